@@ -1,0 +1,49 @@
+//! An error as it crosses the channel, in either direction.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// `name` picks the JavaScript class, and `fields` become properties of the thrown error.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    pub name: String,
+    pub message: String,
+    /// TypeScript frames, innermost first, each as `function (file:line:column)`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<String>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub fields: Map<String, Value>,
+}
+
+impl Fault {
+    pub const CANCELLED: &str = "OperationCanceledException";
+
+    pub fn new(name: &str, message: impl Into<String>) -> Self {
+        Self { name: name.into(), message: message.into(), stack: Vec::new(), fields: Map::new() }
+    }
+
+    pub fn cancelled() -> Self {
+        Self::new(Self::CANCELLED, "cancelled")
+    }
+
+    pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.fields.insert(field.into(), value.into());
+        self
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.name == Self::CANCELLED
+    }
+}
+
+/// Keeps the name and fields of a `Fault` found anywhere in the chain.
+impl From<anyhow::Error> for Fault {
+    fn from(error: anyhow::Error) -> Self {
+        let message = format!("{error:#}");
+        match error.chain().find_map(|cause| cause.downcast_ref::<Self>()) {
+            Some(fault) => Self { message, ..fault.clone() },
+            None => Self::new("Error", message),
+        }
+    }
+}
