@@ -2,7 +2,7 @@
 // Every call is made under a scope, which follows `await` and is the host's caller of that call.
 
 import { fromFault, toFault } from "./faults.ts";
-import { native } from "./native.ts";
+import { native, type Turn } from "./native.ts";
 
 /** Frame kinds, as numbered in runtime/src/frame.rs. */
 const [CALL, NOTE, RESOLVE, REJECT, INVOKE, CANCEL] = [0, 1, 2, 3, 4, 5];
@@ -27,6 +27,8 @@ export interface ScopeOptions {
 }
 
 interface Pending extends CallOptions {
+  id: number;
+  timer: boolean;
   scope: Scope;
   resolve(value: unknown): void;
   reject(fault: unknown): void;
@@ -37,21 +39,28 @@ const scopes = new Map<number, Scope>();
 const handlers = new Map<string, Handler>();
 /** Invocations that the host is waiting for. */
 const invocations = new Map<number, Scope>();
+/** What waits until the turn's microtasks have run and its unhandled rejections are known. */
+const afterTurn: (() => void)[] = [];
 let nextId = 1;
 
 export class Scope {
-  /** Why the scope was cancelled; undefined until then. */
+  /** Why the scope's calls are refused; undefined while it is live. */
   reason: unknown;
+  /** Stays false for a scope that ended because its work was done. */
   cancelled = false;
   /** Above zero while the script may be waiting for nothing but a cancellation. */
   holds = 0;
   readonly calls = new Set<Pending>();
-  readonly #listeners = new Set<(reason: unknown) => void>();
+  readonly #onCancel = new Set<(reason: unknown) => void>();
+  readonly #children = new Set<Scope>();
+  #waiters: (() => void)[] = [];
 
   constructor(
     readonly id: number,
     readonly parent?: Scope,
-  ) {}
+  ) {
+    if (parent) parent.#children.add(this);
+  }
 
   /** Runs `work`, and whatever it awaits, as this scope. */
   run<T>(work: () => T): T {
@@ -67,28 +76,49 @@ export class Scope {
   /** Returns the function that stops listening. */
   onCancel(listener: (reason: unknown) => void): () => void {
     if (this.cancelled) listener(this.reason);
-    else this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
+    else this.#onCancel.add(listener);
+    return () => this.#onCancel.delete(listener);
   }
 
   /** Rejects the scope's calls, present and future, and those of its children. */
   cancel(reason: unknown = cancellation()): void {
-    if (this.cancelled) return;
+    if (this.reason !== undefined) return;
     this.cancelled = true;
-    this.reason = reason;
+    this.end(reason);
     this.run(() => {
-      for (const listener of [...this.#listeners]) listener(reason);
-      this.#listeners.clear();
-      notify("scope.end");
+      for (const listener of this.#onCancel) listener(reason);
     });
+  }
+
+  /** As `cancel`, for work that is done: the scope's own listeners are not told. */
+  end(reason: unknown = cancellation()): void {
+    if (this.reason !== undefined) return;
+    this.reason = reason;
+    if (this.parent) this.parent.#children.delete(this);
+    for (const child of this.#children) child.cancel(reason);
+    for (const made of this.calls) if (made.timer) withdraw(made);
+    if (this.parent) this.run(() => notify("scope.end"));
+  }
+
+  /** Resolves once every call of this scope that `counts` has been answered. */
+  async quiet(counts: (made: CallOptions) => boolean = () => true): Promise<void> {
+    while ([...this.calls].some(counts)) await new Promise<void>((wake) => this.#waiters.push(wake));
   }
 
   /** Waits, briefly, for the calls that were made and not awaited. */
   async drain(): Promise<void> {
-    for (let waited = 0; waited < DRAIN_MS; waited += 2) {
-      if (![...this.calls].some((made) => !made.droppable)) return;
-      await this.run(() => call("timer", { ms: 1 }, { droppable: true }));
-    }
+    const matters = (made: CallOptions) => !made.droppable;
+    if (![...this.calls].some(matters)) return;
+    await new Promise<void>((resolve) => {
+      const stop = this.run(() => startTimer(DRAIN_MS, resolve));
+      this.quiet(matters).then(stop).then(resolve);
+    });
+  }
+
+  /** Waiters look again at the end of the turn, when the answer has had its effects. */
+  forget(made: Pending): void {
+    this.calls.delete(made);
+    if (this.#waiters.length > 0) afterTurn.push(...this.#waiters.splice(0));
   }
 }
 
@@ -101,8 +131,7 @@ export function currentScope(): Scope {
   const known = scopes.get(id);
   if (known) return known;
   const ended = new Scope(id);
-  ended.cancelled = true;
-  ended.reason = cancellation();
+  ended.cancel();
   return ended;
 }
 
@@ -111,13 +140,12 @@ export function openScope(options: ScopeOptions): Scope {
   const parent = currentScope();
   const scope = new Scope(callSync<number>("scope.open", options), parent);
   scopes.set(scope.id, scope);
-  scope.onCancel(parent.onCancel((reason) => scope.cancel(reason)));
   return scope;
 }
 
 export function closeScope(scope: Scope): void {
+  scope.end();
   scopes.delete(scope.id);
-  scope.cancel();
 }
 
 /** Runs `work` in a child scope. A cancellation rejects at once, even if `work` ignores it. */
@@ -142,22 +170,48 @@ function encode(value: unknown): string {
   return json.replace(/\\\\|\\ud[89a-f][0-9a-f]{2}/g, (found) => (found.length === 2 ? found : "\\ufffd"));
 }
 
+function send(method: string, args: unknown, rest: Omit<Pending, "id" | "scope" | "timer">): Pending {
+  const body = encode(args);
+  const made = { ...rest, id: nextId++, scope: currentScope(), timer: method === "timer" };
+  pending.set(made.id, made);
+  made.scope.calls.add(made);
+  native.send(CALL, made.id, method, body);
+  return made;
+}
+
+function withdraw(timer: Pending): void {
+  if (!pending.delete(timer.id)) return;
+  timer.scope.forget(timer);
+  native.send(NOTE, timer.id, "timer.clear", "");
+  timer.reject(toFault(cancellation()));
+}
+
 export async function call<T>(method: string, args?: unknown, options: CallOptions = {}): Promise<T> {
-  const [id, scope, body] = [nextId++, currentScope(), encode(args)];
+  const scope = currentScope();
+  if (scope.reason !== undefined) throw scope.reason;
   const outcome = await new Promise<{ value: unknown } | { fault: unknown }>((settle) => {
-    const made: Pending = {
-      ...options,
-      scope,
-      resolve: (value) => settle({ value }),
-      reject: (fault) => settle({ fault }),
-    };
-    pending.set(id, made);
-    scope.calls.add(made);
-    native.send(CALL, id, method, body);
+    send(method, args, { ...options, resolve: (value) => settle({ value }), reject: (fault) => settle({ fault }) });
   });
   // Built after the await, so that the stack shows the script's lines that were waiting.
-  if ("fault" in outcome) throw scope.cancelled ? scope.reason : fromFault(outcome.fault);
+  if ("fault" in outcome) throw scope.reason ?? fromFault(outcome.fault);
   return outcome.value as T;
+}
+
+/** Runs `fire` in the current scope after `ms`, unless that has ended. Returns the way to stop it. */
+export function startTimer(ms: number, fire: () => void): () => void {
+  const scope = currentScope();
+  if (scope.reason !== undefined) return () => {};
+  const resolve = () => scope.run(() => guarded(fire));
+  const timer = send("timer", { ms }, { droppable: true, resolve, reject() {} });
+  return () => withdraw(timer);
+}
+
+function guarded(work: () => void): void {
+  try {
+    work();
+  } catch (error) {
+    failCurrent(error);
+  }
 }
 
 /** Blocks this worker, and nothing else, until the host answers. */
@@ -188,7 +242,8 @@ function answer(id: number, kind: number, body: string): void {
 async function invoke(id: number, scope: Scope, method: string, body: string): Promise<void> {
   invocations.set(id, scope);
   try {
-    answer(id, RESOLVE, encode(await handlers.get(method)?.(JSON.parse(body) as never)));
+    const value = encode(await handlers.get(method)?.(JSON.parse(body) as never));
+    afterTurn.push(() => answer(id, RESOLVE, value));
   } catch (error) {
     answer(id, REJECT, encode(toFault(error)));
   }
@@ -207,29 +262,37 @@ export function failCurrent(error: unknown): void {
   if (fault.name !== "OperationCanceledException") notify("script.stray", fault);
 }
 
-function receive(kind: number, id: number, scopeId: number, method: string, body: string): void {
+function receive([kind, id, scopeId, method, body]: [number, number, number, string, string]): void {
+  const known = scopes.get(scopeId);
   if (kind === INVOKE) {
-    const scope = scopes.get(scopeId) ?? new Scope(scopeId);
+    const scope = known ?? new Scope(scopeId);
     scopes.set(scopeId, scope);
     scope.run(() => void invoke(id, scope, method, body));
   } else if (kind === CANCEL) {
-    const scope = scopes.get(scopeId);
-    scope?.cancel(body ? fromFault(JSON.parse(body)) : undefined);
+    const working = known?.parent || [...invocations.values()].some((scope) => scope === known);
+    known?.run(() => guarded(() => (working ? known.cancel() : known.end())));
     scopes.delete(scopeId);
   } else {
     const made = pending.get(id);
     if (!made) return;
     pending.delete(id);
-    made.scope.calls.delete(made);
+    made.scope.forget(made);
     made[kind === RESOLVE ? "resolve" : "reject"](JSON.parse(body));
   }
 }
 
-/** With no call pending, nothing can wake the script again. */
-function stalled(): boolean {
-  return invocations.size > 0 && pending.size === 0 && ![...scopes.values()].some((scope) => scope.holds > 0);
+function endTurn(): Turn {
+  if (afterTurn.length > 0) {
+    for (const work of afterTurn.splice(0)) work();
+    return "again";
+  }
+  // With no call pending, nothing can wake the script.
+  const waiting = invocations.size === 0 || pending.size > 0 || [...scopes.values()].some((s) => s.holds > 0);
+  return waiting ? "over" : "stalled";
 }
 
-native.connect({ receive, stalled, stray: failCurrent, failAll(message: string) {
-  for (const id of [...invocations.keys()]) answer(id, REJECT, encode({ name: "Error", message }));
-} });
+function failAll(fault: unknown): void {
+  for (const id of invocations.keys()) answer(id, REJECT, encode(fault));
+}
+
+native.connect({ receive, endTurn, failAll, stray: failCurrent });

@@ -118,9 +118,14 @@ impl Caller {
         self.chain().find(|caller| caller.kind() == kind)
     }
 
+    /// An attachment of this very caller.
+    pub fn own<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.0.attached.get()
+    }
+
     /// Every attachment of a type along the chain, nearest first.
     pub fn all<T: Send + Sync + 'static>(&self) -> impl Iterator<Item = &T> {
-        self.chain().filter_map(|caller| caller.0.attached.get())
+        self.chain().filter_map(Caller::own)
     }
 
     pub fn nearest<T: Send + Sync + 'static>(&self) -> Option<&T> {

@@ -18,6 +18,10 @@ pub struct Fault {
 
 impl Fault {
     pub const CANCELLED: &str = "OperationCanceledException";
+    /// A script was stopped by one of its limits.
+    pub const LIMIT: &str = "LimitExceededError";
+    /// A script could not be found, parsed or linked, so none of it ran.
+    pub const UNLOADABLE: &str = "UnloadableScriptError";
 
     pub fn new(name: &str, message: impl Into<String>) -> Self {
         Self { name: name.into(), message: message.into(), stack: Vec::new(), fields: Map::new() }
@@ -30,6 +34,21 @@ impl Fault {
     pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
         self.fields.insert(field.into(), value.into());
         self
+    }
+
+    /// Points at a place in a module. Lines and columns count characters from 1.
+    pub fn at(self, url: &str, line: usize, column: usize) -> Self {
+        self.with("url", url).with("line", line).with("column", column)
+    }
+
+    /// The place given to [`Fault::at`].
+    pub fn place(&self) -> Option<(&str, usize, usize)> {
+        let number = |field| self.fields.get(field)?.as_u64().map(|number| number as usize);
+        Some((self.fields.get("url")?.as_str()?, number("line")?, number("column")?))
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -45,5 +64,11 @@ impl From<anyhow::Error> for Fault {
             Some(fault) => Self { message, ..fault.clone() },
             None => Self::new("Error", message),
         }
+    }
+}
+
+impl From<serde_json::Error> for Fault {
+    fn from(error: serde_json::Error) -> Self {
+        Self::new("TypeError", error.to_string())
     }
 }

@@ -1,0 +1,108 @@
+//! Finds the files that are commands or crews, in the order in which their names win.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::builtins;
+use super::imports::url_of;
+
+/// Where scripts come from. The paths are absolute, and the folders need not exist.
+#[derive(Clone, Debug, Default)]
+pub struct Roots {
+    /// Holds `commands/` and `crews/` that replace the embedded ones.
+    pub builtin: Option<PathBuf>,
+    pub commands: Vec<PathBuf>,
+    pub crews: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    Commands { group: String },
+    Prompt { group: String },
+    Crew { name: String },
+}
+
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub url: String,
+    pub role: Role,
+    pub builtin: bool,
+}
+
+const CREW_FILE: &str = "crew.ork.ts";
+
+impl Roots {
+    pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.builtin.iter().chain(&self.commands).chain(&self.crews)
+    }
+
+    pub fn discover(&self) -> Vec<Found> {
+        let mut found = Vec::new();
+        match &self.builtin {
+            Some(folder) => {
+                walk(&folder.join("commands"), usize::MAX, builtin_role, true, &mut found);
+                walk(&folder.join("crews"), 2, crew_role, true, &mut found);
+            }
+            None => {
+                for (folder, role) in [("commands", builtin_role as Classify), ("crews", crew_role)] {
+                    found.extend(builtins::under(folder).filter_map(|(path, file)| {
+                        Some(Found { url: format!("ork:/{}", file.path), role: role(path)?, builtin: true })
+                    }));
+                }
+            }
+        }
+        for folder in &self.commands {
+            walk(folder, usize::MAX, command_role, false, &mut found);
+        }
+        for folder in &self.crews {
+            walk(folder, 2, crew_role, false, &mut found);
+        }
+        // A folder may be named twice, or lie inside another.
+        let mut seen = std::collections::HashSet::new();
+        found.retain(|file| seen.insert(file.url.clone()));
+        found
+    }
+}
+
+/// From a path inside a root.
+type Classify = fn(&str) -> Option<Role>;
+
+fn command_role(path: &str) -> Option<Role> {
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let (group, name) = (folder.to_owned(), name.to_ascii_lowercase());
+    if name.ends_with(".cmd.ts") {
+        return Some(Role::Commands { group });
+    }
+    let stem = name.strip_suffix(".md")?;
+    let is_documentation = ["readme", "changelog", "license", "contributing", "agents", "claude"].contains(&stem);
+    (!is_documentation).then_some(Role::Prompt { group })
+}
+
+/// Markdown among the built-ins is text that they import.
+fn builtin_role(path: &str) -> Option<Role> {
+    command_role(path).filter(|role| matches!(role, Role::Commands { .. }))
+}
+
+fn crew_role(path: &str) -> Option<Role> {
+    let (name, file) = path.split_once('/')?;
+    file.eq_ignore_ascii_case(CREW_FILE).then(|| Role::Crew { name: name.into() })
+}
+
+/// Editors keep their locks and backups in hidden files.
+pub fn is_searched(entry: &DirEntry) -> bool {
+    let name = entry.file_name().as_encoded_bytes();
+    entry.depth() == 0 || !(name.starts_with(b".") || name == b"node_modules")
+}
+
+fn walk(root: &Path, depth: usize, classify: Classify, builtin: bool, found: &mut Vec<Found>) {
+    let entries = WalkDir::new(root).follow_links(true).max_depth(depth).into_iter().filter_entry(is_searched);
+    let start = found.len();
+    found.extend(entries.flatten().filter(|entry| entry.file_type().is_file()).filter_map(|entry| {
+        let role = classify(entry.path().strip_prefix(root).ok()?.to_str()?)?;
+        // A linked file's imports lie beside its target.
+        let path = if entry.path_is_symlink() { entry.path().canonicalize().ok()? } else { entry.into_path() };
+        Some(Found { url: url_of(&path), role, builtin })
+    }));
+    found[start..].sort_unstable_by(|a, b| a.url.cmp(&b.url));
+}
