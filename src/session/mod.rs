@@ -1,1 +1,159 @@
-//! session
+//! The conversation. It is held in memory and saved as it changes; a session with no message is
+//! never saved.
+
+mod checkpoints;
+mod saved;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, params};
+
+use crate::llm::Message;
+use crate::store::{Store, now};
+pub use checkpoints::{Checkpoint, Original};
+pub use saved::Summary;
+
+pub struct Session {
+    store: Arc<Store>,
+    persists: bool,
+    current: Mutex<Current>,
+    /// What the user typed during a turn, for the turn's next request.
+    steering: Mutex<Vec<String>>,
+}
+
+#[derive(Default)]
+struct Current {
+    id: String,
+    title: Option<String>,
+    messages: Vec<Arc<Message>>,
+    state: BTreeMap<String, String>,
+    /// Whether the database has it.
+    stored: bool,
+    /// The checkpoint that file changes now belong to; made by the first of them.
+    turn: Option<i64>,
+    /// Held while this process has the session open, so that no other one writes to it.
+    claim: Option<saved::Claim>,
+}
+
+impl Current {
+    fn fresh() -> Self {
+        Self { id: format!("{:012x}", fastrand::u64(..1 << 48)), ..Self::default() }
+    }
+}
+
+impl Session {
+    pub fn new(store: Arc<Store>, persists: bool) -> Self {
+        Self { store, persists, current: Mutex::new(Current::fresh()), steering: Mutex::default() }
+    }
+
+    pub fn id(&self) -> String {
+        self.current.lock().id.clone()
+    }
+
+    pub fn title(&self) -> Option<String> {
+        self.current.lock().title.clone()
+    }
+
+    pub fn messages(&self) -> Vec<Arc<Message>> {
+        self.current.lock().messages.clone()
+    }
+
+    pub fn append(&self, message: Arc<Message>) {
+        let mut current = self.current.lock();
+        current.messages.push(message);
+        let from = current.messages.len() - 1;
+        self.save(&mut current, from);
+    }
+
+    /// Replaces the first `count` messages, or all of them. Later ones are kept.
+    pub fn replace(&self, count: Option<usize>, messages: Vec<Arc<Message>>) {
+        let mut current = self.current.lock();
+        let count = count.unwrap_or(usize::MAX).min(current.messages.len());
+        let same = current.messages[..count].iter().zip(&messages).take_while(|(old, new)| Arc::ptr_eq(old, new)).count();
+        current.messages.splice(..count, messages);
+        self.save(&mut current, same);
+    }
+
+    pub fn rename(&self, title: &str) {
+        let mut current = self.current.lock();
+        current.title = Some(title.into());
+        let from = current.messages.len();
+        self.save(&mut current, from);
+    }
+
+    pub fn state(&self, key: &str) -> Option<String> {
+        self.current.lock().state.get(key).cloned()
+    }
+
+    pub fn set_state(&self, key: &str, value: Option<String>) {
+        let mut current = self.current.lock();
+        match value.clone() {
+            Some(value) => current.state.insert(key.into(), value),
+            None => current.state.remove(key),
+        };
+        if current.stored {
+            let (id, key) = (current.id.clone(), key.to_owned());
+            self.store.write(move |db| save_state(db, &id, &key, value.as_deref()));
+        }
+    }
+
+    /// Starts a new session. The old one stays saved.
+    pub fn reset(&self) {
+        *self.current.lock() = Current::fresh();
+    }
+
+    /// Goes on in a copy. The original stays as it is.
+    pub fn fork(&self) {
+        let mut current = self.current.lock();
+        let Current { title, messages, state, .. } = std::mem::take(&mut *current);
+        *current = Current { title, messages, state, ..Current::fresh() };
+        self.save(&mut current, 0);
+    }
+
+    pub fn steer(&self, text: String) {
+        self.steering.lock().push(text);
+    }
+
+    pub fn take_steering(&self) -> Vec<String> {
+        std::mem::take(&mut self.steering.lock())
+    }
+
+    /// Makes the database agree with memory from message `from` on.
+    fn save(&self, current: &mut Current, from: usize) {
+        if self.persists && (current.stored || !current.messages.is_empty()) {
+            self.store_from(current, from);
+        }
+    }
+
+    fn store_from(&self, current: &mut Current, from: usize) {
+        let is_new = !std::mem::replace(&mut current.stored, true);
+        let from = if is_new { 0 } else { from };
+        let (id, title, messages) = (current.id.clone(), current.title.clone(), current.messages[from..].to_vec());
+        let state = if is_new { current.state.clone() } else { BTreeMap::new() };
+        if is_new {
+            current.claim = saved::Claim::take(self.store.folder(), &id);
+        }
+        let folder = self.store.folder().to_owned();
+        self.store.write(move |db| {
+            let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?3) ON CONFLICT DO UPDATE SET title = ?2, updated = ?3";
+            db.prepare_cached(upsert)?.execute(params![id, title, now()])?;
+            db.prepare_cached("DELETE FROM messages WHERE session = ? AND position >= ?")?.execute(params![id, from as i64])?;
+            let mut insert = db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?)")?;
+            for (position, message) in (from as i64..).zip(&messages) {
+                insert.execute(params![id, position, serde_json::to_string(message)?])?;
+            }
+            state.iter().try_for_each(|(key, value)| save_state(db, &id, key, Some(value)))?;
+            if is_new { saved::prune(db, &folder) } else { Ok(()) }
+        });
+    }
+}
+
+fn save_state(db: &Connection, session: &str, key: &str, value: Option<&str>) -> anyhow::Result<()> {
+    match value {
+        Some(value) => db.execute("REPLACE INTO session_state VALUES (?, ?, ?)", [session, key, value])?,
+        None => db.execute("DELETE FROM session_state WHERE session = ? AND key = ?", [session, key])?,
+    };
+    Ok(())
+}

@@ -1,1 +1,162 @@
-//! settings
+//! The user's settings: one file, then `ORKEON_…` variables. None is read from the project.
+
+mod bind;
+pub mod config;
+pub mod edit;
+mod models;
+mod sections;
+mod tree;
+pub mod trust;
+mod values;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{disk, words};
+pub use models::*;
+pub use sections::*;
+use tree::{Content, Node};
+pub use values::{HttpUrl, Timeout, parse_duration};
+
+const FILE_NAME: &str = "appsettings.json";
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub root: Root,
+    /// `ORKEON_CODE_HOME`: settings, state and caches.
+    pub home: PathBuf,
+    /// The current directory.
+    pub project: PathBuf,
+    pub file: Option<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+impl std::ops::Deref for Settings {
+    type Target = Root;
+
+    fn deref(&self) -> &Root {
+        &self.root
+    }
+}
+
+/// An empty variable is not set.
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+pub fn home() -> Result<PathBuf> {
+    let home = variable("ORKEON_CODE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".orkeon-code")));
+    let home = home.context("there is no home directory; set ORKEON_CODE_HOME")?;
+    Ok(home.canonicalize().or_else(|_| std::path::absolute(home))?)
+}
+
+impl Settings {
+    pub fn load(flag: Option<&Path>) -> Result<Self> {
+        let project = env::current_dir().context("the current directory is gone")?;
+        let (home, mut warnings) = (home()?, Vec::new());
+        let file = find_file(flag, &home, &mut warnings)?;
+        let mut tree = match &file {
+            Some(file) => Node::parse(&file.display().to_string(), &disk::read_text(file)?)?,
+            None => Node::empty(),
+        };
+        apply_variables(&mut tree);
+        let file = file.map(|file| file.canonicalize().unwrap_or(file));
+        let settings = Self { root: bind::bind(tree, &mut warnings)?, home, project, file, warnings };
+        settings.check_profile_names()?;
+        Ok(settings)
+    }
+
+    fn check_profile_names(&self) -> Result<()> {
+        let known: Vec<_> = ["default"].into_iter().chain(self.llm.profiles.keys().map(String::as_str)).collect();
+        let profiles = self.llm.profiles.values().chain([&self.llm]);
+        let mut uses: Vec<_> = profiles.flat_map(|llm| &llm.fallback).map(|name| ("Llm:Fallback", name)).collect();
+        for profile in self.orkeon.decision.profiles.values() {
+            let stages = profile.stages.iter().flat_map(|stage| stage.routes.keys().chain(&stage.fallback).chain(&stage.escalate_to));
+            uses.extend(stages.chain(&profile.target).map(|name| ("Orkeon:Decision:Profiles", name)));
+            ensure!(profile.stages.iter().all(|stage| stage.kind.is_some()), "Orkeon:Decision:Profiles: a stage has no Kind");
+        }
+        for (key, name) in uses {
+            ensure!(
+                known.iter().any(|known| known.eq_ignore_ascii_case(name)),
+                "{key} names the profile {name:?}, but Llm:Profiles has only {}",
+                known.join(", ")
+            );
+        }
+        Ok(())
+    }
+
+    /// This project's database, logs and scratch files. It lies outside the project.
+    pub fn state(&self) -> PathBuf {
+        let name = self.project.file_name().unwrap_or_default().to_string_lossy();
+        let hash = words::digest(self.project.as_os_str().as_encoded_bytes());
+        let base = variable("ORKEON_CODE_STATE").map_or_else(|| self.home.clone(), |state| self.project.join(state));
+        base.join("projects").join(format!("{}-{}", name.chars().take(40).collect::<String>(), &hash[..10]))
+    }
+
+    /// Where rules and hooks are saved.
+    pub fn file_to_edit(&self) -> PathBuf {
+        self.file.clone().unwrap_or_else(|| self.home.join(FILE_NAME))
+    }
+
+    /// A path given in the settings.
+    pub fn path(&self, given: &str) -> PathBuf {
+        match (given.strip_prefix("~/"), env::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => self.file.as_deref().and_then(Path::parent).unwrap_or(&self.home).join(given),
+        }
+    }
+
+    /// The variables that hold keys and tokens, which no child process may inherit.
+    pub fn secret_variables(&self) -> Vec<&str> {
+        let Orkeon { type_safe, liquid, kev, tools, .. } = &self.orkeon;
+        let keys = self.llm.profiles.values().chain([&self.llm]).map(|llm| &llm.api_key_env_var);
+        let keys = keys.chain([type_safe, liquid, kev].map(|service| &service.api_key_env_var));
+        let secrets = self.secrets.iter().map(|(name, secret)| secret.env_var.as_ref().unwrap_or(name));
+        keys.chain([&tools.git_hub.token_variable]).flatten().chain(secrets).map(String::as_str).collect()
+    }
+}
+
+impl Limits {
+    pub fn for_workers(&self, section: &'static str) -> ork_runtime::Limits {
+        let (execution, busy) = (self.execution_timeout.0, self.busy_timeout.0);
+        ork_runtime::Limits { section, execution, busy, memory_bytes: self.memory_limit_bytes.0 }
+    }
+}
+
+fn find_file(flag: Option<&Path>, home: &Path, warnings: &mut Vec<String>) -> Result<Option<PathBuf>> {
+    if let Some(named) = flag.map(PathBuf::from).or_else(|| variable("ORKEON_CODE_SETTINGS").map(PathBuf::from)) {
+        ensure!(named.exists(), "there is no settings file {}; `ork setup` writes one", named.display());
+        return Ok(Some(named));
+    }
+    let own = home.join(FILE_NAME);
+    let xdg = variable("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let config = xdg.or_else(|| Some(env::home_dir()?.join(".config")));
+    let [old, orkeon] = ["orkeon-code", "Orkeon"].map(|folder| config.as_ref().map(|config| config.join(folder).join(FILE_NAME)));
+    let found = [Some(own.clone()), old.clone(), orkeon].into_iter().flatten().find(|file| file.exists());
+    if let Some(file) = found.as_ref().filter(|_| found == old) {
+        warnings.push(format!("{} is the old place for settings; move it to {}", file.display(), own.display()));
+    }
+    Ok(found)
+}
+
+fn apply_variables(tree: &mut Node) {
+    let mut overrides: Vec<_> = env::vars_os()
+        .filter_map(|(name, value)| {
+            let name = name.into_string().ok()?;
+            let key = name.strip_prefix("ORKEON_").filter(|key| key.contains("__"))?.to_owned();
+            Some((name, key, value.into_string().ok()?))
+        })
+        .collect();
+    overrides.extend(variable("ORKEON_CODE_MODEL").map(|model| ("ORKEON_CODE_MODEL".into(), "Llm__Model".into(), model)));
+    for (name, key, value) in overrides {
+        let origin = name.into();
+        let slot = key.split("__").fold(&mut *tree, |node, part| node.descend(part, &origin));
+        *slot = Node { origin, value: Content::Text(value) };
+    }
+}
+
+pub fn json_schema() -> serde_json::Value {
+    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Root>().into()
+}

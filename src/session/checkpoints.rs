@@ -1,0 +1,61 @@
+//! What each turn changed: a file's bytes before its first change, and a digest of it after its last.
+
+use anyhow::Result;
+use rusqlite::params;
+
+use super::Session;
+use crate::store::now;
+
+pub struct Original {
+    pub bytes: Vec<u8>,
+    pub mode: u32,
+}
+
+pub struct Checkpoint {
+    pub turn: i64,
+    /// A virtual path; empty for the mark that a shell command ran.
+    pub path: String,
+    /// None if the turn created the file.
+    pub before: Option<Original>,
+    /// None if the turn deleted it.
+    pub after: Option<String>,
+}
+
+impl Session {
+    /// Later changes belong to a new checkpoint.
+    pub fn begin_turn(&self) {
+        self.current.lock().turn = None;
+    }
+
+    /// Await this before the change is made.
+    pub fn record(&self, path: &str, before: Option<Original>, after: Option<String>) -> impl Future<Output = Result<()>> + use<> {
+        let mut current = self.current.lock();
+        let job = (self.persists && current.stored).then(|| {
+            let (id, turn, path) = (current.id.clone(), *current.turn.get_or_insert_with(now), path.to_owned());
+            let (bytes, mode) = before.map(|old| (old.bytes, old.mode)).unzip();
+            let was = bytes.as_deref().map(crate::words::digest);
+            // If something else changed the file between two writes, the turn's own start is lost.
+            const RECORD: &str = "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
+                SET before = iif(after IS ?7, before, ?4), mode = iif(after IS ?7, mode, ?5), after = ?6";
+            self.store.run(move |db| Ok(db.execute(RECORD, params![id, turn, path, bytes, mode, after, was]).map(drop)?))
+        });
+        async { futures::future::OptionFuture::from(job).await.unwrap_or(Ok(())) }
+    }
+
+    /// Newest turn first.
+    pub async fn checkpoints(&self) -> Result<Vec<Checkpoint>> {
+        let id = self.id();
+        let read = |row: &rusqlite::Row| {
+            let before = row.get::<_, Option<_>>(2)?.zip(row.get(3)?).map(|(bytes, mode)| Original { bytes, mode });
+            Ok(Checkpoint { turn: row.get(0)?, path: row.get(1)?, before, after: row.get(4)? })
+        };
+        const LIST: &str = "SELECT turn, path, before, mode, after FROM checkpoints WHERE session = ? ORDER BY turn DESC, path";
+        self.store.run(move |db| Ok(db.prepare(LIST)?.query_map([id], read)?.collect::<Result<_, _>>()?)).await
+    }
+
+    pub fn forget_checkpoint(&self, turn: i64, path: String) {
+        let id = self.id();
+        const FORGET: &str = "DELETE FROM checkpoints WHERE session = ? AND turn = ? AND path = ?";
+        self.store.write(move |db| Ok(db.execute(FORGET, params![id, turn, path]).map(drop)?));
+    }
+}

@@ -1,0 +1,104 @@
+//! Saved sessions: listing, resuming, and keeping their number down.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use rusqlite::Connection;
+use serde::Serialize;
+
+use super::{Current, Session};
+use crate::{disk, settings, words};
+
+#[derive(Clone, Serialize)]
+pub struct Summary {
+    pub id: String,
+    /// Its own, or the start of its first request.
+    pub title: String,
+    pub updated: jiff::Timestamp,
+    pub messages: u32,
+    pub current: bool,
+}
+
+/// A lock file, which the system releases however the process ends.
+pub struct Claim(#[expect(dead_code, reason = "held for its lock")] File);
+
+impl Claim {
+    fn path(folder: &Path, id: &str) -> PathBuf {
+        folder.join("open").join(id)
+    }
+
+    pub fn take(folder: &Path, id: &str) -> Option<Self> {
+        disk::create_private_folder(&folder.join("open")).ok()?;
+        let file = File::create(Self::path(folder, id)).ok()?;
+        file.try_lock().ok().map(|()| Self(file))
+    }
+}
+
+pub fn prune(db: &Connection, folder: &Path) -> Result<()> {
+    let keep = settings::variable("ORKEON_CODE_SESSIONS_KEEP").and_then(|keep| keep.trim().parse::<u32>().ok());
+    let mut old = db.prepare("SELECT id FROM sessions ORDER BY updated DESC, rowid DESC LIMIT -1 OFFSET ?")?;
+    let old: Vec<String> = old.query_map([keep.unwrap_or(50).max(1)], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    for id in old.iter().filter(|id| Claim::take(folder, id).is_some()) {
+        db.execute("DELETE FROM sessions WHERE id = ?", [id])?;
+        drop(fs::remove_file(Claim::path(folder, id)));
+    }
+    Ok(())
+}
+
+impl Session {
+    /// Newest first.
+    pub async fn list(&self) -> Result<Vec<Summary>> {
+        const LIST: &str = "
+            SELECT id, updated, (SELECT max(position) + 1 FROM messages WHERE session = id) AS count,
+                coalesce(title, (SELECT CASE WHEN json_valid(body) THEN substr(body ->> 'content', 1, 200) END
+                                 FROM messages WHERE session = id AND position = 0), '')
+            FROM sessions WHERE count > 0 ORDER BY updated DESC, rowid DESC";
+        let open = self.id();
+        let summary = move |row: &rusqlite::Row| {
+            let (id, title): (String, String) = (row.get(0)?, row.get(3)?);
+            let updated = jiff::Timestamp::from_millisecond(row.get(1)?).unwrap_or_default();
+            Ok(Summary { current: id == open, id, title: words::brief(&title, 60), updated, messages: row.get(2)? })
+        };
+        self.store.run(|db| Ok(db.prepare(LIST)?.query_map([], summary)?.collect::<Result<_, _>>()?)).await
+    }
+
+    /// `which` is a place in the list, from 1, or the start of an id. Returns what the user should know.
+    pub async fn resume(&self, which: &str) -> Result<Vec<String>> {
+        let saved = self.list().await?;
+        let by_place = which.parse::<usize>().ok().and_then(|place| saved.get(place.checked_sub(1)?));
+        let by_id: Vec<_> = saved.iter().filter(|session| which.len() > 2 && session.id.starts_with(which)).collect();
+        let id = match (by_place, &by_id[..]) {
+            (Some(found), _) | (None, &[found]) => found.id.clone(),
+            (None, []) => bail!("no saved session is {which:?}; `ork --resume` lists them"),
+            (None, several) => bail!("{} sessions start with {which:?}; give more of the id", several.len()),
+        };
+        if id == self.id() {
+            return Ok(Vec::new());
+        }
+        let claim = Claim::take(self.store.folder(), &id);
+        let shared = claim.is_none();
+        let (loaded, damaged) = self.store.run(move |db| load(db, id)).await?;
+        *self.current.lock() = Current { claim, ..loaded };
+        let mut notes = Vec::new();
+        notes.extend(shared.then(|| "That session is open in another ork, so this one goes on in a copy.".into()));
+        notes.extend((damaged > 0).then(|| format!("{damaged} damaged messages were left out, so this is a copy of that session.")));
+        if !notes.is_empty() {
+            self.fork();
+        }
+        Ok(notes)
+    }
+}
+
+fn load(db: &Connection, id: String) -> Result<(Current, usize)> {
+    let title = db.query_row("SELECT title FROM sessions WHERE id = ?", [&id], |row| row.get(0))?;
+    let mut rows = db.prepare("SELECT body FROM messages WHERE session = ? ORDER BY position")?;
+    let read = |row: &rusqlite::Row| Ok(row.get_ref(0)?.as_bytes().ok().and_then(|body| serde_json::from_slice(body).ok()));
+    let bodies: Vec<_> = rows.query_map([&id], read)?.collect::<Result<_, _>>()?;
+    let damaged = bodies.iter().filter(|body| body.is_none()).count();
+    let messages = bodies.into_iter().flatten().map(Arc::new).collect();
+    let mut rows = db.prepare("SELECT key, value FROM session_state WHERE session = ?")?;
+    let state = rows.query_map([&id], |row| row.try_into())?.collect::<Result<_, _>>()?;
+    Ok((Current { id, title, messages, state, stored: true, ..Current::default() }, damaged))
+}

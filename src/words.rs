@@ -1,0 +1,29 @@
+//! Small pieces of wording that every part of the host shares.
+
+/// The candidate that `typed` is most likely a slip for.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = typed.chars().take(100).collect::<String>().to_lowercase();
+    let scored = candidates.into_iter().filter_map(|candidate| {
+        let lower = candidate.to_lowercase();
+        let distance = strsim::damerau_levenshtein(&typed, &lower);
+        let related = typed.len() > 2 && lower.len() > 2 && (lower.contains(&typed) || typed.contains(&lower));
+        (distance <= 1 + typed.len() / 3 || related).then_some((distance, candidate))
+    });
+    scored.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
+}
+
+/// `; did you mean …?`, or nothing.
+pub fn hint<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(typed, candidates).map(|name| format!("; did you mean {name}?")).unwrap_or_default()
+}
+
+/// At most `chars` characters of the first line.
+pub fn brief(text: &str, chars: usize) -> String {
+    let text = text.trim();
+    let head: String = text.lines().next().unwrap_or("").chars().take(chars).collect();
+    if head.len() < text.len() { head + "…" } else { head }
+}
+
+pub fn digest(bytes: &[u8]) -> String {
+    ring::digest::digest(&ring::digest::SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}
