@@ -1,0 +1,121 @@
+//! One rule: `tool`, `tool(pattern)` or `tool argument=pattern`.
+
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
+
+use super::Access;
+use super::pattern::{PathPattern, UrlPattern, Wildcard};
+use crate::tools::{self, Main};
+use crate::words::hint;
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    /// As it was given.
+    pub text: String,
+    /// The tool's own name, or `*`.
+    pub tool: String,
+    /// A built-in tool's class. `None` for a script's tool.
+    pub access: Option<Access>,
+    pub target: Target,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Target {
+    Everything,
+    Command(Wildcard),
+    Path(PathPattern),
+    Url(UrlPattern),
+    /// No name is any argument.
+    Argument(Option<String>, Wildcard),
+}
+
+/// Marks a tool that some script builds, so that the name is taken on trust.
+pub const SCRIPT_TOOL: &str = "script:";
+
+/// `a,b(c, d)` is two rules.
+pub fn split_list(list: &str) -> Vec<&str> {
+    let (mut rules, mut start, mut depth) = (Vec::new(), 0, 0);
+    for (at, found) in list.char_indices() {
+        match found {
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            '=' if depth == 0 => break,
+            ',' if depth == 0 => rules.push(&list[std::mem::replace(&mut start, at + 1)..at]),
+            _ => {}
+        }
+    }
+    rules.into_iter().chain([&list[start..]]).filter(|rule| !rule.trim().is_empty()).collect()
+}
+
+impl Rule {
+    /// A name that is no built-in tool's passes here; `Gate::check_names` has the last word.
+    pub fn parse(text: &str, denies: bool) -> Result<Self> {
+        let text = text.trim();
+        let (name, rest) = text.split_at(text.find(['(', ' ', '\t']).unwrap_or(text.len()));
+        let (argument, pattern) = match rest.trim_start() {
+            "" => (None, None),
+            rest if rest.starts_with('(') && rest.ends_with(')') => (None, Some(rest[1..rest.len() - 1].trim())),
+            rest => match rest.split_once('=').filter(|(argument, _)| !argument.contains('(')) {
+                Some((argument, pattern)) => (Some(argument.trim()), Some(unquote(pattern.trim()))),
+                None => bail!("the rule {text:?} must be written as tool, tool(pattern) or tool argument=pattern"),
+            },
+        };
+        ensure!(!name.is_empty() && pattern != Some(""), "the rule {text:?} lacks its tool or its pattern");
+        // OpenOrca has a tool for each git command.
+        if let Some(command) = name.strip_prefix("git_").filter(|command| GIT_TOOLS.contains(command)) {
+            return Ok(Self { text: text.into(), ..Self::parse(&format!("shell_command(git {command} {})", pattern.unwrap_or("*")), denies)? });
+        }
+        let tool = tools::canonical_name(name.strip_prefix(SCRIPT_TOOL).unwrap_or(name));
+        let built_in = tools::built_in(&tool);
+        let argument = match (argument, built_in) {
+            (Some(argument), Some(built_in)) => {
+                let known = built_in.argument(argument);
+                let names: Vec<_> = built_in.arguments().collect();
+                let advice = Some(hint(argument, names.iter().copied())).filter(|hint| !hint.is_empty());
+                ensure!(known.is_some(), "the rule {text:?}: {tool} has no argument {argument}{}", advice.unwrap_or(format!("; it has {}", names.join(", "))));
+                known
+            }
+            (argument, _) => argument,
+        };
+        let main = built_in.map_or(Main::None, |built_in| built_in.main);
+        let target = match (pattern, main) {
+            (None, _) => Target::Everything,
+            (Some(pattern), _) if argument.is_some_and(|argument| Some(argument) != main.argument()) => Target::Argument(argument.map(String::from), Wildcard::new(pattern)),
+            (Some(pattern), Main::Command) => {
+                let pattern = pattern.strip_suffix(":*").map_or(pattern.into(), |start| format!("{start} *"));
+                let tidy = if pattern.contains(['"', '\'', '\n']) { pattern } else { pattern.split_whitespace().collect::<Vec<_>>().join(" ") };
+                Target::Command(Wildcard::new(&tidy))
+            }
+            (Some(pattern), Main::Path(_)) => Target::Path(if denies { PathPattern::anywhere(pattern) } else { PathPattern::new(pattern) }),
+            (Some(pattern), Main::Url) => Target::Url(UrlPattern::new(pattern)),
+            (Some(pattern), _) => Target::Argument(main.argument().map(String::from), Wildcard::new(pattern)),
+        };
+        Ok(Self { text: text.into(), access: built_in.map(|built_in| built_in.access), tool, target })
+    }
+
+    pub fn is_for(&self, tool: &str) -> bool {
+        self.tool == "*" || self.tool.eq_ignore_ascii_case(tool) || (self.tool == "edit_file" && tool == "multi_edit")
+    }
+
+    pub fn same_as(&self, other: &Self) -> bool {
+        self.text == other.text || (self.tool == other.tool && self.target == other.target)
+    }
+
+    /// Whether it covers the whole call, whatever the call's effects are.
+    pub fn matches_call(&self, tool: &str, input: &Value) -> bool {
+        let fits = |pattern: &Wildcard, value: &Value| value.as_str().map_or_else(|| pattern.matches(&value.to_string()), |text| pattern.matches(text));
+        self.is_for(tool)
+            && match &self.target {
+                Target::Everything => true,
+                Target::Argument(Some(name), pattern) => input.get(name).is_some_and(|value| fits(pattern, value)),
+                Target::Argument(None, pattern) => input.as_object().is_some_and(|fields| fields.values().any(|value| fits(pattern, value))),
+                _ => false,
+            }
+    }
+}
+
+const GIT_TOOLS: [&str; 9] = ["status", "diff", "log", "commit", "branch", "checkout", "pull", "stash", "push"];
+
+fn unquote(pattern: &str) -> &str {
+    ['"', '\''].iter().find_map(|quote| pattern.strip_prefix(*quote)?.strip_suffix(*quote).filter(|inner| !inner.contains(*quote))).unwrap_or(pattern)
+}

@@ -1,0 +1,155 @@
+//! Tells a provider's errors apart, and how long a rate limit asks us to wait.
+
+use std::time::Duration;
+
+use http::HeaderMap;
+use jiff::Timestamp;
+use ork_runtime::Fault;
+use serde_json::Value;
+
+use crate::words::brief;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    NoModel,
+    Auth,
+    InvalidRequest,
+    RateLimit,
+    /// The account has no credit: waiting cures nothing.
+    Quota,
+    ContextOverflow,
+    Network,
+    Timeout,
+    Server,
+    BrokenStream,
+    Refused,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub code: Code,
+    pub message: String,
+    pub status: Option<u16>,
+    pub retry: bool,
+    /// The wait that the provider announced.
+    pub wait: Option<Duration>,
+    /// The window, when an overflow error tells it.
+    pub window: Option<u64>,
+}
+
+const OVERFLOW: [&str; 10] = [
+    "context_length_exceeded",
+    "exceed_context_size",
+    "prompt is too long",
+    "prompt too long",
+    "exceeds the context window",
+    "maximum context length",
+    "input token count",
+    "exceeded model token limit",
+    "greater than the context length",
+    "\"1261\"",
+];
+
+const SPENT: [&str; 3] = ["spend_limit_reached", "credit_balance_exhausted", "insufficient_quota"];
+
+impl Failure {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        let retry = matches!(code, Code::RateLimit | Code::Network | Code::Timeout | Code::Server | Code::BrokenStream);
+        Self { code, message: message.into(), status: None, retry, wait: None, window: None }
+    }
+
+    pub fn broken(what: impl std::fmt::Display) -> Self {
+        Self::new(Code::BrokenStream, format!("the model's reply broke off: {what}"))
+    }
+
+    /// From an error body, or an error event inside a stream (which has no status).
+    pub fn from_body(status: Option<u16>, body: &str) -> Self {
+        let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+        let outer = parsed.get(0).unwrap_or(&parsed);
+        let error = outer.get("error").unwrap_or(outer);
+        let message = error.get("message").or(error.get("detail")).unwrap_or(error);
+        let message = match message {
+            Value::String(text) => text.chars().take(1000).collect(),
+            Value::Null => brief(body, 300),
+            other => brief(&other.to_string(), 1000),
+        };
+        let lower = body.to_lowercase();
+        let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
+        let inner = error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16);
+        let code = match status.or(inner) {
+            Some(402) => Code::Quota,
+            _ if says(&SPENT) => Code::Quota,
+            Some(429) => Code::RateLimit,
+            _ if says(&OVERFLOW) => Code::ContextOverflow,
+            Some(401 | 403) => Code::Auth,
+            Some(408 | 409 | 500..) => Code::Server,
+            Some(_) => Code::InvalidRequest,
+            None if says(&["rate_limit"]) => Code::RateLimit,
+            None if says(&["invalid_request"]) => Code::InvalidRequest,
+            None => Code::Server,
+        };
+        let details = error["details"].as_array().into_iter().flatten();
+        let wait = details.filter_map(|detail| go_duration(detail["retryDelay"].as_str()?)).max();
+        Self { status, wait, window: error["n_ctx"].as_u64(), ..Self::new(code, message) }
+    }
+
+    pub fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Self {
+        let mut failure = Self::from_body(Some(status), body);
+        if failure.retry {
+            failure.wait = failure.wait.max(announced_wait(headers, matches!(status, 429 | 529)));
+        }
+        if status == 529 && failure.wait.is_some() {
+            failure.code = Code::RateLimit;
+        }
+        match headers.get("x-should-retry").map(|value| value.as_bytes()) {
+            Some(b"true") => failure.retry = true,
+            Some(b"false") => failure.retry = false,
+            _ => {}
+        }
+        failure
+    }
+
+    /// Whether another profile may do better.
+    pub fn calls_for_fallback(&self) -> bool {
+        matches!(self.code, Code::RateLimit | Code::Quota | Code::Network | Code::Timeout | Code::Server | Code::BrokenStream)
+    }
+}
+
+pub const CONTEXT_OVERFLOW: &str = "ContextOverflowError";
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        let name = match failure.code {
+            Code::RateLimit => "LlmRateLimitError",
+            Code::ContextOverflow => CONTEXT_OVERFLOW,
+            _ => "LlmError",
+        };
+        Self::new(name, failure.message).with("code", serde_json::json!(failure.code)).with("status", failure.status)
+    }
+}
+
+/// The longest window announced, leaving out buckets that are not empty.
+fn announced_wait(headers: &HeaderMap, limited: bool) -> Option<Duration> {
+    let until = |moment: Timestamp| Duration::try_from(moment.duration_since(Timestamp::now())).unwrap_or_default();
+    let wait = |name: &str, text: &str| match name {
+        "retry-after-ms" => go_duration(text).map(|seconds| seconds / 1000),
+        "retry-after" => go_duration(text).or_else(|| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok().map(until)),
+        _ if !limited || !name.contains("ratelimit") || !name.contains("reset") => None,
+        _ if headers.get(name.replace("reset", "remaining")).is_some_and(|left| left != "0") => None,
+        _ => match text.parse::<i64>() {
+            Ok(milliseconds @ 1_000_000_000_000..) => Timestamp::from_millisecond(milliseconds).ok().map(until),
+            Ok(seconds @ 1_000_000_000..) => Timestamp::from_second(seconds).ok().map(until),
+            _ => go_duration(text).or_else(|| text.parse().ok().map(until)),
+        },
+    };
+    headers.iter().filter_map(|(name, value)| wait(name.as_str(), value.to_str().ok()?.trim())).max()
+}
+
+/// `20ms`, `6m0s`, or bare seconds.
+fn go_duration(text: &str) -> Option<Duration> {
+    match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => text.parse::<jiff::SignedDuration>().ok()?.try_into().ok(),
+    }
+}

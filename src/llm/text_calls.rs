@@ -1,0 +1,146 @@
+//! Tool calls written as text, for models that have no others. Calls are read from the model's
+//! reply alone, never from a result, and a JSON example in an answer is not a call.
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::message::{Message, Role, ToolCall};
+use super::request::{Offers, Request};
+
+pub const PROFILES: [(&str, &str); 2] = [
+    (
+        "default",
+        "You can use tools. To call one, write exactly this and then stop:\n\
+         <tool_call>{\"name\": \"tool_name\", \"arguments\": {\"argument\": \"value\"}}</tool_call>\n\
+         The result comes in the next message; never make one up. To change a file, call a tool: showing code \
+         changes nothing. When you have what you need, answer in plain text with no call.\n\nThe tools:\n{{TOOLS}}",
+    ),
+    ("brief", "Tools:\n{{TOOLS}}\nCall one as <tool_call>{\"name\": \"…\", \"arguments\": {…}}</tool_call>, or answer in plain text."),
+];
+
+static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)<\|?tool_call\|?>|\[tool_calls?\]|<function_call>"));
+static CLOSER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[\s`]*(<\|?/(tool|function)_call\|?>|\[/tool_calls?\])"));
+static THINKING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?is)<think>.*?(</think>|$)"));
+static UNTAGGED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)(```(json)?\s*)?[\[{][\s{]*"(name|function|tool_call)""#));
+static EXAMPLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)example|for instance|e\.g\.|looks? like|would|could|format|such as|sample|contains|says|you can"));
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the patterns above are valid")
+}
+
+/// The same request with no native tools: they are described in the system prompt.
+pub fn rewrite(request: &Request, template: &str) -> Request {
+    let tools: Vec<_> = request.tools.list.iter().map(|tool| json!(tool).to_string()).collect();
+    let mut messages: Vec<Message> = Vec::new();
+    if !tools.is_empty() {
+        let template = if template.contains("{{TOOLS}}") { template.into() } else { format!("{template}\n\n{}", PROFILES[1].1) };
+        messages.push(Message::new(Role::System, template.replace("{{TOOLS}}", &tools.join("\n"))));
+    }
+    for message in &request.messages {
+        let mut plain = Message { images: message.images.clone(), ..Message::new(message.role, &message.content) };
+        for call in &message.tool_calls {
+            plain.content += &format!("\n<tool_call>{}</tool_call>", json!({ "name": call.name, "arguments": call.arguments }));
+        }
+        if message.role == Role::Tool {
+            (plain.role, plain.content) = (Role::User, format!("Result of {}:\n{}", message.name.as_deref().unwrap_or("the tool"), message.content));
+        }
+        // Many local templates take only turns that alternate.
+        match messages.last_mut().filter(|last| last.role == plain.role) {
+            Some(last) if last.role == Role::System => last.content = format!("{}\n\n{}", plain.content, last.content),
+            Some(last) => {
+                last.content += &format!("\n\n{}", plain.content);
+                last.images.extend(plain.images);
+            }
+            None => messages.push(Message { content: plain.content.trim_start().into(), ..plain }),
+        }
+    }
+    Request { messages: messages.into_iter().map(Arc::new).collect(), tools: Arc::default(), options: request.options.clone() }
+}
+
+#[derive(Debug, Default)]
+pub struct Read {
+    /// The reply without its calls.
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    /// A tagged call is cut short, or is not JSON.
+    pub malformed: bool,
+}
+
+pub fn read(reply: &str, offers: &Offers) -> Read {
+    let spoken = THINKING.replace_all(reply, "");
+    let read = read_tagged(&spoken).or_else(|| read_untagged(&spoken, offers));
+    // A model that says nothing else may have left its call among its thoughts.
+    let read = read.or_else(|| read_tagged(reply).filter(|_| spoken.trim().is_empty()).map(|read| Read { text: String::new(), ..read }));
+    read.unwrap_or_else(|| Read { text: spoken.trim().into(), ..Read::default() })
+}
+
+fn read_tagged(text: &str) -> Option<Read> {
+    let (mut read, mut from) = (Read::default(), 0);
+    while let Some(tag) = TAG.find_at(text, from) {
+        let before = &text[from..tag.start()];
+        // In a code span, or a fence with prose after it, the tag is being talked about.
+        let in_fence = text[..tag.start()].matches("```").count() % 2 == 1 && !text.trim_end().ends_with("```");
+        if before.ends_with('`') || in_fence {
+            read.text += &text[from..tag.end()];
+            from = tag.end();
+            continue;
+        }
+        if read.calls.is_empty() {
+            read.text += before;
+        }
+        let (calls, span) = calls_at(text, tag.end());
+        read.malformed |= calls.is_empty() || text[span.end..].trim_start().starts_with('{');
+        read.calls.extend(calls);
+        from = span.end + CLOSER.find(&text[span.end..]).map_or(0, |closer| closer.end());
+        if read.malformed {
+            break;
+        }
+    }
+    // What follows a call was written without its result, so it is dropped.
+    read.text = read.text.trim().into();
+    (read.malformed || !read.calls.is_empty()).then_some(read)
+}
+
+/// With no tag, JSON is a call only if it names an offered tool, ends the reply and is not
+/// introduced as an illustration.
+fn read_untagged(text: &str, offers: &Offers) -> Option<Read> {
+    let start = UNTAGGED.find(text)?.start();
+    let (calls, span) = calls_at(text, start);
+    let offered = calls.iter().all(|call| offers.list.iter().any(|tool| tool.name == call.name || crate::tools::canonical_name(&call.name) == tool.name));
+    let is_call = offered && !calls.is_empty() && text[span.end..].trim_matches(['`', ' ', '\n', '\r']).is_empty() && !EXAMPLE.is_match(&text[..start]);
+    is_call.then(|| Read { text: text[..start].trim().into(), calls, malformed: false })
+}
+
+fn calls_at(text: &str, start: usize) -> (Vec<ToolCall>, Range<usize>) {
+    let (mut calls, mut end) = (Vec::new(), start);
+    loop {
+        let rest = text[end..].trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '`' | ',')).trim_start_matches("json");
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+        let found = match values.next() {
+            Some(Ok(Value::Array(items))) => items.iter().map(call_from).collect(),
+            Some(Ok(value)) => call_from(&value).map(|call| vec![call]),
+            _ => None,
+        };
+        let Some(found) = found else { return (calls, start..end) };
+        calls.extend(found);
+        end = text.len() - rest.len() + values.byte_offset();
+    }
+}
+
+fn call_from(value: &Value) -> Option<ToolCall> {
+    let call = value.get("tool_call").unwrap_or(value);
+    let call = call.get("function").filter(|function| function.is_object()).unwrap_or(call);
+    let arguments = call.get("arguments").or(call.get("parameters")).cloned();
+    // An object with other keys and no arguments is data that happens to have a name.
+    let arguments = arguments.or_else(|| (call.as_object()?.len() == 1).then(|| json!({})))?;
+    Some(ToolCall { id: String::new(), name: call["name"].as_str()?.into(), arguments })
+}
+
+/// How much of a streaming reply is surely not the start of a call.
+pub fn safe_length(text: &str) -> usize {
+    text.find(['<', '[', '{', '`']).unwrap_or(text.len())
+}

@@ -1,0 +1,107 @@
+//! Tokens and cost. A count that no provider reported is `None`, never zero.
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::caller::{Caller, Kind};
+use crate::settings::Price;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Usage {
+    /// Includes what was read from and written to the cache.
+    pub prompt_tokens: Option<u64>,
+    /// Includes reasoning.
+    pub completion_tokens: Option<u64>,
+    pub cache_hit_tokens: Option<u64>,
+    pub cache_write_tokens: Option<u64>,
+    pub reasoning_tokens: Option<u64>,
+    /// Dollars.
+    pub cost: Option<f64>,
+}
+
+fn sum<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
+    a.into_iter().chain(b).reduce(|a, b| a + b)
+}
+
+impl Usage {
+    /// Reads a `usage` object of Chat Completions or Responses.
+    pub(super) fn from_openai(usage: &Value) -> Self {
+        let count = |pointers: &[&str]| pointers.iter().find_map(|pointer| usage.pointer(pointer)?.as_u64());
+        Self {
+            prompt_tokens: count(&["/prompt_tokens", "/input_tokens"]),
+            completion_tokens: count(&["/completion_tokens", "/output_tokens"]),
+            cache_hit_tokens: count(&["/prompt_tokens_details/cached_tokens", "/input_tokens_details/cached_tokens", "/prompt_cache_hit_tokens", "/cached_tokens"]),
+            cache_write_tokens: count(&["/prompt_tokens_details/cache_write_tokens", "/input_tokens_details/cache_write_tokens"]),
+            reasoning_tokens: count(&["/completion_tokens_details/reasoning_tokens", "/output_tokens_details/reasoning_tokens"]),
+            cost: usage["cost"].as_f64(),
+        }
+    }
+
+    pub fn total(&self) -> Option<u64> {
+        sum(self.prompt_tokens, self.completion_tokens)
+    }
+
+    pub(super) fn priced(&self, price: &Price) -> Option<f64> {
+        let [read, written] = [self.cache_hit_tokens, self.cache_write_tokens].map(|count| count.unwrap_or(0) as f64);
+        let fresh = (self.prompt_tokens? as f64 - read - written).max(0.0);
+        let cached = read * price.cache_read.unwrap_or(price.input) + written * price.cache_write.unwrap_or(price.input);
+        Some((fresh * price.input + cached + self.completion_tokens? as f64 * price.output) / 1e6)
+    }
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row {
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub calls: u64,
+    pub unpriced_calls: u64,
+}
+
+impl Row {
+    fn add(&mut self, more: &Usage) {
+        let old = self.usage;
+        self.usage = Usage {
+            prompt_tokens: sum(old.prompt_tokens, more.prompt_tokens),
+            completion_tokens: sum(old.completion_tokens, more.completion_tokens),
+            cache_hit_tokens: sum(old.cache_hit_tokens, more.cache_hit_tokens),
+            cache_write_tokens: sum(old.cache_write_tokens, more.cache_write_tokens),
+            reasoning_tokens: sum(old.reasoning_tokens, more.reasoning_tokens),
+            cost: sum(old.cost, more.cost),
+        };
+        self.calls += 1;
+        self.unpriced_calls += u64::from(more.cost.is_none());
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Totals {
+    pub all: Row,
+    pub by_model: IndexMap<String, Row>,
+    /// By ticket, if any, and command.
+    pub by_command: IndexMap<(Option<String>, String), Row>,
+}
+
+#[derive(Default)]
+pub struct Ledger(Mutex<Totals>);
+
+impl Ledger {
+    pub(super) fn record(&self, caller: &Caller, model: &str, usage: &Usage) {
+        let command = caller.within(Kind::Command).or(caller.within(Kind::Crew)).unwrap_or(caller);
+        let mut totals = self.0.lock();
+        totals.all.add(usage);
+        totals.by_model.entry(model.into()).or_default().add(usage);
+        totals.by_command.entry((caller.ticket().map(String::from), command.name().into())).or_default().add(usage);
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.0.lock().clone()
+    }
+
+    pub fn tokens_of(&self, ticket: &str, command: &str) -> u64 {
+        self.0.lock().by_command.get(&(Some(ticket.into()), command.into())).and_then(|row| row.usage.total()).unwrap_or(0)
+    }
+}

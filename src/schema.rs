@@ -1,0 +1,30 @@
+//! Checks values against the JSON Schemas that scripts give.
+
+use anyhow::{Result, anyhow};
+use serde_json::Value;
+
+pub struct Validator {
+    schemas: boon::Schemas,
+    root: boon::SchemaIndex,
+}
+
+impl Validator {
+    pub fn new(schema: &Value) -> Result<Self> {
+        const URL: &str = "ork:/schema";
+        let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+        // The default loader would follow a `$ref` to any file.
+        compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
+        let compiled = compiler.add_resource(URL, schema.clone()).and_then(|()| compiler.compile(URL, &mut schemas));
+        let root = compiled.map_err(|error| anyhow!("the JSON Schema is not valid: {error:#}"))?;
+        Ok(Self { schemas, root })
+    }
+
+    /// The error lists what does not fit.
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        self.schemas.validate(value, self.root).map_err(|error| {
+            let text = format!("{error}");
+            let faults = text.lines().skip(1).take(8).map(|line| line.trim_start_matches([' ', '-']).replace("at '': ", ""));
+            faults.collect::<Vec<_>>().join("; ")
+        })
+    }
+}

@@ -1,0 +1,318 @@
+//! Takes a command line apart into its simple commands. Syntax that is not known here makes the
+//! line opaque, and an opaque line is asked about.
+
+use std::ops::Range;
+
+use tree_sitter::{Node, Parser};
+
+use super::programs;
+use crate::mounts::normalise;
+
+const MAX_LINE_BYTES: usize = 120_000;
+const MAX_DEPTH: usize = 100;
+
+#[derive(Clone, Debug, Default)]
+pub struct Line {
+    pub text: String,
+    pub commands: Vec<Simple>,
+    /// The files that redirections write and read.
+    pub writes: Vec<Word>,
+    pub reads: Vec<Word>,
+    /// Why the commands above may not be all that the line does.
+    pub opaque: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Simple {
+    pub assignments: Vec<String>,
+    /// Never empty.
+    pub words: Vec<Word>,
+    /// Found in the script given to a shell. Deny rules see it; allow rules judge the outer command.
+    pub nested: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Word {
+    /// Without its quotes. An expansion stays as it was written.
+    pub text: String,
+    /// Part of it is known only at run time.
+    pub dynamic: bool,
+    /// The shell replaces it with file names.
+    pub glob: bool,
+    /// Where it stands in the line; empty in a nested script.
+    pub span: Range<usize>,
+}
+
+impl Simple {
+    pub fn text(&self) -> String {
+        self.join(|word| word.into())
+    }
+
+    /// With each `..` worked out.
+    pub fn text_with_plain_paths(&self) -> String {
+        self.join(|word| {
+            if !word.split('/').any(|part| part == "..") {
+                return word.into();
+            }
+            let plain = normalise(&if word.starts_with('/') { word.into() } else { format!("/\0/{word}") });
+            plain.strip_prefix("/\0/").map_or_else(|| if word.starts_with('/') { plain.clone() } else { format!("..{plain}") }, String::from)
+        })
+    }
+
+    fn join(&self, show: impl Fn(&str) -> String) -> String {
+        self.assignments.iter().cloned().chain(self.words.iter().map(|word| show(&word.text))).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn is_dynamic(&self) -> bool {
+        self.words.iter().any(|word| word.dynamic)
+    }
+}
+
+/// Nodes that only hold other nodes.
+const STRUCTURE: [&str; 21] = [
+    "program", "list", "pipeline", "subshell", "compound_statement", "negated_command", "if_statement", "elif_clause", "else_clause",
+    "while_statement", "do_group", "case_statement", "case_item", "command_substitution", "process_substitution", "herestring_redirect",
+    "heredoc_body", "variable_assignments", "string", "concatenation", "command_name",
+];
+
+/// Nodes that run nothing.
+const INERT: [&str; 15] = [
+    "comment", "word", "number", "raw_string", "string_content", "ansi_c_string", "simple_expansion", "variable_name", "special_variable_name",
+    "heredoc_start", "heredoc_end", "heredoc_content", "file_descriptor", "brace_expression", "extglob_pattern",
+];
+
+pub fn parse(text: &str) -> Line {
+    let mut line = Line { text: text.trim().into(), ..Line::default() };
+    let source = line.text.clone();
+    Walk { source: &source, line: &mut line, depth: 0, nested: false }.script();
+    if line.commands.is_empty() {
+        line.opaque.get_or_insert("it holds no command".into());
+    }
+    line
+}
+
+struct Walk<'a> {
+    source: &'a str,
+    line: &'a mut Line,
+    depth: usize,
+    nested: bool,
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+fn field<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
+    node.children_by_field_name(name, &mut node.walk()).collect()
+}
+
+impl Walk<'_> {
+    fn give_up(&mut self, why: impl Into<String>) {
+        self.line.opaque.get_or_insert(why.into());
+    }
+
+    fn text(&self, node: Node) -> &str {
+        &self.source[node.byte_range()]
+    }
+
+    fn script(&mut self) {
+        // The grammar takes these for spaces, and the shell for parts of a word.
+        if self.source.contains(|c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || c == '\u{feff}') {
+            self.give_up("it holds control characters");
+        }
+        // The shell joins the two halves of such a word, and the grammar does not.
+        if self.source.match_indices("\\\n").any(|(at, _)| !self.source[..at].ends_with([' ', '\t']) && !self.source[at + 2..].starts_with([' ', '\t'])) {
+            self.give_up("a word goes on across a line end");
+        }
+        let mut parser = Parser::new();
+        let parsed = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().filter(|()| self.source.len() <= MAX_LINE_BYTES);
+        match parsed.and_then(|()| parser.parse(self.source, None)) {
+            None => self.give_up("it is too long"),
+            Some(tree) => {
+                if tree.root_node().has_error() {
+                    self.give_up("it does not parse");
+                }
+                self.visit(tree.root_node());
+            }
+        }
+    }
+
+    fn visit(&mut self, node: Node) {
+        if self.depth > MAX_DEPTH && node.kind() != "list" {
+            return self.give_up("it is nested too deeply");
+        }
+        self.depth += 1;
+        match node.kind() {
+            // A long chain of `&&` leans left, and is walked without recursion.
+            "list" => {
+                let mut pending = vec![node];
+                while let Some(next) = pending.pop() {
+                    if next.kind() == "list" { pending.extend(children(next).into_iter().rev()) } else { self.visit(next) }
+                }
+            }
+            "command" => self.command(node),
+            "redirected_statement" => self.visit_children(node),
+            "file_redirect" => self.redirect(node),
+            "heredoc_redirect" => self.here_document(node),
+            "variable_assignment" | "for_statement" => {
+                // A lower-case variable is the line's own. Any other may change what a program does.
+                let names = [field(node, "name"), field(node, "variable")].concat();
+                if let Some(name) = names.iter().find(|name| name.kind() != "variable_name" || !programs::is_harmless_variable(self.text(**name))) {
+                    self.give_up(format!("it sets {}", self.text(*name)));
+                }
+                self.visit_children(node);
+            }
+            "test_command" if self.text(node).starts_with("[ ") && !self.text(node).contains(['`', '(', ';', '&', '|', '<', '>', '\n', '{']) && !self.text(node).contains(" -v") => {
+                let words = ["test"].into_iter().chain(self.text(node).trim_matches(['[', ']']).split_whitespace());
+                let words = words.map(|text| Word { text: text.into(), dynamic: text.contains('$'), ..Word::default() }).collect();
+                self.line.commands.push(Simple { assignments: Vec::new(), words, nested: self.nested });
+            }
+            "expansion" if self.text(node).chars().all(|c| c.is_ascii_alphanumeric() || "${}_".contains(c)) => {}
+            "compound_statement" if self.text(node).starts_with("((") => self.unknown(node),
+            // Backticks nest by backslashes, which the grammar does not follow.
+            "command_substitution" if self.text(node).starts_with('`') && self.text(node).contains('\\') => self.unknown(node),
+            "word" | "string_content" | "heredoc_content" if hides_command(self.text(node)) => self.unknown(node),
+            kind if STRUCTURE.contains(&kind) => self.visit_children(node),
+            kind if INERT.contains(&kind) => {}
+            _ => self.unknown(node),
+        }
+        self.depth -= 1;
+    }
+
+    /// Deny rules still reach what can be found inside.
+    fn unknown(&mut self, node: Node) {
+        self.give_up(format!("it uses `{}`", crate::words::brief(self.text(node), 40)));
+        self.visit_children(node);
+    }
+
+    fn visit_children(&mut self, node: Node) {
+        children(node).into_iter().for_each(|child| self.visit(child));
+    }
+
+    fn command(&mut self, node: Node) {
+        let mut command = Simple { nested: self.nested, ..Simple::default() };
+        for child in children(node) {
+            match child.kind() {
+                "variable_assignment" => {
+                    let (name, value) = (field(child, "name"), field(child, "value"));
+                    let value = value.first().map(|value| self.word(*value).text).unwrap_or_default();
+                    command.assignments.push(format!("{}={value}", name.first().map_or("", |name| self.text(*name))));
+                    self.visit_children(child);
+                }
+                "file_redirect" | "herestring_redirect" => self.visit(child),
+                _ => {
+                    let word = self.word(child);
+                    // The grammar splits some words that the shell does not.
+                    match command.words.last_mut().filter(|last| !self.nested && last.span.end == word.span.start) {
+                        Some(last) => *last = Word { text: last.text.clone() + &word.text, dynamic: true, glob: true, span: last.span.start..word.span.end },
+                        None => command.words.push(word),
+                    }
+                    self.visit(child);
+                }
+            }
+        }
+        let Some(program) = command.words.first() else { return self.give_up("a command has no program") };
+        if program.dynamic || (program.glob && program.text != "[") {
+            self.give_up(format!("the program {} is not known until it runs", program.text));
+        }
+        for script in programs::inner_scripts(&command) {
+            match script {
+                Some(source) => Walk { source: &source, line: self.line, depth: self.depth + 20, nested: true }.script(),
+                None => self.give_up(format!("the script that {} runs is not known until then", command.words[0].text)),
+            }
+        }
+        self.line.commands.push(command);
+    }
+
+    fn redirect(&mut self, node: Node) {
+        let operator = node.children(&mut node.walk()).find(|child| !child.is_named()).map_or("", |operator| operator.kind());
+        let mut targets: Vec<_> = field(node, "destination").into_iter().map(|target| self.word(target)).collect();
+        // In `git >/dev/null push`, the grammar takes `push` for a second target.
+        let stray = targets.split_off(targets.len().min(usize::from(!operator.ends_with('-'))));
+        if !stray.is_empty() {
+            self.give_up("arguments follow a redirection");
+            self.line.commands.last_mut().into_iter().for_each(|command| command.words.extend(stray.clone()));
+        }
+        for target in targets {
+            let is_descriptor = operator.ends_with('&') && (target.text == "-" || target.text.parse::<u8>().is_ok());
+            match target.text.as_str() {
+                _ if is_descriptor => {}
+                "/dev/null" | "/dev/stdout" | "/dev/stderr" | "/dev/stdin" => {}
+                path if path.starts_with("/dev/tcp") || path.starts_with("/dev/udp") => self.give_up("it opens a connection"),
+                _ if operator == "<" => self.line.reads.push(target),
+                _ => self.line.writes.push(target),
+            }
+        }
+        self.visit_children(node);
+    }
+
+    fn here_document(&mut self, node: Node) {
+        let parts = children(node);
+        let quoted = parts.iter().any(|part| part.kind() == "heredoc_start" && self.text(*part).contains(['\'', '"', '\\']));
+        if !field(node, "argument").is_empty() {
+            self.give_up("arguments follow a here-document");
+        }
+        for part in parts {
+            match part.kind() {
+                "heredoc_body" if quoted => {}
+                // The grammar misses some substitutions here, so each is also parsed by itself.
+                "heredoc_body" if hides_command(self.text(part)) => {
+                    let source = format!(": \"{}\"", self.text(part).replace('"', "'"));
+                    self.give_up("its here-document runs commands");
+                    Walk { source: &source, line: self.line, depth: self.depth + 20, nested: true }.script();
+                    self.visit(part);
+                }
+                _ => self.visit(part),
+            }
+        }
+    }
+
+    fn word(&self, node: Node) -> Word {
+        let mut word = Word { span: if self.nested { 0..0 } else { node.byte_range() }, ..Word::default() };
+        self.spell(node, &mut word);
+        word
+    }
+
+    fn spell(&self, node: Node, word: &mut Word) {
+        let text = self.text(node);
+        let inner = text.get(1..text.len().saturating_sub(1)).unwrap_or("");
+        match node.kind() {
+            "command_name" | "concatenation" => {
+                node.children(&mut node.walk()).for_each(|part| self.spell(part, word));
+                // `{a,b}` becomes two words.
+                let is_bare = |part: &Node| part.kind() == "word" && self.text(*part).contains('{');
+                word.dynamic |= children(node).iter().any(is_bare) && (text.contains(',') || text.contains(".."));
+            }
+            "raw_string" => word.text += inner,
+            "string" => {
+                word.dynamic |= children(node).iter().any(|part| part.kind() != "string_content");
+                word.text += &unescape(inner, |c| "$`\"\\".contains(c));
+            }
+            "word" | "number" | "==" | "=~" => {
+                word.glob |= text.contains(['*', '?', '[']);
+                word.dynamic |= word.text.is_empty() && text.starts_with('~');
+                word.text += &unescape(text, |_| true);
+            }
+            _ => {
+                word.dynamic = true;
+                word.text += text;
+            }
+        }
+    }
+}
+
+fn hides_command(text: &str) -> bool {
+    let bare = text.replace("\\\\", "").replace("\\`", "").replace("\\$", "");
+    bare.contains('`') || bare.contains("$(") || bare.contains("$[")
+}
+
+fn unescape(text: &str, escapes: impl Fn(char) -> bool) -> String {
+    let (mut plain, mut chars) = (String::new(), text.chars().peekable());
+    while let Some(next) = chars.next() {
+        match chars.next_if(|after| next == '\\' && (*after == '\n' || escapes(*after))) {
+            Some('\n') => {}
+            escaped => plain.push(escaped.unwrap_or(next)),
+        }
+    }
+    plain
+}

@@ -1,0 +1,137 @@
+//! Runs a command line in a process group of its own, and leaves nothing of that group behind.
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::confine::{self, Backend, Policy};
+use super::environment;
+use super::output::Output;
+use super::watch::Watch;
+use crate::caller::Caller;
+use crate::console::Level;
+use crate::disk;
+use crate::host::Host;
+
+/// How long a process has between the polite signal and the final one.
+const AT_TIMEOUT: Duration = Duration::from_millis(500);
+const AT_CANCEL: Duration = Duration::from_millis(40);
+/// How long output is still read once the shell has exited.
+const DRAIN: Duration = Duration::from_millis(150);
+
+pub struct Launch<'a> {
+    pub line: &'a str,
+    pub folder: &'a Path,
+    /// False for the user's own hooks and `!` lines.
+    pub confined: bool,
+    pub reads_only: bool,
+    pub stdin: Option<String>,
+    pub variables: Vec<(&'static str, String)>,
+    pub timeout: Duration,
+    /// Both streams go to `stdout`, in the order written.
+    pub merged: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finished {
+    pub exit_code: i32,
+    /// False if it was stopped.
+    pub completed: bool,
+    pub stdout: String,
+    pub stderr: String,
+    /// The bytes of output that were not kept.
+    pub omitted: u64,
+}
+
+pub struct Running {
+    pub stdout: Arc<Mutex<Output>>,
+    /// It goes on, and cleans up, even if nobody waits for it.
+    pub finished: JoinHandle<Finished>,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(line: &'a str, folder: &'a Path, timeout: Duration) -> Self {
+        Self { line, folder, confined: true, reads_only: false, stdin: None, variables: Vec::new(), timeout, merged: false }
+    }
+
+    pub async fn run(self, host: &'static Host, caller: &Caller) -> Result<Finished> {
+        let step = caller.child(crate::caller::Kind::Step, "shell").start();
+        let _stop = step.end_on_drop();
+        Ok(self.start(host, &step)?.finished.await?)
+    }
+
+    /// The command is stopped when `caller` ends.
+    pub fn start(self, host: &'static Host, caller: &Caller) -> Result<Running> {
+        ensure!(self.folder.is_dir(), "the working directory {} does not exist", host.mounts.virtualise(&self.folder.to_string_lossy()));
+        let backend = if self.confined { host.shell.backend(&host.settings)? } else { Backend::None };
+        ["tmp", "output", "shell-home"].iter().try_for_each(|name| disk::create_private_folder(&host.settings.state().join(name)))?;
+        let build = |confined| environment::build(&host.settings, confined, |warning| caller.notice(Level::Warn, &warning));
+        let variables = if self.confined { host.shell.environment.get_or_init(|| build(backend != Backend::None)).clone() } else { build(false) };
+        let policy = if backend == Backend::None { Policy::default() } else { Policy::new(host, caller, self.reads_only) };
+        let watch = (backend != Backend::None && !self.reads_only).then(|| Watch::begin(host, &policy, backend));
+        let shell = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|shell| Path::new(shell).exists()).unwrap_or("/bin/sh");
+        let mut command = backend.command(&policy, self.folder, shell)?;
+        let line = if self.merged { format!("exec 2>&1; {}", self.line) } else { self.line.into() };
+        command.args(["-c", &line]).env_clear().envs(variables).envs(self.variables);
+        command.stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() }).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let detach = || {
+            // A session of its own has no terminal to ask for a password on.
+            rustix::process::setsid()?;
+            #[cfg(target_os = "linux")]
+            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            Ok(())
+        };
+        // SAFETY: the closure only makes system calls.
+        unsafe { command.pre_exec(detach) };
+        let mut child = tokio::process::Command::from(command).spawn().context("cannot start the shell")?;
+        let group = child.id().and_then(|id| Pid::from_raw(id as i32)).context("the shell has no process id")?;
+        if let Some((mut pipe, text)) = child.stdin.take().zip(self.stdin) {
+            tokio::spawn(async move { pipe.write_all(text.as_bytes()).await });
+        }
+        let [stdout, stderr] = [(); 2].map(|()| Arc::new(Mutex::new(Output::default())));
+        let mut reading = tokio::spawn(futures::future::join(collect(child.stdout.take(), stdout.clone()), collect(child.stderr.take(), stderr.clone())));
+        let (caller, limit, shared) = (caller.clone(), self.timeout, stdout.clone());
+        let finished = host.chores.spawn(async move {
+            let signal = |signal| drop(kill_process_group(group, signal));
+            let (status, grace) = tokio::select! {
+                status = child.wait() => (status.ok(), Duration::ZERO),
+                () = tokio::time::sleep(limit) => (None, AT_TIMEOUT),
+                () = caller.ended() => (None, AT_CANCEL),
+            };
+            if status.is_none() {
+                signal(Signal::TERM);
+                drop(timeout(grace, child.wait()).await);
+                signal(Signal::KILL);
+            }
+            drop(timeout(if status.is_some() { DRAIN } else { AT_CANCEL }, &mut reading).await);
+            signal(Signal::KILL);
+            reading.abort();
+            let exit_code = status.map_or(-1, |status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1));
+            let omitted = stdout.lock().omitted() + stderr.lock().omitted();
+            let [stdout, mut stderr] = [stdout, stderr].map(|output| output.lock().text());
+            let last_words = format!("{}\n{}", crate::words::last_lines(&stdout, 20), crate::words::last_lines(&stderr, 20));
+            let held = futures::future::OptionFuture::from(watch.map(|watch| watch.end(&caller))).await.flatten();
+            for note in confine::explain(backend, &policy, &last_words).filter(|_| exit_code > 0).into_iter().chain(held) {
+                stderr += &format!("{}{note}\n", if stderr.is_empty() || stderr.ends_with('\n') { "" } else { "\n" });
+            }
+            Finished { exit_code, completed: status.is_some(), stdout, stderr, omitted }
+        });
+        Ok(Running { stdout: shared, finished })
+    }
+}
+
+async fn collect(pipe: Option<impl AsyncRead + Unpin>, into: Arc<Mutex<Output>>) {
+    let (Some(mut pipe), mut buffer) = (pipe, vec![0; 1 << 16]) else { return };
+    while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+        into.lock().add(&buffer[..count]);
+    }
+}
