@@ -67,7 +67,7 @@ impl Gate {
     }
 
     async fn ask(&self, caller: &Caller, request: &Request<'_>, asked: Decision, detail: Detail) -> Decision {
-        let always = (asked.rules.len() <= 5).then(|| asked.rules.join(", "));
+        let always = (1..=5).contains(&asked.rules.len()).then(|| asked.rules.join(", "));
         let question = Question::Approval { tool: request.tool.into(), reason: asked.reason, detail, always };
         let only = |kind: fn(&Effect) -> bool| request.effects.iter().all(kind);
         let (reason, rules, save) = match caller.ask(question).await {

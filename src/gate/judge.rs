@@ -57,7 +57,8 @@ impl Gate {
             return decide(Verdict::Deny, why);
         }
         let each = request.effects.iter().map(|effect| self.judge_effect(caller, request, effect, &rules));
-        strictest(each).unwrap_or_else(|| decide(Verdict::Allow, "it has no effect"))
+        let doubt = caller.own::<super::Doubted>().map(|_| decide(Verdict::Ask, "the script wants it confirmed"));
+        strictest(each.chain(doubt)).unwrap_or_else(|| decide(Verdict::Allow, "it has no effect"))
     }
 
     /// What holds in every mode, for the model and for scripts.

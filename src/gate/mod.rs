@@ -94,6 +94,10 @@ pub struct ModeCap(pub Mode);
 #[derive(Clone)]
 pub struct WorkingRoot(pub String);
 
+/// Attached to a call that its script wants the user to confirm.
+#[derive(Clone, Copy)]
+pub struct Doubted;
+
 /// Attached to the work of a line that the user typed.
 #[derive(Clone)]
 pub struct Typed(pub String);

@@ -158,7 +158,7 @@ impl ArgSchema {
     }
 
     fn unknown(&self, key: &str) -> String {
-        match super::nearest(key, self.0.keys().map(String::as_str)) {
+        match crate::words::nearest(key, self.0.keys().map(String::as_str)) {
             Some(name) if !key.is_empty() => format!("unknown option --{key} (did you mean --{name}?)"),
             _ => format!("unknown option --{key}"),
         }

@@ -27,6 +27,12 @@ impl Watches {
         self.agreed.lock().insert(real.into(), digest);
     }
 
+    /// Whether the file is as the user agreed to it.
+    pub fn is_agreed(&self, real: &Path) -> bool {
+        let agreed = self.agreed.lock().get(real).cloned().flatten();
+        agreed.is_some_and(|digest| fs::read(real).is_ok_and(|bytes| words::digest(&bytes) == digest))
+    }
+
     /// While a command may be changing scripts, none is loaded from disk.
     pub fn any(&self) -> bool {
         *self.count.lock() > 0

@@ -1,1 +1,263 @@
-//! tools
+//! The tools. A built-in one is a file whose input type implements [`Tool`], and a line in `ALL`.
+
+mod csv_reader;
+pub mod declarations;
+mod files;
+mod human_input;
+mod input;
+mod invoke;
+mod json_tool;
+mod memory_store;
+mod progress_report;
+mod session_store;
+mod shell_command;
+mod token_budget;
+mod web;
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use anyhow::{Result, anyhow};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use ork_runtime::Fault;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::caller::Caller;
+use crate::console::Detail;
+use crate::gate::{Access, Effect};
+use crate::llm::ToolOffer;
+use crate::schema::Validator;
+pub use files::{Seen, diff, replacement};
+pub use invoke::{Call, MockedTools, Outcome, explain, invoke};
+pub use web::{Clients, secret_handle};
+
+#[rustfmt::skip]
+pub static ALL: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| vec![
+    BuiltIn::of::<files::read::FileRead>(),
+    BuiltIn::of::<files::write::FileWrite>(),
+    BuiltIn::of::<files::edit::EditFile>(),
+    BuiltIn::of::<files::edit::MultiEdit>(),
+    BuiltIn::of::<files::delete::DeleteFile>(),
+    BuiltIn::of::<files::transfer::MoveFile>(),
+    BuiltIn::of::<files::transfer::CopyFile>(),
+    BuiltIn::of::<files::create_directory::CreateDirectory>(),
+    BuiltIn::of::<files::directory_read::DirectoryRead>(),
+    BuiltIn::of::<files::glob::Glob>(),
+    BuiltIn::of::<files::grep::Grep>(),
+    BuiltIn::of::<files::count_pattern::CountPattern>(),
+    BuiltIn::of::<files::list_mounts::ListMounts>(),
+    BuiltIn::of::<shell_command::ShellCommand>(),
+    BuiltIn::of::<web::http_api::HttpApi>(),
+    BuiltIn::of::<web::web_scrape::WebScrape>(),
+    BuiltIn::of::<web::scrape_element::ScrapeElement>(),
+    BuiltIn::of::<web::web_search::WebSearch>(),
+    BuiltIn::of::<web::github::Github>(),
+    BuiltIn::of::<json_tool::JsonTool>(),
+    BuiltIn::of::<csv_reader::CsvReader>(),
+    BuiltIn::of::<human_input::HumanInput>(),
+    BuiltIn::of::<progress_report::ProgressReport>(),
+    BuiltIn::of::<memory_store::MemoryStore>(),
+    BuiltIn::of::<session_store::SessionStore>(),
+    BuiltIn::of::<session_store::SessionSnip>(),
+    BuiltIn::of::<token_budget::TokenBudget>(),
+    BuiltIn::of::<token_budget::SessionCost>(),
+    BuiltIn::of::<token_budget::SessionStats>(),
+]);
+
+/// What other agents call our tools.
+#[rustfmt::skip]
+const ALIASES: [(&str, &str); 19] = [
+    ("bash", "shell_command"), ("shell", "shell_command"), ("start_background_process", "shell_command"),
+    ("read", "file_read"), ("read_file", "file_read"), ("write", "file_write"), ("write_file", "file_write"),
+    ("edit", "edit_file"), ("multiedit", "multi_edit"), ("list_directory", "directory_read"), ("ls", "directory_read"),
+    ("web_fetch", "web_scrape"), ("webfetch", "web_scrape"), ("websearch", "web_search"), ("fetch", "http_api"),
+    ("ask_user", "human_input"), ("rename_file", "move_file"), ("mkdir", "create_directory"), ("stop_process", "shell_command"),
+];
+
+/// The default cut of a result for the model, in characters.
+const CUT: usize = 4000;
+
+/// The argument that a rule's pattern is about, and that stands for the call on screen.
+#[derive(Clone, Copy, Debug)]
+pub enum Main {
+    None,
+    Command,
+    Path(&'static str),
+    Url,
+    Text(&'static str),
+}
+
+impl Main {
+    pub fn argument(self) -> Option<&'static str> {
+        match self {
+            Self::None => None,
+            Self::Command => Some("command"),
+            Self::Url => Some("url"),
+            Self::Path(name) | Self::Text(name) => Some(name),
+        }
+    }
+}
+
+/// Implemented by a tool's input. Its doc comment is the description that the model reads.
+trait Tool: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    const NAME: &'static str;
+    const ACCESS: Access = Access::Read;
+    const MAIN: Main = Main::None;
+    const CUT: usize = CUT;
+    type Output: Serialize + JsonSchema + Send;
+
+    /// What the gate judges. `run` finds the same effects in its `Call`.
+    fn effects(&self, _call: &Call) -> Result<Vec<Effect>> {
+        Ok(Vec::new())
+    }
+
+    /// What a question shows in place of the input.
+    fn preview(&self, _call: &Call) -> Result<Option<Detail>> {
+        Ok(None)
+    }
+
+    fn run(self, call: &Call) -> impl Future<Output = Result<Self::Output>> + Send;
+
+    /// The result as the model reads it, where that is not its JSON.
+    fn for_model(_output: &Self::Output) -> Option<String> {
+        None
+    }
+}
+
+/// [`Tool`] with its types erased.
+trait Prepared: Send + Sync {
+    fn effects(&self, call: &Call) -> Result<Vec<Effect>>;
+    fn preview(&self, call: &Call) -> Result<Option<Detail>>;
+    fn run(self: Box<Self>, call: &Call) -> BoxFuture<'_, Result<(Value, Option<String>)>>;
+}
+
+impl<T: Tool> Prepared for T {
+    fn effects(&self, call: &Call) -> Result<Vec<Effect>> {
+        Tool::effects(self, call)
+    }
+
+    fn preview(&self, call: &Call) -> Result<Option<Detail>> {
+        Tool::preview(self, call)
+    }
+
+    fn run(self: Box<Self>, call: &Call) -> BoxFuture<'_, Result<(Value, Option<String>)>> {
+        let run = async move {
+            let output = Tool::run(*self, call).await?;
+            let mut value = serde_json::to_value(&output)?;
+            value.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !field.is_null()));
+            Ok((value, call.by_model().then(|| T::for_model(&output)).flatten()))
+        };
+        run.boxed()
+    }
+}
+
+pub struct BuiltIn {
+    pub name: &'static str,
+    pub access: Access,
+    pub main: Main,
+    cut: usize,
+    schema: OnceLock<Value>,
+    make_schema: fn() -> Value,
+    make_output_schema: fn() -> Value,
+    prepare: fn(&Value) -> Result<Box<dyn Prepared>>,
+}
+
+impl BuiltIn {
+    fn of<T: Tool>() -> Self {
+        let prepare = |input: &Value| {
+            let parsed = serde_path_to_error::deserialize::<_, T>(input);
+            Ok(Box::new(parsed.map_err(|error| anyhow!("wrong arguments for {}: {error}", T::NAME))?) as Box<dyn Prepared>)
+        };
+        let (make_schema, make_output_schema) = (|| input::schema_of::<T>(false), || input::schema_of::<T::Output>(true));
+        Self { name: T::NAME, access: T::ACCESS, main: T::MAIN, cut: T::CUT, schema: OnceLock::new(), make_schema, make_output_schema, prepare }
+    }
+
+    fn schema(&self) -> &Value {
+        self.schema.get_or_init(self.make_schema)
+    }
+
+    pub fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.schema()["properties"].as_object().into_iter().flat_map(|properties| properties.keys().map(String::as_str))
+    }
+
+    pub fn argument(&self, given: &str) -> Option<&str> {
+        input::property(self.schema()["properties"].as_object()?, given)
+    }
+}
+
+pub fn built_in(name: &str) -> Option<&'static BuiltIn> {
+    ALL.iter().find(|tool| tool.name == name)
+}
+
+/// The built-in tool's own name, for any name that it goes by. Other names come back in lower case.
+pub fn canonical_name(name: &str) -> String {
+    let lower = name.trim().to_lowercase();
+    let aliased = ALIASES.iter().find(|(alias, _)| *alias == lower).map(|(_, own)| *own);
+    let spelled = || ALL.iter().map(|tool| tool.name).find(|own| input::same_name(own, &lower));
+    aliased.or_else(spelled).map_or(lower.clone(), String::from)
+}
+
+pub type Execute = Box<dyn Fn(Caller, Value) -> BoxFuture<'static, Result<Value, Fault>> + Send + Sync>;
+
+/// A tool that a script defines or builds.
+pub struct Scripted {
+    pub offer: ToolOffer,
+    pub access: Access,
+    /// It starts an agent, whose calls are judged under the mode rather than held to `access`.
+    pub delegates: bool,
+    pub execute: Execute,
+    pub validator: OnceLock<Result<Validator, String>>,
+}
+
+#[derive(Clone)]
+pub enum AnyTool {
+    BuiltIn(&'static BuiltIn),
+    Scripted(Arc<Scripted>),
+}
+
+impl AnyTool {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::BuiltIn(tool) => tool.name,
+            Self::Scripted(tool) => &tool.offer.name,
+        }
+    }
+
+    pub fn access(&self) -> Access {
+        match self {
+            Self::BuiltIn(tool) => tool.access,
+            Self::Scripted(tool) => tool.access,
+        }
+    }
+
+    pub fn offer(&self) -> ToolOffer {
+        match self {
+            Self::BuiltIn(tool) => input::offer(tool.name, tool.schema().clone()),
+            Self::Scripted(tool) => tool.offer.clone(),
+        }
+    }
+
+    pub fn cut(&self, settings: &crate::settings::Settings) -> usize {
+        let mut limits = settings.orkeon.tools.result_limits.limits.iter();
+        let set = limits.find(|(name, _)| name.eq_ignore_ascii_case(self.name())).map(|(_, limit)| *limit);
+        set.unwrap_or(if let Self::BuiltIn(tool) = self { tool.cut } else { CUT })
+    }
+
+    pub fn normalise(&self, given: Value) -> Result<Value> {
+        match self {
+            Self::BuiltIn(tool) => input::normalise(tool.schema(), given, true),
+            Self::Scripted(tool) => input::normalise(&tool.offer.parameters, given, false),
+        }
+    }
+
+    /// The argument that stands for a call.
+    pub fn subject(&self, input: &Value) -> String {
+        let main = if let Self::BuiltIn(tool) = self { tool.main.argument() } else { None };
+        let first = || input.as_object()?.values().find_map(Value::as_str);
+        let shown = input["pattern"].as_str().or_else(|| input[main?].as_str().filter(|text| !text.is_empty())).or_else(first);
+        shown.unwrap_or("").into()
+    }
+}

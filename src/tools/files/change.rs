@@ -1,0 +1,112 @@
+//! What every change to a file shares: the check that it is not stale, the checkpoint and the diff.
+
+use std::collections::HashMap;
+use std::io::Cursor;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use parking_lot::Mutex;
+
+use crate::gate::Held;
+use crate::mounts::Located;
+use crate::session::Original;
+use crate::tools::Call;
+use crate::words;
+
+/// Larger files are changed without a checkpoint or a diff on screen.
+const MAX_KEPT_BYTES: usize = 64 << 20;
+
+type Stamp = (i64, i64, u64);
+
+/// How each file was when the model last saw it.
+#[derive(Default)]
+pub struct Seen(Mutex<HashMap<PathBuf, Stamp>>);
+
+fn stamp(file: &Located) -> Option<Stamp> {
+    file.real.metadata().ok().map(|found| (found.mtime(), found.mtime_nsec(), found.len()))
+}
+
+impl Seen {
+    pub fn note(&self, file: &Located) {
+        self.0.lock().extend(stamp(file).map(|stamp| (file.real.clone(), stamp)));
+    }
+
+    fn is_stale(&self, file: &Located) -> bool {
+        self.0.lock().get(&file.real).zip(stamp(file)).is_some_and(|(seen, now)| *seen != now)
+    }
+}
+
+/// A unified diff, or a line that says why there is none.
+pub fn diff(path: &str, before: &[u8], after: &[u8]) -> String {
+    if [before, after].iter().any(|bytes| memchr::memchr(0, bytes).is_some()) {
+        return format!("Binary file {path}: {} bytes, then {}\n", before.len(), after.len());
+    }
+    let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(after));
+    let changes = similar::TextDiff::configure().timeout(Duration::from_millis(500)).diff_lines(&*before, &*after);
+    changes.unified_diff().header(path, path).to_string()
+}
+
+/// The bytes that a change starts from; `None` for a new file.
+pub fn current(call: &Call, file: &Located) -> Result<Option<Vec<u8>>> {
+    ensure!(!(call.by_model() && call.host.seen.is_stale(file)), "{} has changed since you read it; read it again first", file.asked);
+    file.exists().then(|| file.read()).transpose()
+}
+
+/// Only a model's changes can be undone: a script's are the user's own.
+pub fn is_undoable(call: &Call) -> bool {
+    call.by_model() || call.caller.nearest::<Held>().is_some()
+}
+
+/// Call before the change is made. `None` is a file that does not exist.
+pub async fn announce(call: &Call, file: &Located, before: Option<&[u8]>, after: Option<&[u8]>) -> Result<()> {
+    let host = call.host;
+    if host.gate.paths.is_protected(&file.real) {
+        host.shell.watches.agree(&file.real, after.map(words::digest));
+    }
+    if is_undoable(call) && before.is_none_or(|before| before.len() <= MAX_KEPT_BYTES) {
+        let mode = file.real.metadata().map_or(0o644, |found| found.mode());
+        host.session.record(&file.shown, before.map(|bytes| Original { bytes: bytes.into(), mode }), after.map(words::digest)).await?;
+    }
+    Ok(())
+}
+
+/// As [`announce`], for a file that becomes a copy of `source`, or goes.
+pub async fn announce_entry(call: &Call, file: &Located, source: Option<&Located>) -> Result<()> {
+    let is_plain = |file: &Located| file.real.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_KEPT_BYTES as u64);
+    let matters = is_undoable(call) || call.host.gate.paths.is_protected(&file.real);
+    if !matters || (file.exists() && !is_plain(file)) || source.is_some_and(|source| !is_plain(source)) {
+        return Ok(());
+    }
+    let (before, after) = (file.exists().then(|| file.read()).transpose()?, source.map(Located::read).transpose()?);
+    announce(call, file, before.as_deref(), after.as_deref()).await
+}
+
+pub async fn write(call: &Call, file: &Located, before: Option<&[u8]>, after: &[u8]) -> Result<()> {
+    let unchanged = stamp(file);
+    announce(call, file, before, Some(after)).await?;
+    ensure!(stamp(file) == unchanged, "{} changed while it was being edited; read it again", file.asked);
+    file.replace(Cursor::new(after), None)?;
+    if call.by_model() {
+        call.host.seen.note(file);
+        if after.len() < 1 << 20 {
+            call.extras.lock().diff += &diff(&file.shown, before.unwrap_or_default(), after);
+        }
+    }
+    Ok(())
+}
+
+/// The place for a copy of `file`. It never replaces an earlier copy.
+pub fn backup_place(call: &Call, file: &Located) -> Result<Located> {
+    let name = |number| if number == 0 { format!("{}.bak", file.shown) } else { format!("{}.{number}.bak", file.shown) };
+    (0..).map(|number| call.locate_entry(&name(number))).find(|place| !place.as_ref().is_ok_and(Located::exists)).unwrap_or_else(|| call.locate(""))
+}
+
+/// Writes the copy that the call's second effect is, if it has one.
+pub async fn back_up(call: &Call, before: Option<&[u8]>) -> Result<Option<String>> {
+    let (Ok(place), Some(before)) = (call.file(1), before) else { return Ok(None) };
+    announce(call, place, None, Some(before)).await?;
+    place.copy_from(call.file(0)?)?;
+    Ok(Some(place.shown.clone()))
+}

@@ -1,0 +1,99 @@
+//! `move_file` and `copy_file`. Each file is a pair of effects: where it is, and where it goes.
+
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::create_directory::Done;
+use super::{change, walk};
+use crate::gate::{Access, Effect};
+use crate::mounts::Located;
+use crate::tools::{Call, Main, Tool};
+
+/// Moves or renames a file or a folder.
+#[derive(Deserialize, JsonSchema)]
+pub struct MoveFile {
+    #[serde(flatten)]
+    transfer: Transfer,
+}
+
+/// Copies a file or a folder.
+#[derive(Deserialize, JsonSchema)]
+pub struct CopyFile {
+    #[serde(flatten)]
+    transfer: Transfer,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Transfer {
+    path: String,
+    /// The whole new path.
+    destination: String,
+    #[serde(default)]
+    overwrite: bool,
+}
+
+impl Transfer {
+    fn effects(&self, call: &Call, top: Located, leave: fn(Located) -> Effect) -> Result<Vec<Effect>> {
+        let (to, mut effects) = (call.locate_entry(&self.destination)?, Vec::new());
+        for source in walk::tree(call, &top)? {
+            let target = call.locate_entry(&format!("{}/{}", to.asked, source.real.strip_prefix(&top.real)?.display()))?;
+            effects.extend([leave(source), Effect::Write(target)]);
+        }
+        Ok(effects)
+    }
+
+    fn pairs<'a>(&self, call: &'a Call) -> Result<Vec<(&'a Located, &'a Located)>> {
+        let (from, to) = (call.file(0)?, call.file(1)?);
+        walk::must_exist(from)?;
+        ensure!(!to.real.starts_with(&from.real), "{} cannot go to itself, or inside itself", from.asked);
+        ensure!(!to.real.is_dir(), "{} is a folder already; give the whole new path", to.asked);
+        ensure!(self.overwrite || !to.exists(), "{} exists; set overwrite to replace it", to.asked);
+        (0..call.effects.len()).step_by(2).map(|index| Ok((call.file(index)?, call.file(index + 1)?))).collect()
+    }
+}
+
+impl Tool for MoveFile {
+    const NAME: &'static str = "move_file";
+    const ACCESS: Access = Access::Edit;
+    const MAIN: Main = Main::Path("path");
+    type Output = Done;
+
+    fn effects(&self, call: &Call) -> Result<Vec<Effect>> {
+        self.transfer.effects(call, call.locate_entry(&self.transfer.path)?, Effect::Delete)
+    }
+
+    async fn run(self, call: &Call) -> Result<Done> {
+        let pairs = self.transfer.pairs(call)?;
+        for (from, to) in &pairs {
+            change::announce_entry(call, to, Some(from)).await?;
+            change::announce_entry(call, from, None).await?;
+        }
+        pairs[0].0.rename(pairs[0].1)?;
+        Ok(Done { success: true, path: pairs[0].1.shown.clone() })
+    }
+}
+
+impl Tool for CopyFile {
+    const NAME: &'static str = "copy_file";
+    const ACCESS: Access = Access::Edit;
+    const MAIN: Main = Main::Path("path");
+    type Output = Done;
+
+    fn effects(&self, call: &Call) -> Result<Vec<Effect>> {
+        self.transfer.effects(call, call.locate(&self.transfer.path)?, Effect::Read)
+    }
+
+    async fn run(self, call: &Call) -> Result<Done> {
+        let pairs = self.transfer.pairs(call)?;
+        for (from, _) in &pairs {
+            ensure!(from.real.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_dir()), "{} is neither a file nor a folder; use the shell", from.shown);
+        }
+        for (from, to) in &pairs {
+            change::announce_entry(call, to, Some(from)).await?;
+            let (from, to) = ((*from).clone(), (*to).clone());
+            call.work(super::size_of(&from), move |_| if from.real.is_dir() { to.create_folder() } else { to.copy_from(&from) }).await?;
+        }
+        Ok(Done { success: true, path: pairs[0].1.shown.clone() })
+    }
+}

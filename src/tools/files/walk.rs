@@ -1,0 +1,71 @@
+//! Walks folders for the file tools. It follows no link, and passes over what may not be read.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::{WalkBuilder, WalkState};
+
+use crate::mounts::Located;
+use crate::tools::Call;
+
+/// A move, copy or deletion is judged file by file, and so is bounded.
+const MAX_ENTRIES: usize = 100_000;
+
+pub fn must_exist(entry: &Located) -> Result<()> {
+    ensure!(entry.exists(), "Path not found: {}", entry.asked);
+    Ok(())
+}
+
+pub fn matcher(pattern: &str) -> Result<GlobMatcher> {
+    Ok(GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build()?.compile_matcher())
+}
+
+/// The virtual path of something found under `root`.
+pub fn shown(root: &Located, real: &Path) -> String {
+    match real.strip_prefix(&root.real).unwrap_or(real) {
+        rest if rest.as_os_str().is_empty() => root.shown.clone(),
+        rest => format!("{}/{}", root.shown, rest.display()),
+    }
+}
+
+/// Says which of the things under `root` the caller may read.
+pub fn readable(call: &Call, root: &Located) -> impl Fn(&Path) -> bool + Send + Sync + use<> {
+    let (host, caller, root) = (call.host, call.caller.clone(), root.clone());
+    let restricts = host.gate.restricts(&caller, &root);
+    move |real| {
+        let asked = || format!("{}{}", root.asked, &shown(&root, real)[root.shown.len()..]);
+        !restricts
+            || host.mounts.at(real.into()).is_some_and(|mut file| {
+                file.asked = asked();
+                host.gate.read_refusal(&caller, &file).is_none()
+            })
+    }
+}
+
+/// Visits everything but folders, on several threads. Each gets a visitor, which returns false to stop.
+pub fn files<V: FnMut(&ignore::DirEntry) -> bool + Send>(call: &Call, root: &Located, start: &Path, depth: Option<usize>, no_ignore: bool, visitor: impl Fn() -> V) {
+    let readable = readable(call, root);
+    let mut walk = WalkBuilder::new(start);
+    walk.standard_filters(!no_ignore).hidden(false).require_git(false).max_depth(depth);
+    walk.filter_entry(move |entry| entry.file_name() != ".git" && readable(entry.path())).build_parallel().run(|| {
+        let (mut visit, caller) = (visitor(), call.caller.clone());
+        Box::new(move |entry| match entry {
+            _ if caller.has_ended() => WalkState::Quit,
+            Ok(entry) if entry.file_type().is_some_and(|kind| !kind.is_dir()) && !visit(&entry) => WalkState::Quit,
+            _ => WalkState::Continue,
+        })
+    });
+}
+
+/// An entry and all that lies under it, each folder before its contents.
+pub fn tree(call: &Call, top: &Located) -> Result<Vec<Located>> {
+    let mut all = vec![top.clone()];
+    for entry in walkdir::WalkDir::new(&top.real).follow_root_links(false).min_depth(1).into_iter().filter(|_| top.exists()) {
+        ensure!(all.len() < MAX_ENTRIES, "{} holds more than {MAX_ENTRIES} entries; use the shell", top.asked);
+        let mut found = call.host.mounts.at(entry?.into_path()).context("it is outside the mounts")?;
+        found.rights = found.rights.min(top.rights);
+        all.push(found);
+    }
+    Ok(all)
+}

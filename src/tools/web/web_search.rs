@@ -1,0 +1,55 @@
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::Outgoing;
+use crate::gate::Effect;
+use crate::tools::{Call, Main, Tool};
+
+/// Searches the web.
+#[derive(Deserialize, JsonSchema)]
+pub struct WebSearch {
+    query: String,
+    max_results: Option<usize>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct Output {
+    results: Vec<Hit>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Hit {
+    title: String,
+    url: String,
+    content: Option<String>,
+}
+
+impl WebSearch {
+    fn request(&self, call: &Call) -> Result<Outgoing> {
+        let endpoint = call.host.settings.orkeon.tools.web_search.endpoint.as_ref();
+        let endpoint = endpoint.context("no search server is set; give a SearxNG address as Orkeon:Tools:WebSearch:Endpoint")?;
+        let address = endpoint.with(if endpoint.0.path().ends_with("/search") { "" } else { "/search" });
+        Ok(Outgoing::get(Url::parse_with_params(&address, [("q", self.query.as_str()), ("format", "json")])?))
+    }
+}
+
+impl Tool for WebSearch {
+    const NAME: &'static str = "web_search";
+    const MAIN: Main = Main::Text("query");
+    const CUT: usize = 12_000;
+    type Output = Output;
+
+    /// The user chose this server, so its being private is no cause for a question.
+    fn effects(&self, call: &Call) -> Result<Vec<Effect>> {
+        Ok(vec![Effect::Net { url: self.request(call)?.url, changes: false, private: false }])
+    }
+
+    async fn run(self, call: &Call) -> Result<Output> {
+        let reply = self.request(call)?.send(call).await?.successful().context("SearxNG needs `json` among its search formats")?;
+        let mut output: Output = serde_json::from_slice(&reply.body).context("the search server's reply is not SearxNG's")?;
+        output.results.truncate(self.max_results.unwrap_or(10));
+        Ok(output)
+    }
+}
