@@ -1,1 +1,130 @@
-//! calls
+//! Answers scripts' calls: one file for each capability. What a script sends is outside data.
+
+mod console;
+mod launch;
+mod llm;
+mod permissions;
+mod scope;
+mod session;
+mod settings;
+mod storage;
+mod testing;
+mod tools;
+mod undo;
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use futures::FutureExt;
+use ork_runtime::{Fault, Incoming};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::caller::{Caller, Kind};
+use crate::host::Host;
+use crate::scripts::Script;
+pub use testing::{TestHost, with_mocks};
+
+/// All that a command file may do while it loads.
+const WHILE_LOADING: [&str; 6] = ["console.log", "script.stray", "tools.list", "tools.secret", "llm.describe", "agents.register"];
+
+struct Call {
+    host: &'static Host,
+    script: Arc<Script>,
+    caller: Caller,
+    id: u32,
+    blocking: bool,
+    args: Value,
+}
+
+impl Call {
+    /// A missing argument is null.
+    fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        read(&self.args[name]).map_err(|fault| Fault { message: format!("{name}: {fault}"), ..fault }.into())
+    }
+
+    fn all<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(read(&self.args)?)
+    }
+
+    fn callbacks(&self) -> Result<Callbacks> {
+        Ok(Callbacks { script: self.script.clone(), call: self.id, names: self.get::<Option<_>>("callbacks")?.unwrap_or_default() })
+    }
+}
+
+fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Fault> {
+    serde_path_to_error::deserialize(value).map_err(|error| Fault::new("TypeError", error.to_string()))
+}
+
+/// The functions that a script gave with a call.
+#[derive(Clone)]
+pub struct Callbacks {
+    script: Arc<Script>,
+    call: u32,
+    names: Vec<String>,
+}
+
+impl Callbacks {
+    pub fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|known| known == name)
+    }
+
+    /// `None` if the script gave no such function.
+    pub async fn call<T: DeserializeOwned>(&self, caller: &Caller, name: &str, args: Value) -> Result<Option<T>, Fault> {
+        if !self.has(name) {
+            return Ok(None);
+        }
+        self.script.invoke(caller, "callback", &json!({ "call": self.call, "name": name, "args": args })).await.map(Some)
+    }
+}
+
+pub fn server(host: &'static Host) -> Arc<dyn Fn(Arc<Script>, Caller, Incoming) + Send + Sync> {
+    Arc::new(move |script, caller, Incoming { method, body, blocking, responder, .. }| {
+        let mut answering = Box::pin(async move {
+            let (host, id) = (caller.nearest::<TestHost>().map_or(host, |test| test.0), responder.as_ref().map_or(0, |responder| responder.id()));
+            let answer = async {
+                let call = Call { host, script, caller, id, blocking, args: serde_json::from_str(&body)? };
+                // A script that is being cancelled may still say why.
+                let may_finish = responder.is_none() || method == "console.info";
+                tokio::select! {
+                    biased;
+                    () = call.caller.ended(), if !may_finish => Err(Fault::cancelled().into()),
+                    answer = route(&call, &method) => answer,
+                }
+            };
+            let answer = answer.await.map(|value| value.to_string()).map_err(Fault::from);
+            responder.into_iter().for_each(|responder| responder.send(answer.clone()));
+        });
+        // Most calls end at once. Starting each here also keeps them in the order sent.
+        if (&mut answering).now_or_never().is_none() {
+            tokio::spawn(answering);
+        }
+    })
+}
+
+async fn route(call: &Call, method: &str) -> Result<Value> {
+    let may_call = call.caller.kind() != Kind::Loading || WHILE_LOADING.contains(&method);
+    ensure!(may_call, "a command file has no rights while it loads; make this call ({method}) in a handler");
+    match method.split_once('.').ok_or_else(|| anyhow!("no such call"))? {
+        ("console" | "script", name) => console::serve(call, name).await,
+        ("tools", name) => tools::serve(call, name).boxed().await,
+        ("llm", name) => llm::serve(call, name).boxed().await,
+        ("scope", name) => scope::serve(call, name).await,
+        ("crews" | "tickets" | "agents" | "commands", _) => launch::serve(call, method).boxed().await,
+        ("permissions", name) => permissions::serve(call, name),
+        ("session", name) => session::serve(call, name).boxed().await,
+        ("checkpoints", name) => undo::serve(call, name).boxed().await,
+        ("storage", name) => storage::serve(call, name).await,
+        ("config" | "hooks" | "runtime", _) => settings::serve(call, method),
+        ("test", name) => testing::serve(call, name).boxed().await,
+        _ => unknown(method),
+    }
+}
+
+fn unknown(method: &str) -> Result<Value> {
+    bail!("the host has no call named {method}")
+}
+
+fn answer(value: impl serde::Serialize) -> Result<Value> {
+    Ok(serde_json::to_value(value)?)
+}

@@ -1,1 +1,194 @@
-//! cli
+//! The command line.
+
+mod check;
+mod eject;
+mod flags;
+mod logs;
+mod new;
+mod orca;
+mod print;
+mod rules;
+mod run;
+mod session;
+mod setup;
+mod test;
+mod trust;
+
+use std::io::{IsTerminal, Write, stderr, stdin};
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use rustix::termios;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::console::Format;
+use crate::console::style::safe;
+use crate::scripts::command::BAD_INPUT;
+use flags::Flags;
+pub use logs::is_verbose;
+
+/// Runs TypeScript slash commands and crews of agents in a sandbox, behind a permission gate.
+///
+/// With no arguments, starts the REPL. There, /help lists the commands and other text goes to the assistant.
+#[derive(Parser)]
+#[command(name = "ork", after_help = "Exit codes: 0 done, 1 bad input, 2 the run failed, 3 untrusted folder, 130 cancelled.")]
+struct Cli {
+    /// Runs one request or slash command, and exits. Piped input is added to a request
+    #[arg(short, long, visible_alias = "prompt", value_name = "TEXT", num_args = 0..=1, default_missing_value = "")]
+    print: Option<String>,
+    /// How -p prints
+    #[arg(long, value_enum, default_value_t, requires = "print")]
+    output: Format,
+    /// Goes on with the last session
+    #[arg(short, long = "continue", conflicts_with = "resume")]
+    continues: bool,
+    /// Goes on with a saved session, or lists them
+    #[arg(short, long, value_name = "NUMBER|ID", num_args = 0..=1, default_missing_value = "")]
+    resume: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs a crew, by name or file, and prints its result
+    Run(run::Run),
+    /// Chooses a model, proves it with one call, and writes the settings
+    Setup(setup::Setup),
+    /// Writes a working command, crew, tool or hook under .orkeon/, with its test
+    New(new::New),
+    /// Loads every script, and reports each problem at its line
+    Check(check::Check),
+    /// Runs *.test.ts files, with no model
+    Test(test::Test),
+    /// Explains the permission rules, and shows what they decided
+    #[command(subcommand)]
+    Rules(rules::Rules),
+    /// Manages the folders whose own scripts may load
+    #[command(subcommand)]
+    Trust(trust::Trust),
+    /// Writes the built-in commands and crews out, to be edited and used with --builtin-dir
+    Eject { folder: PathBuf },
+    /// Prints a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+/// An error that has an exit code of its own.
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
+struct Exit(u8, String);
+
+/// As it was before ork touched it.
+static TERMINAL: LazyLock<Option<termios::Termios>> = LazyLock::new(|| termios::tcgetattr(stdin()).ok());
+
+fn restore_terminal() {
+    let changed = |before: &&termios::Termios| termios::tcgetattr(stdin()).is_ok_and(|now| now.local_modes != before.local_modes);
+    if let Some(before) = TERMINAL.as_ref().filter(changed) {
+        let _ = termios::tcsetattr(stdin(), termios::OptionalActions::Now, before);
+        drop(stderr().write_all(b"\x1b[?2004l\n"));
+    }
+}
+
+pub fn main() -> ! {
+    let version: &str = format!("{} ({})", env!("CARGO_PKG_VERSION"), ork_runtime::ENGINE).leak();
+    let cli = Cli::command().version(version).try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| {
+        drop(error.print());
+        std::process::exit(if error.use_stderr() { BAD_INPUT.into() } else { 0 })
+    });
+    LazyLock::force(&TERMINAL);
+    std::panic::set_hook(Box::new(|panic| {
+        restore_terminal();
+        drop(writeln!(stderr(), "ork has a bug: {panic}"));
+        std::process::exit(101);
+    }));
+    raise_file_limit();
+    // One thread, which lasts: workers die with the thread that spawned them.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let ended = runtime.map_err(Into::into).and_then(|runtime| Box::leak(Box::new(runtime)).block_on(until_signalled(cli)));
+    restore_terminal();
+    let code = ended.unwrap_or_else(|error| {
+        drop(writeln!(stderr(), "Error: {}", safe(&format!("{error:#}"))));
+        error.downcast_ref::<Exit>().map_or(BAD_INPUT, |exit| exit.0)
+    });
+    drop(std::io::stdout().flush());
+    std::process::exit(code.into())
+}
+
+/// Each worker takes three descriptors, and macOS starts a process with 256.
+fn raise_file_limit() {
+    let mut limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    limit.current = limit.current.map(|current| current.max(limit.maximum.unwrap_or(u64::MAX).min(10_240)));
+    let _ = rustix::process::setrlimit(rustix::process::Resource::Nofile, limit);
+}
+
+async fn until_signalled(cli: Cli) -> Result<u8> {
+    let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let ended = tokio::select! {
+        ended = dispatch(cli) => ended,
+        _ = terminate.recv() => Ok(143),
+        _ = hangup.recv() => Ok(129),
+    };
+    if let Some(host) = flags::HOST.get() {
+        host.stop().await;
+    }
+    ended
+}
+
+async fn dispatch(cli: Cli) -> Result<u8> {
+    let Cli { print, output, continues, resume, flags, command } = cli;
+    let which = session::Which { continues, resume };
+    match (command, print) {
+        (None, Some(text)) => print::print(flags, which, text, output).await,
+        (None, None) => session::repl(flags, which).await,
+        (Some(_), Some(_)) => anyhow::bail!("-p cannot be given with a subcommand"),
+        (Some(Command::Run(run)), _) => run.run(flags).await,
+        (Some(Command::Setup(setup)), _) => setup.run(flags).await,
+        (Some(Command::New(new)), _) => new.run(),
+        (Some(Command::Check(check)), _) => check.run(flags).await,
+        (Some(Command::Test(test)), _) => test.run(flags).await,
+        (Some(Command::Rules(rules)), _) => rules.run(flags).await,
+        (Some(Command::Trust(trust)), _) => trust.run(),
+        (Some(Command::Eject { folder }), _) => eject::eject(&folder),
+        (Some(Command::Completions { shell }), _) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "ork", &mut script);
+            say(&String::from_utf8_lossy(&script));
+            Ok(0)
+        }
+    }
+}
+
+/// A line on stdout. A reader that has gone is no error.
+fn say(text: &str) {
+    drop(writeln!(std::io::stdout(), "{}", safe(text)));
+}
+
+/// For questions that come before any console. `None` without a terminal.
+fn ask(question: &str) -> Option<String> {
+    if !stdin().is_terminal() || !stderr().is_terminal() {
+        return None;
+    }
+    drop(write!(stderr(), "{} ", safe(question)));
+    let mut line = String::new();
+    stdin().read_line(&mut line).ok().map(|_| line.trim().into())
+}
+
+fn confirm(question: &str) -> Option<bool> {
+    ask(&format!("{question} [y/N]")).map(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str()))
+}
+
+/// Runs `work` to its end. Ctrl-C ends `caller`, which makes that soon.
+async fn cancellable<T>(caller: &crate::caller::Caller, work: impl Future<Output = T>) -> Result<T> {
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    tokio::pin!(work);
+    loop {
+        tokio::select! {
+            done = &mut work => return Ok(done),
+            _ = interrupts.recv() => caller.end(),
+        }
+    }
+}

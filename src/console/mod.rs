@@ -1,11 +1,25 @@
 //! What the host shows to the user and asks of them. Senders pass text as it came: a console
 //! makes it safe for the terminal.
 
+mod capture;
+mod keys;
+mod lines;
+mod markdown;
+mod plain;
+mod question;
+pub mod style;
+mod terminal;
+
+use std::sync::Arc;
+
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::caller::Caller;
+pub use capture::Capture;
+pub use plain::{Format, Plain};
+pub use terminal::{Entered, Terminal};
 
 pub trait Console: Send + Sync {
     fn show(&self, caller: &Caller, event: Event<'_>);
@@ -13,9 +27,51 @@ pub trait Console: Send + Sync {
     /// Whether somebody is there to answer questions.
     fn interactive(&self) -> bool;
 
-    /// Asks one question at a time, with the caller's clock paused. `None` when nobody can answer
+    /// Whether a model's answer is shown as it comes.
+    fn streams(&self) -> bool;
+
+    /// Asks one question at a time. `None` when nobody can answer
     /// or the user backs out. Dropping the future withdraws the question.
     fn ask<'a>(&'a self, caller: &'a Caller, question: Question) -> BoxFuture<'a, Option<Answer>>;
+}
+
+/// Attached to a ticket that the prompt waits for. Its output needs no label.
+#[derive(Clone)]
+pub struct Foreground;
+
+impl Caller {
+    pub fn console(&self) -> &Arc<dyn Console> {
+        self.nearest().expect("every chain starts at a user, who has a console")
+    }
+
+    pub fn show(&self, event: Event<'_>) {
+        self.console().show(self, event);
+    }
+
+    pub fn notice(&self, level: Level, text: &str) {
+        tracing::info!(caller = self.name(), ?level, "{text:?}");
+        self.show(Event::Notice(level, text));
+    }
+
+    /// The clocks stand still while the question waits.
+    pub async fn ask(&self, question: Question) -> Option<Answer> {
+        let _paused = self.pause();
+        self.console().ask(self, question).await
+    }
+
+    /// `[t2] ` for the work of a background ticket.
+    fn label(&self) -> String {
+        self.ticket().filter(|_| self.nearest::<Foreground>().is_none()).map_or(String::new(), |ticket| format!("[{ticket}] "))
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    pub label: String,
+    pub step: Option<u64>,
+    pub total: Option<u64>,
+    pub done: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,7 +100,7 @@ pub enum Event<'a> {
     ToolResult { id: &'a str, name: &'a str, ok: bool, output: &'a str, diff: Option<&'a str> },
     /// A message from ork itself, or a script's log line. Never part of the answer.
     Notice(Level, &'a str),
-    Progress { label: &'a str, step: Option<u64>, total: Option<u64>, done: bool },
+    Progress(&'a Progress),
     Clear,
 }
 
@@ -52,9 +108,9 @@ pub enum Event<'a> {
 pub enum Question {
     Text { message: String, default: Option<String>, secret: bool },
     Confirm { message: String, default: bool },
-    Select { message: String, choices: Vec<Choice>, default: Option<usize> },
+    Select { message: String, choices: Vec<Choice>, default: Option<usize>, several: bool },
     /// The gate's question. `always` is the rule that the answer "always" would save.
-    Approval { tool: String, input: Value, reason: String, detail: Detail, always: Option<String> },
+    Approval { tool: String, reason: String, detail: Detail, always: Option<String> },
 }
 
 #[derive(Clone, Debug)]
@@ -74,7 +130,7 @@ pub enum Detail {
 pub enum Answer {
     Text(String),
     Confirm(bool),
-    Select(usize),
+    Select(Vec<usize>),
     Approval(Approval),
 }
 

@@ -32,6 +32,12 @@ pub enum Target {
 /// Marks a tool that some script builds, so that the name is taken on trust.
 pub const SCRIPT_TOOL: &str = "script:";
 
+/// Tools that crews offer, and those of OpenOrca that have no counterpart: rules may name them.
+pub const OTHER_TOOLS: [&str; 12] = [
+    "spawn_agent", "delegate_work_to_coworker", "ask_question_to_coworker", "think", "print", "task_list", "env", "cd",
+    "archive", "list_processes", "get_process_output", "network_diagnostics",
+];
+
 /// `a,b(c, d)` is two rules.
 pub fn split_list(list: &str) -> Vec<&str> {
     let (mut rules, mut start, mut depth) = (Vec::new(), 0, 0);

@@ -1,1 +1,123 @@
-//! hooks
+//! Hooks: the scripts' `defineHook`s and the user's shell commands. They can block, rewrite or add
+//! context. A hook's own calls fire no hooks, and one that guards something denies if it fails.
+
+mod command;
+
+use std::time::Duration;
+
+use ork_runtime::Fault;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::caller::{Caller, Kind};
+use crate::console::Level;
+use crate::gate::DENIED;
+use crate::host::Host;
+use crate::scripts::{Hook, report};
+pub use command::{CommandHook, CommandHooks};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Event {
+    SessionStart,
+    SessionEnd,
+    Prompt,
+    #[serde(alias = "pre-tool")]
+    BeforeTool,
+    #[serde(alias = "post-tool")]
+    AfterTool,
+    Compact,
+    Stop,
+    BeforeKickoff,
+    AfterKickoff,
+}
+
+impl Event {
+    fn guards(self) -> bool {
+        matches!(self, Self::Prompt | Self::BeforeTool | Self::BeforeKickoff)
+    }
+
+    /// The field of the event that a hook may return anew.
+    fn rewritable(self) -> Option<&'static str> {
+        match self {
+            Self::Prompt => Some("text"),
+            Self::BeforeTool | Self::BeforeKickoff => Some("input"),
+            Self::AfterTool => Some("result"),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Said {
+    pub event: Value,
+    pub rewritten: bool,
+    pub context: Vec<String>,
+}
+
+pub fn listens(host: &Host, caller: &Caller, event: Event, tool: &str) -> bool {
+    let by_script = || host.scripts.catalog().hooks.iter().any(|hook| hook.is_for(event, tool));
+    caller.within(Kind::Hook).is_none() && (!host.hooks.matching(event, tool).is_empty() || by_script())
+}
+
+/// A block is an error named [`DENIED`].
+pub async fn fire(host: &'static Host, caller: &Caller, event: Event, details: Value) -> Result<Said, Fault> {
+    let (mut said, catalog) = (Said { event: details, rewritten: false, context: Vec::new() }, host.scripts.catalog());
+    let tool = said.event["tool"].as_str().unwrap_or("").to_owned();
+    if caller.within(Kind::Hook).is_some() {
+        return Ok(said);
+    }
+    for hook in catalog.hooks.iter().filter(|hook| hook.is_for(event, &tool)) {
+        let answer = match run(host, caller, hook, &said.event).await {
+            Ok(answer) => answer,
+            Err(_) if caller.has_ended() => return Err(Fault::cancelled()),
+            Err(fault) => {
+                let failure = format!("the hook {} failed: {}", hook.name, report::describe(&fault));
+                if event.guards() && !hook.continue_on_error {
+                    return Err(Fault::new(DENIED, failure));
+                }
+                caller.notice(Level::Warn, &failure);
+                continue;
+            }
+        };
+        match (&answer["block"], event) {
+            (Value::Null | Value::Bool(false), _) => {}
+            (reason, _) => return Err(Fault::new(DENIED, format!("the hook {} blocked it: {}", hook.name, reason.as_str().unwrap_or("no reason given")))),
+        }
+        if let Some((field, value)) = event.rewritable().and_then(|field| Some((field, answer.get(field)?))) {
+            (said.event[field], said.rewritten) = (value.clone(), true);
+        }
+        said.context.extend(answer["context"].as_str().map(String::from));
+    }
+    // These cannot rewrite, so they come last and see the call as it will be made.
+    for hook in host.hooks.matching(event, &tool) {
+        match hook.run(host, caller, &said.event).await {
+            Err(why) if event == Event::AfterTool => said.context.push(why),
+            Err(why) => return Err(Fault::new(DENIED, why)),
+            Ok(()) => {}
+        }
+    }
+    Ok(said)
+}
+
+/// For events at which there is nothing to block.
+pub async fn announce(host: &'static Host, caller: &Caller, event: Event, details: Value) -> Vec<String> {
+    fire(host, caller, event, details).await.map_or(Vec::new(), |said| said.context)
+}
+
+async fn run(host: &'static Host, caller: &Caller, hook: &Hook, event: &Value) -> Result<Value, Fault> {
+    let inner = caller.child(Kind::Hook, &hook.name).start();
+    let _end = inner.end_on_drop();
+    tokio::select! {
+        answer = hook.site.run(host, &inner, "handler", event, &serde_json::json!({ "name": hook.name, "rawInput": "", "text": "" })) => answer,
+        () = inner.expired(TIME_LIMIT) => Err(Fault::new("Error", format!("it gave no answer in {TIME_LIMIT:?}"))),
+    }
+}
+
+/// Whether a hook's name for a tool covers `tool`. A guard on edits also covers several at once.
+pub fn names(given: &str, tool: &str) -> bool {
+    let given = crate::tools::canonical_name(given);
+    given == "*" || given.eq_ignore_ascii_case(tool) || (given == "edit_file" && tool == "multi_edit")
+}

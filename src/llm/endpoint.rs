@@ -52,6 +52,11 @@ impl Endpoint {
         Some(Self { name: name.into(), section, settings, base, vendor, dialect, text_calls, found_window, found_model, client })
     }
 
+    /// The one in the settings, else the one that the server was found to have.
+    pub fn model_name(&self) -> Option<String> {
+        self.settings.model.as_ref().or(self.found_model.get()).cloned()
+    }
+
     pub fn window(&self) -> Option<u64> {
         let found = Some(self.found_window.load(Relaxed)).filter(|window| *window > 0);
         found.into_iter().chain(self.settings.context_window).min()

@@ -102,6 +102,11 @@ impl Models {
         Ok(self.endpoint(self.decision_profile(profile).map_or(profile, |(_, decided)| decided.target.as_deref()))?)
     }
 
+    /// Whether nothing stands in for a model.
+    pub fn calls_server(&self, caller: &Caller) -> bool {
+        !self.echoes && self.replay.is_none() && caller.nearest::<MockedModel>().is_none()
+    }
+
     /// In tokens; 128,000 when neither the settings nor the server tell.
     pub fn window(&self, profile: Option<&str>) -> u64 {
         self.target(profile).ok().and_then(Endpoint::window).unwrap_or(128_000)

@@ -28,6 +28,8 @@ pub struct Found {
     pub url: String,
     pub role: Role,
     pub builtin: bool,
+    /// Where it was found, before any link was followed.
+    pub origin: Option<PathBuf>,
 }
 
 const CREW_FILE: &str = "crew.ork.ts";
@@ -47,7 +49,7 @@ impl Roots {
             None => {
                 for (folder, role) in [("commands", builtin_role as Classify), ("crews", crew_role)] {
                     found.extend(builtins::under(folder).filter_map(|(path, file)| {
-                        Some(Found { url: format!("ork:/{}", file.path), role: role(path)?, builtin: true })
+                        Some(Found { url: format!("ork:/{}", file.path), role: role(path)?, builtin: true, origin: None })
                     }));
                 }
             }
@@ -101,8 +103,8 @@ fn walk(root: &Path, depth: usize, classify: Classify, builtin: bool, found: &mu
     found.extend(entries.flatten().filter(|entry| entry.file_type().is_file()).filter_map(|entry| {
         let role = classify(entry.path().strip_prefix(root).ok()?.to_str()?)?;
         // A linked file's imports lie beside its target.
-        let path = if entry.path_is_symlink() { entry.path().canonicalize().ok()? } else { entry.into_path() };
-        Some(Found { url: url_of(&path), role, builtin })
+        let path = if entry.path_is_symlink() { entry.path().canonicalize().ok()? } else { entry.path().into() };
+        Some(Found { url: url_of(&path), role, builtin, origin: Some(entry.into_path()) })
     }));
     found[start..].sort_unstable_by(|a, b| a.url.cmp(&b.url));
 }

@@ -32,6 +32,11 @@ pub fn describe(fault: &Fault) -> String {
     text
 }
 
+/// Names the file, where the error itself has no place.
+pub fn describe_in(url: &str, fault: &Fault) -> String {
+    if fault.place().is_some() { describe(fault) } else { format!("{}: {}", shown(url), describe(fault)) }
+}
+
 fn unloadable_at(fault: &Fault) -> Option<(&str, usize, usize)> {
     let (_, url, line, column) = split_frame(fault.stack.first().filter(|_| fault.name == Fault::UNLOADABLE)?)?;
     Some((url, line, column))

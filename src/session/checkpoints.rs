@@ -22,14 +22,10 @@ pub struct Checkpoint {
 }
 
 impl Session {
-    /// Later changes belong to a new checkpoint.
-    pub fn begin_turn(&self) {
-        self.current.lock().turn = None;
-    }
-
     /// Await this before the change is made.
     pub fn record(&self, path: &str, before: Option<Original>, after: Option<String>) -> impl Future<Output = Result<()>> + use<> {
         let mut current = self.current.lock();
+        current.changed.extend((!path.is_empty()).then(|| path.to_owned()));
         let job = (self.persists && current.stored).then(|| {
             let (id, turn, path) = (current.id.clone(), *current.turn.get_or_insert_with(now), path.to_owned());
             let (bytes, mode) = before.map(|old| (old.bytes, old.mode)).unzip();
@@ -40,6 +36,10 @@ impl Session {
             self.store.run(move |db| Ok(db.execute(RECORD, params![id, turn, path, bytes, mode, after, was]).map(drop)?))
         });
         async { futures::future::OptionFuture::from(job).await.unwrap_or(Ok(())) }
+    }
+
+    pub fn changed_files(&self) -> Vec<String> {
+        self.current.lock().changed.iter().cloned().collect()
     }
 
     /// Newest turn first.

@@ -21,6 +21,10 @@ pub struct Session {
     current: Mutex<Current>,
     /// What the user typed during a turn, for the turn's next request.
     steering: Mutex<Vec<String>>,
+    /// What hooks said before there was a request to add it to.
+    asides: Mutex<Vec<String>>,
+    /// Held by the turn that is under way.
+    turn: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -33,6 +37,8 @@ struct Current {
     stored: bool,
     /// The checkpoint that file changes now belong to; made by the first of them.
     turn: Option<i64>,
+    /// The files that the model has changed since the session was opened.
+    changed: std::collections::BTreeSet<String>,
     /// Held while this process has the session open, so that no other one writes to it.
     claim: Option<saved::Claim>,
 }
@@ -45,7 +51,8 @@ impl Current {
 
 impl Session {
     pub fn new(store: Arc<Store>, persists: bool) -> Self {
-        Self { store, persists, current: Mutex::new(Current::fresh()), steering: Mutex::default() }
+        let (steering, asides, turn) = Default::default();
+        Self { store, persists, current: Mutex::new(Current::fresh()), steering, asides, turn }
     }
 
     pub fn id(&self) -> String {
@@ -112,8 +119,28 @@ impl Session {
         self.save(&mut current, 0);
     }
 
-    pub fn steer(&self, text: String) {
+    /// One turn runs at a time, and its changes share a checkpoint.
+    pub fn open_turn(&self) -> anyhow::Result<tokio::sync::MutexGuard<'_, ()>> {
+        let turn = self.turn.try_lock().map_err(|_| anyhow::anyhow!("another turn of this session is under way; wait for it, or /cancel it"))?;
+        self.current.lock().turn = None;
+        Ok(turn)
+    }
+
+    /// Gives the text back if no turn is under way.
+    pub fn steer(&self, text: String) -> Option<String> {
+        if self.turn.try_lock().is_ok() {
+            return Some(text);
+        }
         self.steering.lock().push(text);
+        None
+    }
+
+    pub fn add_asides(&self, asides: Vec<String>) {
+        self.asides.lock().extend(asides);
+    }
+
+    pub fn take_asides(&self) -> Vec<String> {
+        std::mem::take(&mut self.asides.lock())
     }
 
     pub fn take_steering(&self) -> Vec<String> {

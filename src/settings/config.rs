@@ -56,10 +56,17 @@ pub struct Entry {
     pub source: &'static str,
 }
 
+/// `90000` or `90k`.
+pub fn token_count(text: &str) -> Option<u64> {
+    let (digits, unit) = text.strip_suffix(['k', 'K']).map_or((text, 1), |digits| (digits, 1000));
+    digits.parse::<u64>().ok()?.checked_mul(unit).filter(|count| *count > 0)
+}
+
 fn check(name: &str, value: &str) -> Result<(&'static Key, String)> {
     let key = find(name)?;
     let choice = key.choices.iter().find(|choice| choice.eq_ignore_ascii_case(value.trim()));
     ensure!(key.choices.is_empty() || choice.is_some(), "{name} must be one of {}, not {value:?}", key.choices.join(", "));
+    ensure!(key.name != "compaction.trigger" || token_count(value.trim()).is_some(), "{name} must be a count such as 90k, not {value:?}");
     Ok((key, choice.map_or(value.trim(), |choice| choice).into()))
 }
 

@@ -68,6 +68,11 @@ impl Settings {
         Ok(settings)
     }
 
+    /// Reads an `Llm` section as it would be read from a file.
+    pub fn bind_llm(section: &serde_json::Value) -> Result<Llm> {
+        bind::bind(Node::parse("setup", &section.to_string())?, &mut Vec::new())
+    }
+
     fn check_profile_names(&self) -> Result<()> {
         let known: Vec<_> = ["default"].into_iter().chain(self.llm.profiles.keys().map(String::as_str)).collect();
         let profiles = self.llm.profiles.values().chain([&self.llm]);

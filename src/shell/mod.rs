@@ -106,3 +106,18 @@ impl ShellEffect {
         real_line + &line.text[copied..]
     }
 }
+
+/// The quote that is open at the end of a line's start, or nothing.
+pub fn open_quote(start: &str) -> &'static str {
+    let (mut open, mut characters) = ("", start.chars());
+    while let Some(next) = characters.next() {
+        match (open, next) {
+            ("" | "\"", '\\') => drop(characters.next()),
+            ("", '"') => open = "\"",
+            ("", '\'') => open = "'",
+            ("\"", '"') | ("'", '\'') => open = "",
+            _ => {}
+        }
+    }
+    open
+}

@@ -4,10 +4,11 @@
 mod schema;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
+use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
@@ -26,16 +27,21 @@ struct Job {
 pub struct Store {
     path: PathBuf,
     alarm: Arc<dyn Fn(&str) + Send + Sync>,
-    jobs: OnceLock<mpsc::Sender<Job>>,
+    jobs: Mutex<Option<mpsc::Sender<Job>>>,
 }
 
 impl Store {
     pub fn new(folder: &Path, alarm: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { path: folder.join("ork.db"), alarm: Arc::new(alarm), jobs: OnceLock::new() }
+        Self { path: folder.join("ork.db"), alarm: Arc::new(alarm), jobs: Mutex::default() }
     }
 
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// False until something has been stored for this project.
+    pub fn exists(&self) -> bool {
+        self.jobs.lock().is_some() || self.path.exists()
     }
 
     /// Returns at once.
@@ -58,13 +64,19 @@ impl Store {
     }
 
     pub async fn flush(&self) {
-        if self.jobs.get().is_some() {
+        if self.jobs.lock().is_some() {
             drop(self.run(|_| Ok(())).await);
         }
     }
 
+    /// Ends the thread, once it has done what it was given.
+    pub fn close(&self) {
+        self.jobs.lock().take();
+    }
+
     fn send(&self, job: Job) {
-        let jobs = self.jobs.get_or_init(|| {
+        let mut jobs = self.jobs.lock();
+        let jobs = jobs.get_or_insert_with(|| {
             let (sender, receiver) = mpsc::channel();
             let (path, alarm) = (self.path.clone(), self.alarm.clone());
             std::thread::spawn(move || serve(&path, &receiver, &*alarm));

@@ -6,6 +6,7 @@ mod loader;
 mod ops;
 mod sandbox;
 mod turn;
+mod web;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;

@@ -6,10 +6,12 @@ use deno_core::{Extension, OpState, op2, v8};
 use deno_error::JsErrorBox;
 
 use super::channel::Channel;
+use super::web;
 use crate::frame::{Frame, Kind};
 
 pub fn extension() -> Extension {
-    Extension { name: "ork", ops: vec![op_send(), op_call_blocking()].into(), ..Default::default() }
+    let ops = vec![op_send(), op_call_blocking(), web::op_url(), web::op_form_parse(), web::op_form_write(), web::op_text_decode(), web::op_random()];
+    Extension { name: "ork", ops: ops.into(), ..Default::default() }
 }
 
 /// The caller's id rides in the engine's continuation-preserved data, so it follows `await`.

@@ -1,0 +1,63 @@
+//! The parts of the web globals that a library does better than js/ could. None reaches the host.
+
+use deno_core::{JsBuffer, op2};
+use deno_error::JsErrorBox;
+use url::{Url, quirks};
+
+/// Parses a URL, sets one of its parts, and gives all of them in the order of js/web/url.ts.
+#[op2]
+#[serde]
+pub fn op_url(#[string] text: String, #[serde] base: Option<String>, #[serde] change: Option<(String, String)>) -> Option<Vec<String>> {
+    let base = base.map(|base| Url::parse(&base)).transpose().ok()?;
+    let mut url = Url::options().base_url(base.as_ref()).parse(&text).ok()?;
+    if let Some((part, value)) = change {
+        // A value that does not suit is ignored, as the standard says.
+        let _ = match part.as_str() {
+            "protocol" => quirks::set_protocol(&mut url, &value),
+            "username" => quirks::set_username(&mut url, &value),
+            "password" => quirks::set_password(&mut url, &value),
+            "host" => quirks::set_host(&mut url, &value),
+            "hostname" => quirks::set_hostname(&mut url, &value),
+            "port" => quirks::set_port(&mut url, &value),
+            _ => Ok(()),
+        };
+        match part.as_str() {
+            "pathname" => quirks::set_pathname(&mut url, &value),
+            "search" => quirks::set_search(&mut url, &value),
+            "hash" => quirks::set_hash(&mut url, &value),
+            _ => {}
+        }
+    }
+    let parts = [quirks::href, quirks::protocol, quirks::username, quirks::password, quirks::host, quirks::hostname, quirks::port, quirks::pathname, quirks::search, quirks::hash];
+    Some(parts.iter().map(|part| part(&url).into()).chain([quirks::origin(&url)]).collect())
+}
+
+#[op2]
+#[serde]
+pub fn op_form_parse(#[string] text: String) -> Vec<(String, String)> {
+    url::form_urlencoded::parse(text.as_bytes()).into_owned().collect()
+}
+
+#[op2]
+#[string]
+pub fn op_form_write(#[serde] pairs: Vec<(String, String)>) -> String {
+    url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+/// The encoding's name, the text, and whether it had errors. Nothing for an unknown label.
+#[op2]
+#[serde]
+pub fn op_text_decode(#[string] label: String, #[buffer] bytes: JsBuffer) -> Option<(String, String, bool)> {
+    let encoding = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes())?;
+    let (text, is_malformed) = encoding.decode_without_bom_handling(&bytes);
+    Some((encoding.name().to_lowercase(), text.into_owned(), is_malformed))
+}
+
+#[op2]
+#[serde]
+pub fn op_random(#[smi] count: u32) -> Result<Vec<u8>, JsErrorBox> {
+    let mut bytes = vec![0; count.min(1 << 16) as usize];
+    // SAFETY: the pointer and length are those of `chunk`, which is as long as one call may fill.
+    let is_filled = bytes.chunks_mut(256).all(|chunk| unsafe { libc::getentropy(chunk.as_mut_ptr().cast(), chunk.len()) == 0 });
+    is_filled.then_some(bytes).ok_or_else(|| JsErrorBox::generic("the system gave no random bytes"))
+}

@@ -1,0 +1,56 @@
+//! The `config`, `hooks` and `runtime` services.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::{Call, answer, unknown};
+use crate::gate::{Held, was_typed};
+use crate::hooks::{CommandHook, Event};
+use crate::settings::config::KEYS;
+
+const CHANGELOG: &str = include_str!("../../CHANGELOG.md");
+
+pub fn serve(call: &Call, method: &str) -> Result<Value> {
+    let (host, caller) = (call.host, &call.caller);
+    let by_user = |words: &str| was_typed(caller, words) && caller.nearest::<Held>().is_none();
+    match method {
+        "config.keys" => answer(KEYS),
+        "config.list" => answer(host.config.entries()),
+        "config.get" => answer(host.config.get(&call.get::<String>("key")?)),
+        "config.set" => {
+            let (key, session_only) = (call.get::<String>("key")?, call.args["session"] == true);
+            ensure!(session_only || by_user(&key), "a key is saved only when the user types it; set it for the session");
+            answer(host.config.set(&key, call.get::<Option<String>>("value")?.as_deref(), session_only)?)
+        }
+        "hooks.list" => {
+            let catalog = host.scripts.catalog();
+            let scripted: Vec<_> = catalog.hooks.iter().map(|hook| json!({ "event": hook.event(), "name": hook.name })).collect();
+            Ok(json!({ "commands": *host.hooks.0.lock(), "scripts": scripted }))
+        }
+        "hooks.add" => {
+            let hook = CommandHook { saved: false, ..call.all()? };
+            ensure!(matches!(hook.event, Event::BeforeTool | Event::AfterTool | Event::Stop), "a command hook is for pre-tool, post-tool or stop");
+            let is_as_typed = caller.nearest::<crate::gate::Typed>().is_some_and(|typed| typed.0.starts_with("/hooks") && typed.0.ends_with(&hook.command));
+            ensure!(is_as_typed && by_user("add"), "a command hook runs unconfined, so only the user adds one, with /hooks add");
+            answer(host.hooks.0.lock().push(hook))
+        }
+        "hooks.remove" => {
+            let (place, mut hooks) = (call.get::<usize>("index")?, host.hooks.0.lock());
+            ensure!(by_user("/hooks remove"), "only the user removes a hook, with /hooks remove");
+            answer((place < hooks.len()).then(|| hooks.remove(place)).is_some())
+        }
+        "runtime.info" => Ok(json!({
+            "version": env!("CARGO_PKG_VERSION"), "commit": option_env!("ORK_COMMIT"), "engine": ork_runtime::ENGINE,
+            "channel": if cfg!(debug_assertions) { "debug" } else { "release" }, "releaseNotes": CHANGELOG.split("\n## ").nth(1),
+        })),
+        "runtime.health" => {
+            let (catalog, confinement) = (host.scripts.catalog(), host.shell.backend(&host.settings));
+            Ok(json!({
+                "settingsFile": host.settings.file, "project": host.settings.project, "state": host.settings.state(),
+                "confinement": confinement.as_ref().ok(), "confinementError": confinement.as_ref().err().map(ToString::to_string),
+                "problems": [&catalog.errors[..], &catalog.warnings].concat(),
+            }))
+        }
+        _ => unknown(method),
+    }
+}

@@ -1,0 +1,42 @@
+//! The daily log, outside the project. No file is touched until there is something to write.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+const KEPT_DAYS: usize = 14;
+const MAX_DAY_BYTES: u64 = 64 << 20;
+
+static VERBOSE: AtomicBool = AtomicBool::new(false);
+
+pub fn is_verbose() -> bool {
+    VERBOSE.load(Relaxed)
+}
+
+/// In UTC, like the times inside the files.
+pub fn today() -> String {
+    jiff::Timestamp::now().strftime("%Y-%m-%d").to_string()
+}
+
+pub fn start(folder: PathBuf, verbose: bool) {
+    VERBOSE.store(verbose, Relaxed);
+    let writer = move || open(&folder).map_or(Box::new(std::io::sink()) as Box<dyn Write>, |file| Box::new(file));
+    let layer = tracing_subscriber::fmt::layer().with_writer(writer).with_target(false).with_level(false).log_internal_errors(false);
+    drop(tracing_subscriber::registry().with(layer).with(Targets::new().with_target("ork", tracing::Level::INFO)).try_init());
+}
+
+fn open(folder: &Path) -> Option<File> {
+    let path = folder.join(format!("{}.log", today()));
+    if !path.exists() {
+        crate::disk::create_private_folder(folder).ok()?;
+        let mut days: Vec<_> = folder.read_dir().ok()?.flatten().map(|entry| entry.path()).collect();
+        days.sort();
+        days.iter().rev().skip(KEPT_DAYS - 1).for_each(|old| drop(std::fs::remove_file(old)));
+    }
+    File::options().create(true).append(true).mode(0o600).open(path).ok().filter(|file| file.metadata().is_ok_and(|found| found.len() < MAX_DAY_BYTES))
+}

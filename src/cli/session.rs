@@ -1,0 +1,99 @@
+//! Opening and closing a session, for the REPL and for `-p`.
+
+use std::io::{IsTerminal, stdin, stdout};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::flags::{self, Flags};
+use super::{Exit, ask, say, trust};
+use crate::console::{Console, Format, Level, Plain, Terminal, style};
+use crate::hooks::{self, Event};
+use crate::host::Host;
+use crate::repl;
+use crate::scripts::command::FAILED;
+use crate::scripts::crews::Crew;
+use crate::scripts::{imports, report};
+
+pub struct Which {
+    pub continues: bool,
+    pub resume: Option<String>,
+}
+
+pub async fn open(host: &'static Host, which: Which) -> Result<()> {
+    let chosen = match which.resume {
+        Some(given) if given.is_empty() => Some(choose(host).await?),
+        None if which.continues => {
+            let newest = host.session.list().await?.into_iter().next().map(|newest| newest.id);
+            newest.or_else(|| {
+                host.user.notice(Level::Info, "There is no saved session, so this one is new.");
+                None
+            })
+        }
+        given => given,
+    };
+    if let Some(chosen) = &chosen {
+        host.session.resume(chosen).await?.iter().for_each(|note| host.user.notice(Level::Warn, note));
+    }
+    let event = json!({ "id": host.session.id(), "resumed": chosen.is_some() });
+    host.session.add_asides(hooks::announce(host, &host.user, Event::SessionStart, event).await);
+    Ok(())
+}
+
+pub async fn close(host: &'static Host) {
+    hooks::announce(host, &host.user, Event::SessionEnd, json!({ "id": host.session.id() })).await;
+}
+
+async fn choose(host: &Host) -> Result<String> {
+    let saved = host.session.list().await?;
+    anyhow::ensure!(!saved.is_empty(), "this project has no saved session");
+    for (place, each) in saved.iter().enumerate() {
+        let time = each.updated.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M");
+        say(&format!("{:>3}. {time}  {}  {} messages  {}", place + 1, each.id, each.messages, each.title));
+    }
+    let answer = ask("Which one? [1]").ok_or(Exit(FAILED, "give one of these as --resume NUMBER or --resume ID".into()))?;
+    Ok(if answer.is_empty() { "1".into() } else { answer })
+}
+
+pub async fn repl(flags: Flags, which: Which) -> Result<u8> {
+    let settings = flags.settings()?;
+    let mut options = flags.options(&settings)?;
+    let has_terminal = stdin().is_terminal() && stdout().is_terminal() && !std::env::var("TERM").is_ok_and(|term| term == "dumb");
+    let Some(trusted) = trust::admit(&settings, flags.trust, true)? else { return Ok(0) };
+    options.trusted = trusted;
+    let (terminal, plain, spares) = (Arc::new(Terminal::default()), Arc::new(Plain::new(Format::Text, true)), flags::spares(&settings, 0));
+    if has_terminal {
+        style::set_theme(settings.orkeon.cli.tui.theme);
+    }
+    let console: Arc<dyn Console> = if has_terminal { terminal.clone() } else { plain.clone() };
+    let host = flags::start(settings, options, console, spares, None).await?;
+    open(host, which).await?;
+    let start = async {
+        if let Err(error) = start_script(host).await {
+            host.user.notice(Level::Error, &format!("Orkeon:Cli:Session:StartScript: {error:#}"));
+        }
+    };
+    let code = match (has_terminal, &host.settings.orkeon.cli.session.start_script) {
+        (true, None) => repl::interactive(host, &terminal).await,
+        (true, Some(_)) => {
+            terminal.attend(start, |_| {}).await;
+            repl::interactive(host, &terminal).await
+        }
+        (false, _) => {
+            start.await;
+            repl::piped(host, &plain).await
+        }
+    };
+    close(host).await;
+    code
+}
+
+async fn start_script(host: &'static Host) -> Result<()> {
+    let Some(given) = host.settings.orkeon.cli.session.start_script.as_ref().filter(|given| !given.is_empty()) else { return Ok(()) };
+    // Not a path in the workspace, which would run whatever a clone has there.
+    let file = host.settings.path(given).canonicalize().with_context(|| format!("there is no file {given}"))?;
+    let crew = Crew { name: "start".into(), url: imports::url_of(&file), ..Crew::default() };
+    host.scripts.protect_imports_of(host, &crew.url).await;
+    crew.run(host, &host.user, None).await.map(drop).map_err(|fault| anyhow::anyhow!(report::describe(&fault)))
+}

@@ -1,0 +1,65 @@
+//! `ork trust`, and the check that comes before a project's own scripts are read.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::{Exit, confirm, say};
+use crate::settings::trust::{self, TrustStore};
+use crate::settings::{self, Settings};
+
+const UNTRUSTED: u8 = 3;
+
+#[derive(clap::Subcommand)]
+pub enum Trust {
+    /// Prints the trusted folders
+    List,
+    /// Trusts a folder and all under it [default: this one]
+    Add { folder: Option<PathBuf> },
+    /// Stops trusting a folder
+    Remove { folder: Option<PathBuf> },
+    /// Exits with 0 if a folder is trusted, and 3 if not
+    Check { folder: Option<PathBuf> },
+}
+
+impl Trust {
+    pub fn run(self) -> Result<u8> {
+        let store = TrustStore::new(&settings::home()?);
+        let (Self::Add { folder } | Self::Remove { folder } | Self::Check { folder }) = &self else {
+            store.list()?.iter().for_each(|folder| say(&folder.to_string_lossy()));
+            return Ok(0);
+        };
+        let given = std::path::absolute(folder.as_deref().unwrap_or(".".as_ref()))?;
+        let real = given.canonicalize().or_else(|error| if matches!(self, Self::Remove { .. }) { Ok(given.clone()) } else { Err(error) });
+        let real = real.with_context(|| format!("there is no folder {}", given.display()))?;
+        if !matches!(self, Self::Check { .. }) {
+            store.set(&real, matches!(self, Self::Add { .. }))?;
+        }
+        let covering = store.covering(&real)?;
+        say(&match &covering {
+            Some(folder) if *folder == real => format!("{} is trusted.", real.display()),
+            Some(folder) => format!("{} is trusted, as it lies in {}.", real.display(), folder.display()),
+            None => format!("{} is not trusted.", real.display()),
+        });
+        Ok(if covering.is_none() && matches!(self, Self::Check { .. }) { UNTRUSTED } else { 0 })
+    }
+}
+
+/// Whether the project is known to be trusted; one that declares nothing need not be. `None` if the user says no.
+pub fn admit(settings: &Settings, by_flag: bool, may_ask: bool) -> Result<Option<bool>> {
+    let is = |name: &str, value: &str| settings::variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
+    let is_granted = by_flag || (is("ORKEON_CODE_TRUST", "1") && is("CI", "true"));
+    let (declared, store) = (trust::declared(&settings.project).join(", "), TrustStore::new(&settings.home));
+    if is_granted || declared.is_empty() {
+        return Ok(Some(is_granted));
+    }
+    if store.covering(&settings.project).map_err(|error| Exit(UNTRUSTED, format!("{error:#}")))?.is_some() {
+        return Ok(Some(true));
+    }
+    let found = format!("{} has its own {declared}, which can run code", settings.project.display());
+    match may_ask.then(|| confirm(&format!("{found}.\nTrust this folder?"))).flatten() {
+        Some(true) => store.set(&settings.project, true).map(|()| Some(true)),
+        Some(false) => Ok(None),
+        None => Err(Exit(UNTRUSTED, format!("this folder is not trusted: {found}; run `ork trust add`, or give --trust")).into()),
+    }
+}

@@ -1,0 +1,112 @@
+//! Runs a crew file, in a worker of its own.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use ork_runtime::Fault;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::report;
+use super::script::Sources;
+use crate::act::Shown;
+use crate::caller::{Caller, Kind};
+use crate::hooks::{self, Event};
+use crate::host::Host;
+use crate::words::nearest;
+
+/// Each level is a process, so a crew that runs itself is stopped early.
+const MAX_NESTING: usize = 16;
+
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Crew {
+    pub name: String,
+    pub url: String,
+    #[serde(skip)]
+    pub sources: Sources,
+    /// Only `ork run` takes the declarative route.
+    pub may_be_declarative: bool,
+    pub validates: bool,
+    /// The script may mock the model and tools.
+    pub mocks: bool,
+    pub skips_decisions: bool,
+    /// For `{KEY}` in declarative tasks.
+    pub variables: Map<String, Value>,
+}
+
+#[derive(Clone)]
+struct Nested;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Finished {
+    pub result: Value,
+    pub summary: String,
+    /// Why the result is not the script's value itself.
+    pub note: Option<String>,
+    pub declarative: bool,
+    pub streamed: bool,
+}
+
+/// How a crew or a request ended, as scripts see it.
+#[derive(Clone, Default, Serialize)]
+pub struct Outcome {
+    pub ok: bool,
+    pub summary: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub streamed: bool,
+    #[serde(skip)]
+    pub code: u8,
+}
+
+impl From<Result<Finished, Fault>> for Outcome {
+    fn from(ran: Result<Finished, Fault>) -> Self {
+        match ran {
+            Ok(Finished { summary, streamed, .. }) => Self { ok: true, summary, streamed, ..Self::default() },
+            Err(fault) => Self { error: Some(report::describe(&fault)), code: super::command::code_of(&fault), ..Self::default() },
+        }
+    }
+}
+
+impl Crew {
+    pub fn named(host: &Host, name: &str) -> Result<Self> {
+        let catalog = host.scripts.catalog();
+        let unit = catalog.crews.get(name).with_context(|| {
+            let near = nearest(name, catalog.crews.keys().map(String::as_str)).map_or(String::new(), |near| format!("did you mean {near}? If not, "));
+            format!("crew {name:?} not found; {near}save it as {name}/crew.ork.ts in .orkeon/crews, or in a folder given with --crews-dir")
+        })?;
+        Ok(Self { name: name.into(), url: unit.file.url.clone(), sources: unit.sources.get().cloned().unwrap_or_default(), ..Self::default() })
+    }
+
+    pub async fn run(&self, host: &'static Host, parent: &Caller, mut input: Option<Value>) -> Result<Finished, Fault> {
+        if hooks::listens(host, parent, Event::BeforeKickoff, "") {
+            let mut said = hooks::fire(host, parent, Event::BeforeKickoff, json!({ "crew": self.name, "input": input })).await?;
+            input = if said.rewritten { Some(said.event["input"].take()) } else { input };
+        }
+        let ran = self.evaluate(host, parent, input).await.map_err(Fault::from);
+        if hooks::listens(host, parent, Event::AfterKickoff, "") {
+            let (summary, error) = (ran.as_ref().ok().map(|done| &done.summary), ran.as_ref().err().map(|fault| &fault.message));
+            hooks::announce(host, parent, Event::AfterKickoff, json!({ "crew": self.name, "ok": ran.is_ok(), "summary": summary, "error": error })).await;
+        }
+        ran
+    }
+
+    async fn evaluate(&self, host: &'static Host, parent: &Caller, input: Option<Value>) -> Result<Finished> {
+        ensure!(parent.all::<Nested>().count() < MAX_NESTING, "crews start each other more than {MAX_NESTING} deep");
+        let (script, shown) = (host.scripts.pool.start(Arc::clone(&self.sources))?, Shown::default());
+        let builder = parent.child(Kind::Crew, &self.name).with(Nested).with(shown.clone());
+        let caller = if self.mocks { crate::calls::with_mocks(builder, parent, &script) } else { builder }.start();
+        let _end = caller.end_on_drop();
+        let mut request = json!(self);
+        input.into_iter().for_each(|input| request["inputs"] = input);
+        let run = async {
+            script.load(&caller, &self.url, true).await?;
+            script.invoke::<Finished>(&caller, "crew.run", &request).await
+        };
+        let finished = script.timed(&caller, run).await?;
+        let streamed = shown.0.lock().as_ref().is_some_and(|shown| shown.trim() == finished.summary.trim());
+        Ok(Finished { streamed, ..finished })
+    }
+}

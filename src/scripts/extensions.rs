@@ -1,0 +1,43 @@
+//! What command files add to the tools: `defineTool`, and commands that the model may call.
+
+use std::sync::{Arc, OnceLock};
+
+use futures::FutureExt;
+use serde_json::{Value, json};
+
+use super::catalog::Command;
+use super::command::{self, Invocation};
+use super::definition::ToolSpec;
+use super::unit::Site;
+use crate::caller::Caller;
+use crate::gate::Access;
+use crate::host::Host;
+use crate::llm::ToolOffer;
+use crate::tools::{Execute, Scripted};
+
+fn scripted(offer: ToolOffer, access: Access, execute: Execute) -> Arc<Scripted> {
+    Arc::new(Scripted { offer, access, delegates: false, execute, validator: OnceLock::new() })
+}
+
+pub fn tool(host: &'static Host, site: Site, spec: &ToolSpec) -> Arc<Scripted> {
+    let parameters = spec.schema.clone().unwrap_or_else(|| spec.args.clone().unwrap_or_default().json_schema());
+    let (args, command) = (spec.args.clone(), json!({ "name": spec.name, "rawInput": "", "text": "" }));
+    let execute = move |caller: Caller, input: Value| {
+        let (site, command, input) = (site.clone(), command.clone(), args.as_ref().map(|args| args.with_defaults(&input)).unwrap_or(input));
+        async move { site.run(host, &caller, "execute", &input, &command).await }.boxed()
+    };
+    scripted(ToolOffer { name: spec.name.clone(), description: spec.description.clone(), parameters }, spec.access, Box::new(execute))
+}
+
+pub fn command_as_tool(host: &'static Host, command: Arc<Command>) -> Arc<Scripted> {
+    let as_text = || json!({ "type": "object", "properties": { "text": { "type": "string", "description": command.usage() } } });
+    let parameters = command.args.as_ref().map_or_else(as_text, |args| args.json_schema());
+    let offer = ToolOffer { name: format!("command_{}", command.name.replace('-', "_")), description: command.description.clone(), parameters };
+    let execute = move |caller: Caller, input: Value| {
+        let text = input["text"].as_str().filter(|_| command.args.is_none()).unwrap_or("");
+        let arguments = command.args.as_ref().map(|args| args.with_defaults(&input));
+        let invocation = Invocation { raw: format!("/{} {text}", command.name), text: text.into(), command: command.clone(), arguments };
+        async move { Ok(command::captured(host, &caller, invocation).await?.into()) }.boxed()
+    };
+    scripted(offer, Access::Execute, Box::new(execute))
+}

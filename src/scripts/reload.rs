@@ -1,0 +1,94 @@
+//! Reload on save. Any change near a script leads to one refresh, which finds out what it was.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use notify::{RecursiveMode, Watcher};
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+use walkdir::WalkDir;
+
+use super::discovery::is_searched;
+use super::imports::path_of;
+use crate::console::Level;
+use crate::host::Host;
+use crate::words::count;
+
+/// The steps of an editor's save lie closer together than this.
+const QUIET: Duration = Duration::from_millis(25);
+const MAX_QUIET_WAITS: usize = 20;
+
+pub async fn watch(host: &'static Host) {
+    drop(tokio::task::spawn_blocking(|| host.scripts.pin()).await);
+    if let Err(error) = follow(host).await {
+        host.user.notice(Level::Warn, &format!("scripts will not reload on save: {error}"));
+    }
+}
+
+async fn follow(host: &'static Host) -> notify::Result<()> {
+    let (sender, mut events) = mpsc::unbounded_channel();
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        event.into_iter().filter(|event| !event.kind.is_access()).for_each(|event| drop(sender.send(event)));
+    })?;
+    // Folders are watched before they are read, so that no save falls in between.
+    let mut places = Places::arm(host, &mut watcher)?;
+    loop {
+        let renewed = host.scripts.refresh(host).await;
+        match &renewed[..] {
+            [] => {}
+            [file] => host.user.notice(Level::Info, &format!("Reloaded {file}")),
+            files => host.user.notice(Level::Info, &format!("Reloaded {}", count(files.len(), "file"))),
+        }
+        let before = std::mem::replace(&mut places, Places::arm(host, &mut watcher)?);
+        before.watched.difference(&places.watched).for_each(|folder| drop(watcher.unwatch(folder)));
+        if !places.watched.is_subset(&before.watched) {
+            continue;
+        }
+        let mut next = async || while events.recv().await.is_some_and(|event| !places.matters(&event)) {};
+        next().await;
+        for _ in 0..MAX_QUIET_WAITS {
+            if timeout(QUIET, next()).await.is_err() {
+                break;
+            }
+        }
+        while host.shell.watches.any() {
+            sleep(QUIET).await;
+        }
+    }
+}
+
+struct Places {
+    watched: HashSet<PathBuf>,
+    /// Folders in which any script may appear.
+    open: HashSet<PathBuf>,
+    /// Elsewhere, only these matter: imports, and the way down to a script folder that is not there yet.
+    awaited: HashSet<PathBuf>,
+}
+
+impl Places {
+    fn arm(host: &Host, watcher: &mut impl Watcher) -> notify::Result<Self> {
+        let (catalog, mut open, mut awaited) = (host.scripts.catalog(), HashSet::new(), HashSet::new());
+        for root in host.scripts.roots().folders() {
+            let folders = WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_searched).flatten();
+            open.extend(folders.filter(|entry| entry.file_type().is_dir()).map(|entry| entry.into_path()));
+            awaited.extend(root.ancestors().find(|step| step.parent().is_some_and(Path::exists)).map(Path::to_owned));
+        }
+        awaited.insert(host.settings.home.join("trusted-folders.json"));
+        let modules = catalog.units.iter().flat_map(|unit| &unit.modules).chain(&catalog.broken);
+        awaited.extend(modules.filter(|url| !url.contains("/node_modules/")).filter_map(|url| path_of(url)));
+        // A missing import may turn up beside the file that wants it.
+        open.extend(catalog.broken.iter().filter_map(|url| Some(path_of(url)?.parent()?.to_owned())));
+        let watched: HashSet<_> = awaited.iter().filter_map(|path| path.parent()).map(Path::to_owned).chain(open.clone()).collect();
+        for folder in &watched {
+            watcher.watch(folder, RecursiveMode::NonRecursive).or_else(|error| if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) { Err(error) } else { Ok(()) })?;
+        }
+        Ok(Self { watched, open, awaited })
+    }
+
+    fn matters(&self, event: &notify::Event) -> bool {
+        let is_visible = |path: &Path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."));
+        let fits = |path: &PathBuf| self.awaited.contains(path) || (is_visible(path) && path.parent().is_some_and(|folder| self.open.contains(folder)));
+        event.need_rescan() || event.paths.iter().any(fits)
+    }
+}
