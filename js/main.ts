@@ -1,8 +1,44 @@
 // Installs the scripting API's globals. This runs once, when the worker's image is built.
 
+import { callSync } from "./bridge.ts";
 import { definers } from "./commands/define.ts";
+import { globalConsole } from "./console.ts";
+import { AgentBuilder } from "./crews/agent.ts";
+import { CrewBuilder } from "./crews/crew-builder.ts";
+import "./crews/entry.ts";
+import { errorActions } from "./crews/recovery.ts";
+import { TaskBuilder } from "./crews/task.ts";
+import { ToolBuilder } from "./crews/tool.ts";
+import { errors } from "./errors.ts";
+import { END, START, stateGraph } from "./graph.ts";
+import { llm } from "./llm/config.ts";
+import { stateMachine } from "./machine.ts";
 import { services } from "./services.ts";
 import { timers } from "./timers.ts";
+import { tools } from "./tools.ts";
+import { AbortController, AbortSignal, DOMException } from "./web/abort.ts";
+import { structuredClone } from "./web/clone.ts";
+import { crypto, performance } from "./web/crypto.ts";
+import { atob, btoa, TextDecoder, TextEncoder } from "./web/encoding.ts";
+import { fetch, Request, Response } from "./web/fetch.ts";
+import { Headers, URLSearchParams } from "./web/pairs.ts";
+import { URL } from "./web/url.ts";
 
-Object.assign(globalThis, { crew: undefined, inputs: undefined, result: undefined, services });
-Object.assign(globalThis, timers, definers);
+const api = {
+  ...definers,
+  ...errors,
+  ...timers,
+  agentBuilder: <Input, Output>() => new AgentBuilder<Input, Output>(),
+  crewBuilder: () => new CrewBuilder(),
+  taskBuilder: () => new TaskBuilder(),
+  toolBuilder: <Input, Output>() => new ToolBuilder<Input, Output>(),
+  ErrorAction: errorActions,
+  secret: (name: string) => callSync<string>("tools.secret", { name }),
+  ...{ crew: undefined, inputs: undefined, result: undefined, llm, tools, stateGraph, stateMachine },
+  ...{ console: globalConsole, AbortController, AbortSignal, DOMException, structuredClone, crypto, performance },
+  ...{ atob, btoa, TextDecoder, TextEncoder, fetch, Request, Response, Headers, URL, URLSearchParams },
+};
+
+const declared: Pick<typeof globalThis, keyof typeof api> = api;
+
+Object.assign(globalThis, declared, { services, START, END });

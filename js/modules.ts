@@ -5,7 +5,7 @@ export interface Entry {
   crew: unknown;
   /** The file's own top-level `result`, else the global one. */
   result: unknown;
-  /** The last expression, not awaited; else the default export. */
+  /** The last expression, unless the file has a top-level await; else the default export. */
   completion: unknown;
   topLevelAwait: boolean;
   assignsGlobalCrew: boolean;
@@ -14,5 +14,6 @@ export interface Entry {
 export async function loadEntry(url: string): Promise<Entry> {
   const module: { __orkEntry(): Entry; default?: unknown } = await import(url);
   const entry = module.__orkEntry();
-  return entry.completion === undefined ? { ...entry, completion: module.default } : entry;
+  const last = entry.topLevelAwait ? undefined : entry.completion;
+  return { ...entry, completion: last === undefined ? module.default : last };
 }

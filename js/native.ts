@@ -15,18 +15,32 @@ interface Core {
   ops: {
     op_send(kind: number, id: number, method: string, body: string): void;
     op_call_blocking(method: string, body: string): [ok: boolean, body: string];
+    op_url(text: string, base: string | null, change: [part: string, value: string] | null): string[] | null;
+    op_form_parse(text: string): [string, string][];
+    op_form_write(pairs: [string, string][]): string;
+    op_text_decode(label: string, bytes: Uint8Array): [encoding: string, text: string, malformed: boolean] | null;
+    op_now(): number;
+    op_random(count: number): number[];
   };
+  encode(text: string): Uint8Array<ArrayBuffer>;
   getAsyncContext(): number | undefined;
   setAsyncContext(scope: number | undefined): void;
   setUnhandledPromiseRejectionHandler(handler: (promise: unknown, reason: unknown) => boolean): void;
   setReportExceptionCallback(handler: (error: unknown) => void): void;
 }
 
-export const core: Core = Reflect.get(globalThis, "Deno").core;
+const core: Core = Reflect.get(globalThis, "Deno").core;
 
 export const native = {
   send: core.ops.op_send,
   callBlocking: core.ops.op_call_blocking,
+  url: core.ops.op_url,
+  formParse: core.ops.op_form_parse,
+  formWrite: core.ops.op_form_write,
+  decode: core.ops.op_text_decode,
+  encode: core.encode,
+  now: core.ops.op_now,
+  random: core.ops.op_random,
   getScope: core.getAsyncContext,
   setScope: core.setAsyncContext,
 

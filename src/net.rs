@@ -6,6 +6,7 @@ use reqwest::{Client, ClientBuilder, redirect};
 use url::{Host, Url};
 
 pub fn client_for(url: &Url) -> ClientBuilder {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
     drop(rustls::crypto::ring::default_provider().install_default());
     let mut builder = Client::builder()
         .user_agent(concat!("ork/", env!("CARGO_PKG_VERSION")))

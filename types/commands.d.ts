@@ -3,7 +3,7 @@
 /** Defines a slash command. The prompt waits for its handler. */
 declare function defineCommand<const S extends Ork.ArgSchema | undefined = undefined>(
   definition: Ork.CommandDefinition<S> & {
-    handler(args: Ork.Args<S>, ctx: Ork.CommandContext): Ork.Handled;
+    handler(args: Ork.Args<S>, ctx: Ork.CommandContext): Ork.Maybe<Ork.CommandResult>;
   },
 ): void;
 
@@ -32,14 +32,25 @@ declare function defineTool<const S extends Ork.ArgSchema | undefined = undefine
   execute(input: S extends Ork.ArgSchema ? Ork.Args<S> : Record<string, unknown>, ctx: Ork.CommandContext): unknown;
 }): void;
 
+/** Defines a hook. It sees the calls of the assistant, of crews and of other scripts. */
+declare function defineHook<E extends keyof Ork.HookEvents>(definition: {
+  on: E;
+  /** For messages. Default: the file and line. */
+  name?: string;
+  /** For `beforeTool` and `afterTool`: only these tools. */
+  tools?: readonly string[];
+  /** Lower runs first. Default: 0. */
+  priority?: number;
+  /** If the handler fails, go on instead of denying. */
+  continueOnError?: boolean;
+  handler(event: Ork.HookEvents[E][0], ctx: Ork.CommandContext): Ork.Maybe<Ork.HookEvents[E][1]>;
+}): void;
+
+/** Stands for a token in a request's headers or URL. The script never holds the value. */
+declare function secret(name: string): string;
+
 /** The same services as a command's `ctx.services`, for crews. */
 declare const services: Ork.ServiceLocator;
-
-declare function setTimeout<A extends unknown[]>(callback: (...args: A) => void, ms?: number, ...args: A): number;
-declare function setInterval<A extends unknown[]>(callback: (...args: A) => void, ms?: number, ...args: A): number;
-declare function clearTimeout(id: number | undefined): void;
-declare function clearInterval(id: number | undefined): void;
-declare function queueMicrotask(callback: () => void): void;
 
 declare namespace Ork {
   interface CommandDefinition<S> {
@@ -90,12 +101,91 @@ declare namespace Ork {
   }
 
   // biome-ignore lint/suspicious/noConfusingVoidType: a handler need not return anything
-  type Handled = CommandResult | void | Promise<CommandResult | void>;
+  type Maybe<T> = T | void | Promise<T | void>;
+
+  interface ToolEvent {
+    tool: string;
+    input: Record<string, unknown>;
+    by: "model" | "script";
+  }
+
+  /** For each event: what the handler gets, and what it may return. `context` is for the model. */
+  interface HookEvents {
+    sessionStart: [{ id: string; resumed: boolean }, { context?: string }];
+    sessionEnd: [{ id: string }, never];
+    prompt: [{ text: string }, { block?: string; text?: string; context?: string }];
+    beforeTool: [ToolEvent, { block?: string; input?: Record<string, unknown>; context?: string }];
+    afterTool: [
+      ToolEvent & { result: unknown; error: string | null },
+      { block?: string; result?: unknown; context?: string },
+    ];
+    compact: [{ tokens: number; automatic: boolean }, { block?: string; context?: string }];
+    /** A block sends the model back to work. */
+    stop: [{ answer: string }, { block?: string }];
+    beforeKickoff: [{ crew: string; input: unknown }, { block?: string; input?: unknown }];
+    afterKickoff: [{ crew: string; ok: boolean; summary: string | null; error: string | null }, never];
+  }
+
+  type Log = Record<"debug" | "info" | "warn" | "error", (...parts: unknown[]) => void>;
+  type Theme = "dark" | "light" | "none";
+  type Choice = string | { value: string; label?: string; description?: string; hint?: string; current?: boolean };
+
+  interface SelectPrompt {
+    type: "select";
+    message?: string;
+    title?: string;
+    description?: string;
+    choices: readonly Choice[];
+    default?: string;
+    /** A second question, answered as `control` when `detailed` is set. */
+    control?: { label: string; values: readonly string[]; value?: string };
+    keys?: unknown;
+    cancellable?: boolean;
+  }
+
+  interface CommandConsole {
+    write(text: string): void;
+    writeLine(text?: string): void;
+    writeBlock(block: { kind: "markdown" | "diff"; text: string }): void;
+    clear(): void;
+    table(rows: readonly object[], columns?: readonly string[]): void;
+    /** `debug` and `info` go to the log file alone, unless ork runs with `-v`. */
+    readonly log: Log;
+    /** With nobody to ask, the default is the answer. Without one, this rejects. */
+    prompt(question: { type?: "text" | "password"; message: string; default?: string }): Promise<string>;
+    /** With nobody to ask, the default is the answer, else false. */
+    prompt(question: { type: "confirm"; message: string; default?: boolean }): Promise<boolean>;
+    prompt(question: SelectPrompt & { detailed: true }): Promise<{ value: string; control?: string } | null>;
+    /** Null if nothing is chosen. */
+    prompt(question: SelectPrompt): Promise<string | null>;
+    progress(options: { label: string; total?: number }): {
+      advance(label?: string): void;
+      set(step: number, label?: string): void;
+      done(label?: string): void;
+    };
+    /** Whether somebody is there to answer. */
+    readonly interactive: boolean;
+    readonly theme: Theme;
+    setTheme(name: string): boolean;
+  }
+
+  /** JSON values that outlast the process. */
+  interface Storage {
+    get<T = unknown>(key: string): Promise<T | undefined>;
+    set(key: string, value: unknown): Promise<void>;
+    /** Whether it was there. */
+    delete(key: string): Promise<boolean>;
+    keys(): Promise<string[]>;
+  }
 
   interface CommandContext extends CommandConsole {
     /** `rawInput` is the whole line, and `text` is what follows the command's name. */
     readonly command: { name: string; rawInput: string; text: string };
     readonly services: ServiceLocator;
+    /** Private to this command in this project. */
+    readonly storage: Storage;
+    /** Its `act` has the tools that the option `tools` names. */
+    readonly llm: Llm;
     /** Aborts on Ctrl-C and at the time limit. */
     readonly signal: AbortSignal;
     /** Return this to print a message and go on. */
@@ -104,123 +194,5 @@ declare namespace Ork {
     exit(message?: string): CommandResult;
     /** Return this to report an error with no stack. `ork -p` then exits with 2. */
     fail(message: string): CommandResult;
-  }
-
-  interface ServiceLocator {
-    has(key: string): boolean;
-    /** Throws for an unknown key. */
-    get<K extends keyof Services>(key: K): Services[K];
-  }
-
-  interface Services {
-    commands: Commands;
-    runtime: Runtime;
-    "script-host": ScriptHost;
-  }
-
-  interface Runtime {
-    version: string;
-    commit: string | null;
-    channel: "release" | "debug";
-    engine: string;
-    /** The newest section of the changelog. */
-    releaseNotes: string;
-  }
-
-  interface ScriptHost {
-    listCrews(): string[];
-    /** Runs a crew in a worker of its own. A missing or failing crew gives `ok: false`. */
-    run(name: string, input?: unknown): Promise<CrewOutcome>;
-    /** As `run`, but nothing else in this file runs meanwhile. */
-    runCrew(name: string, input?: unknown): CrewOutcome;
-    /** Starts a crew and returns its ticket. A refusal is thrown as a string. */
-    runCrewAsync(name: string, input?: unknown, options?: LaunchOptions): string;
-  }
-
-  interface LaunchOptions {
-    /** Refuse if this crew is already running. */
-    exclusive?: boolean;
-    /** A launch from `completed` does not count towards the depth limit of 8. */
-    chain?: "continue";
-    /** The prompt waits for the ticket, and Ctrl-C cancels it. */
-    foreground?: boolean;
-  }
-
-  interface CrewOutcome {
-    ok: boolean;
-    /** The crew's output as text. */
-    summary?: string;
-    error?: string;
-    /** Whether a model's answer has been shown as it came. */
-    streamed: boolean;
-  }
-
-  interface TicketResult {
-    ticket: string;
-    /** `script-host` for a crew. */
-    agent: string;
-    /** The crew's name, for a crew. */
-    intent: string;
-    success: boolean;
-    payload: string;
-    streamed: boolean;
-    error?: string;
-    cancelled: boolean;
-  }
-
-  type TicketState = "running" | "done" | "failed" | "cancelled" | "rejected";
-
-  interface Ticket {
-    ticket: string;
-    /** The command that started it. */
-    name: string;
-    kind: "async";
-    targetAgent: string;
-    intent: string;
-    correlationId: string;
-    state: TicketState;
-    startedAt: string;
-    completedAt?: string;
-    elapsedMs: number;
-    tokens: number;
-    result?: TicketResult;
-    error?: string;
-    progress?: { label: string; step?: number; total?: number };
-  }
-
-  interface AgentResponse {
-    agent: string;
-    intent: string;
-    success: boolean;
-    payload: string;
-    error?: string;
-  }
-
-  interface CommandInfo {
-    name: string;
-    aliases: string[];
-    description: string;
-    group: string;
-    usage: string;
-    args: ArgSchema | null;
-    /** The file, or `built-in`. */
-    source: string;
-  }
-
-  interface Commands {
-    list(filter?: TicketState | { state?: TicketState; name?: string; agent?: string }): Ticket[];
-    get(ticket: string): Ticket | null;
-    /** False if the ticket was not running. */
-    cancel(ticket: string): boolean;
-    /** Sends a request to an agent built with `onCommand`. */
-    ask(agent: string, intent: string, payload?: unknown): Promise<AgentResponse>;
-    /** As `ask`, but nothing else in this file runs meanwhile. */
-    request(agent: string, intent: string, payload?: unknown): AgentResponse;
-    /** As `ask`, in the background. Returns the ticket. */
-    post(agent: string, intent: string, payload?: unknown): string;
-    /** Every slash command, sorted by name. */
-    catalog(): CommandInfo[];
-    /** Runs a command that is `callableBy` scripts, waits for its tickets, and gives what it printed. */
-    run(line: string): Promise<string>;
   }
 }

@@ -26,7 +26,3 @@ export const commands: Ork.Commands = {
   catalog: () => callSync("commands.catalog"),
   run: (line) => call("commands.run", { line }),
 };
-
-export function runtime(): Ork.Runtime {
-  return callSync("runtime.info");
-}

@@ -62,6 +62,9 @@ async fn send(call: &Call, messages: Vec<Arc<Message>>, options: Options) -> Res
 async fn extract(call: &Call) -> Result<Value> {
     let (schema, mut messages, mut options): (_, Vec<Arc<Message>>, Options) = (&call.args["schema"], call.get("messages")?, call.get("options")?);
     let (validator, instruction) = (Validator::new(schema)?, format!("Answer with JSON alone. It must fit this JSON Schema:\n{schema}"));
+    if let Some(draft) = call.args["draft"].as_str().and_then(|draft| llm::json_in(draft).ok()).filter(|draft| validator.check(draft).is_ok()) {
+        return Ok(draft);
+    }
     let system = if messages.first().is_some_and(|first| first.role == Role::System) { format!("{}\n\n{instruction}", messages.remove(0).content) } else { instruction };
     messages.insert(0, Arc::new(Message::new(Role::System, system)));
     // JSON mode can only give an object.

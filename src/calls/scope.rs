@@ -40,6 +40,9 @@ fn open(call: &Call) -> Result<Value> {
     if let Some(limits) = call.get::<Option<Limits>>("budget")? {
         scope = scope.with(Budget::from(limits));
     }
+    if let Some(paces) = call.get("paces")? {
+        scope = scope.with(crate::llm::Paces(paces));
+    }
     if let Some(root) = call.get::<Option<String>>("workingRoot")? {
         ensure!(root.starts_with('/') && !root.split('/').any(|part| part == ".."), "workingRoot must be an absolute path with no `..`, not {root:?}");
         let folder = call.host.mounts.resolve(&root, "/")?;

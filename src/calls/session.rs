@@ -17,13 +17,13 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         }
         "messages" => return answer(session.messages()),
         "list" => return answer(session.list().await?),
+        "setState" => return answer(session.set_state(&call.get::<String>("key")?, call.get("value")?)),
         "state" => return answer(session.state(&call.get::<String>("key")?)),
         _ => ensure!(call.caller.all::<Held>().all(|held| held.access > Access::Read), "a tool that declares read access cannot change the session"),
     }
     // A turn under way would go on in the other session.
     let _turn = matches!(name, "reset" | "fork" | "resume").then(|| session.open_turn()).transpose()?;
     match name {
-        "setState" => session.set_state(&call.get::<String>("key")?, call.get("value")?),
         "replace" => session.replace(call.get("count")?, call.get("messages")?),
         "truncate" => session.replace(None, session.messages().into_iter().take(call.get("count")?).collect()),
         "rename" => session.rename(&call.get::<String>("title")?),

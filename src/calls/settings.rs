@@ -48,7 +48,7 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
             Ok(json!({
                 "settingsFile": host.settings.file, "project": host.settings.project, "state": host.settings.state(),
                 "confinement": confinement.as_ref().ok(), "confinementError": confinement.as_ref().err().map(ToString::to_string),
-                "problems": [&catalog.errors[..], &catalog.warnings].concat(),
+                "problems": catalog.errors.iter().chain(&catalog.warnings).collect::<Vec<_>>(),
             }))
         }
         _ => unknown(method),

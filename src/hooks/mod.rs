@@ -110,8 +110,9 @@ pub async fn announce(host: &'static Host, caller: &Caller, event: Event, detail
 async fn run(host: &'static Host, caller: &Caller, hook: &Hook, event: &Value) -> Result<Value, Fault> {
     let inner = caller.child(Kind::Hook, &hook.name).start();
     let _end = inner.end_on_drop();
+    let command = serde_json::json!({ "name": hook.name, "rawInput": "", "text": "" });
     tokio::select! {
-        answer = hook.site.run(host, &inner, "handler", event, &serde_json::json!({ "name": hook.name, "rawInput": "", "text": "" })) => answer,
+        answer = hook.site.run(host, &inner, "handler", event, &command) => answer,
         () = inner.expired(TIME_LIMIT) => Err(Fault::new("Error", format!("it gave no answer in {TIME_LIMIT:?}"))),
     }
 }

@@ -34,6 +34,7 @@ pub use failure::CONTEXT_OVERFLOW;
 use failure::{Code, Failure};
 pub use message::{Image, Message, Role, ToolCall, estimate_tokens};
 pub use request::{Format, Offers, Options, Piece, Reply, Request, Sink, ToolOffer};
+pub use throttle::Paces;
 pub use usage::{Ledger, Row, Usage};
 pub use vendor::{VENDORS, Vendor};
 

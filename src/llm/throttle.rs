@@ -23,6 +23,10 @@ pub struct Throttle {
     started: Mutex<HashMap<(&'static str, String), VecDeque<Instant>>>,
 }
 
+/// Attached by `maxRpm`: requests a minute, each with the name of its bucket.
+#[derive(Clone)]
+pub struct Paces(pub Vec<(String, u32)>);
+
 struct Queued<'a>(&'a AtomicU32);
 
 impl Drop for Queued<'_> {
@@ -45,7 +49,7 @@ impl Throttle {
             return Err(Failure { retry: false, ..Failure::new(Code::RateLimit, message) });
         }
         while let Some((until, key)) = self.full_until(caller, provider) {
-            caller.notice(Level::Info, &format!("waiting {} s for RateLimiting:{key}", (until - Instant::now()).as_secs() + 1));
+            caller.notice(Level::Info, &format!("waiting {} s for {key}", (until - Instant::now()).as_secs() + 1));
             tokio::time::sleep_until(until).await;
         }
         Ok(self.slots.acquire().await.ok())
@@ -55,11 +59,12 @@ impl Throttle {
     fn full_until(&self, caller: &Caller, provider: &str) -> Option<(Instant, &'static str)> {
         let agent = caller.within(Kind::Agent);
         let buckets = [
-            ("GlobalRequestsPerMinute", "", self.limits.global_requests_per_minute),
-            ("ProviderRequestsPerMinute", provider, self.limits.provider_requests_per_minute),
-            ("AgentRequestsPerMinute", agent.map_or("", Caller::name), agent.map_or(0, |_| self.limits.agent_requests_per_minute)),
+            ("RateLimiting:GlobalRequestsPerMinute", "", self.limits.global_requests_per_minute),
+            ("RateLimiting:ProviderRequestsPerMinute", provider, self.limits.provider_requests_per_minute),
+            ("RateLimiting:AgentRequestsPerMinute", agent.map_or("", Caller::name), agent.map_or(0, |_| self.limits.agent_requests_per_minute)),
         ];
-        let buckets = buckets.into_iter().filter(|(.., limit)| *limit > 0);
+        let paces: Vec<_> = caller.nearest::<Paces>().into_iter().flat_map(|paces| &paces.0).map(|(name, limit)| ("maxRpm", name.as_str(), *limit)).collect();
+        let buckets = buckets.into_iter().chain(paces).filter(|(.., limit)| *limit > 0);
         let (mut started, now) = (self.started.lock(), Instant::now());
         let full = buckets.clone().filter_map(|(key, name, limit)| {
             let times = started.entry((key, name.into())).or_default();

@@ -1,6 +1,5 @@
 //! Background work. A ticket outlives the command that started it, and keeps that command's rights.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use futures::future::BoxFuture;

@@ -31,6 +31,8 @@ pub const KEYS: &[Key] = &[
     Key { name: "compaction.trigger", description: "The token count at which history is compacted, such as 90k", choices: &[] },
     Key { name: "effort", description: "How hard the model thinks", choices: &["low", "medium", "high", "xhigh", "max"] },
     Key { name: "llm.profile", description: "The profile that agents run on unless they name one", choices: &[] },
+    Key { name: "memory.dir", description: "The folder of the shared memory", choices: &[] },
+    Key { name: "memory.learn", description: "Whether /exit and /clear propose what the session taught as memory", choices: FLAG },
     Key { name: "paths.allow", description: "The only paths that file tools may touch, separated by commas", choices: &[] },
     Key { name: "paths.deny", description: "Paths that no file tool may touch, separated by commas", choices: &[] },
     Key { name: "permissions.fallback", description: "The mode that a session starts in", choices: MODES },
@@ -81,7 +83,7 @@ fn find(name: &str) -> Result<&'static Key> {
 fn gather(origin: &str, name: &str, value: &Value, into: &mut Values, warnings: &mut Vec<String>) -> Result<()> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let text = match value {
-        _ if name.starts_with(['_', '$']) || UNUSED.iter().any(|unused| name.starts_with(unused)) => return Ok(()),
+        _ if name.starts_with(['_', '$']) || (find(name).is_err() && UNUSED.iter().any(|unused| name.starts_with(unused))) => return Ok(()),
         Value::Null => return Ok(()),
         Value::Object(fields) => {
             return fields.iter().try_for_each(|(key, value)| gather(origin, &format!("{name}.{key}"), value, into, warnings));

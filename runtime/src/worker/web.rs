@@ -7,7 +7,7 @@ use url::{Url, quirks};
 /// Parses a URL, sets one of its parts, and gives all of them in the order of js/web/url.ts.
 #[op2]
 #[serde]
-pub fn op_url(#[string] text: String, #[serde] base: Option<String>, #[serde] change: Option<(String, String)>) -> Option<Vec<String>> {
+pub fn op_url(#[string] text: String, #[string] base: Option<String>, #[serde] change: Option<(String, String)>) -> Option<Vec<String>> {
     let base = base.map(|base| Url::parse(&base)).transpose().ok()?;
     let mut url = Url::options().base_url(base.as_ref()).parse(&text).ok()?;
     if let Some((part, value)) = change {
@@ -60,4 +60,11 @@ pub fn op_random(#[smi] count: u32) -> Result<Vec<u8>, JsErrorBox> {
     // SAFETY: the pointer and length are those of `chunk`, which is as long as one call may fill.
     let is_filled = bytes.chunks_mut(256).all(|chunk| unsafe { libc::getentropy(chunk.as_mut_ptr().cast(), chunk.len()) == 0 });
     is_filled.then_some(bytes).ok_or_else(|| JsErrorBox::generic("the system gave no random bytes"))
+}
+
+/// Milliseconds since the first reading.
+#[op2(fast)]
+pub fn op_now() -> f64 {
+    static START: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
+    START.elapsed().as_secs_f64() * 1000.0
 }

@@ -26,7 +26,7 @@ pub struct HttpApi {
     content_type: Option<String>,
     /// A body that is not text.
     body_base64: Option<String>,
-    /// Give the reply's body in base64.
+    /// Give the reply's body as `body_base64`.
     #[serde(default)]
     binary: bool,
     /// False returns a redirect instead of following it.
@@ -39,6 +39,7 @@ pub struct Output {
     status_description: String,
     is_success: bool,
     body: String,
+    body_base64: Option<String>,
     /// After redirects.
     url: String,
     headers: IndexMap<String, String>,
@@ -84,7 +85,8 @@ impl Tool for HttpApi {
             status_code: reply.status.as_u16(),
             status_description: reply.status.canonical_reason().unwrap_or("").into(),
             is_success: reply.status.is_success(),
-            body: if self.binary { BASE64_STANDARD.encode(&reply.body) } else { reply.text() },
+            body: if self.binary { String::new() } else { reply.text() },
+            body_base64: self.binary.then(|| BASE64_STANDARD.encode(&reply.body)),
             url: reply.url.to_string(),
             headers: reply.headers.keys().map(|name| (name.to_string(), joined(name))).collect(),
             header_warnings: self.headers.keys().filter(|name| is_reserved(name)).map(|name| format!("{name} cannot be set, and was left out")).collect(),

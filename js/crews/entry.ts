@@ -1,0 +1,70 @@
+// Runs a crew file: evaluates it, takes the route that it calls for, and finds its result.
+
+import { currentScope, handle } from "../bridge.ts";
+import { asText } from "../console.ts";
+import { errors, messageOf, misuse } from "../errors.ts";
+import { loadEntry } from "../modules.ts";
+import { installTesting } from "../testing/runner.ts";
+import { listTools } from "../tools.ts";
+import { Crew } from "./crew.ts";
+import { type DeclarativeOptions, runDeclarative } from "./declarative.ts";
+
+/** `Crew` in src/scripts/crews.rs. */
+interface Request extends DeclarativeOptions {
+  url: string;
+  inputs?: unknown;
+  mayBeDeclarative: boolean;
+  validates: boolean;
+  mocks: boolean;
+}
+
+function checkTools(crew: Crew): void {
+  const availableTools = listTools().map((tool) => tool.name);
+  for (const { name: agentName, spec } of [...crew.agents, ...crew.spec.tasks]) {
+    const toolNames = spec.tools.filter((tool) => typeof tool === "string").filter((tool) => !availableTools.includes(tool.toLowerCase()));
+    if (toolNames.length === 0) continue;
+    const message = `${agentName} names the unknown tool ${toolNames.join(", ")}; \`ork run --list-tools\` lists them`;
+    throw Object.assign(new errors.UnknownToolError(message, { agentName, toolNames, availableTools }), { name: "UnloadableScriptError" });
+  }
+}
+
+function finished(value: unknown): object {
+  try {
+    const json = JSON.stringify(value ?? null);
+    if (json === undefined) throw new Error(`it is a ${typeof value}`);
+    return { result: value ?? null, summary: typeof value === "string" ? value : value == null ? "" : json };
+  } catch (error) {
+    return { result: asText(value), summary: asText(value), note: `the result is given as text, as it is not JSON: ${messageOf(error)}` };
+  }
+}
+
+async function route(request: Request): Promise<object> {
+  const entry = await loadEntry(request.url);
+  // With a top-level await, Orkeon keeps the file's own names local.
+  const crew = entry.topLevelAwait && !request.validates ? globalThis.crew : entry.crew;
+  if (request.validates) {
+    await entry.completion;
+    const crews = [crew, ...(Crew.dryRuns ?? [])].filter((each) => each instanceof Crew);
+    if (crews.length === 0) throw misuse("the script leaves no built crew in `crew`, and runs none");
+    crews.forEach(checkTools);
+    return {};
+  }
+  const completion = await entry.completion;
+  if (!(crew instanceof Crew) || crew.hasRun) return finished(completion === undefined || completion === crew ? await (entry.result ?? globalThis.result) : completion);
+  if (request.mayBeDeclarative && entry.assignsGlobalCrew && crew.spec.tasks.length > 0) {
+    checkTools(crew);
+    return { ...finished(await runDeclarative(crew, request)), declarative: true };
+  }
+  const { output, tasks } = await crew.run();
+  return { result: { crewName: crew.name, finalOutput: output, tasks: tasks.map(({ name, durationMs }) => ({ name, durationMs })) }, summary: output };
+}
+
+handle("crew.run", async (request: Request) => {
+  globalThis.inputs = request.inputs;
+  if (request.mocks) installTesting();
+  if (request.validates) Crew.dryRuns = [];
+  const scope = currentScope();
+  const outcome = await route(request);
+  await scope.drain();
+  return outcome;
+});

@@ -1,0 +1,101 @@
+// What agents share: memory, topics and queues.
+
+import { currentScope, type Scope, startTimer } from "../bridge.ts";
+import { asText } from "../console.ts";
+import { errors } from "../errors.ts";
+import { locks, milliseconds } from "../time.ts";
+
+export class Memory implements Ork.Memory {
+  readonly #values = new Map<string, unknown>();
+
+  store = async (key: string, value: unknown) => void this.#values.set(key, value);
+  get = async <T>(key: string) => this.#values.get(key) as T | undefined;
+  delete = async (key: string) => this.#values.delete(key);
+
+  async search(query: string, count = 5) {
+    const found = [...this.#values].filter(([key, value]) => `${key}\n${asText(value)}`.toLowerCase().includes(query.toLowerCase()));
+    return found.slice(0, count).map(([id, value]) => ({ id, score: 1, value }));
+  }
+}
+
+export class Topic<T> implements Ork.Topic<T> {
+  readonly #subscriptions = new Set<{ handler(event: Ork.TopicEvent<T>): unknown }>();
+
+  constructor(private readonly isParallel: boolean) {}
+
+  subscribe(handler: (event: Ork.TopicEvent<T>) => unknown) {
+    const subscription = { handler };
+    this.#subscriptions.add(subscription);
+    return { unsubscribe: () => void this.#subscriptions.delete(subscription) };
+  }
+
+  async publish(value: T): Promise<void> {
+    const subscriptions = [...this.#subscriptions];
+    let isStopped = false;
+    const event = {
+      value,
+      handlerCount: 0,
+      maxHandlers: subscriptions.length,
+      markHandled: () => void event.handlerCount++,
+      stopPropagation() {
+        isStopped = true;
+      },
+      lock: locks(),
+    };
+    if (this.isParallel) await Promise.all(subscriptions.map(async ({ handler }) => handler(event)));
+    else for (const { handler } of subscriptions) if (!isStopped) await handler(event);
+  }
+}
+
+interface Waiter<T> {
+  scope: Scope;
+  resolve(value: T): void;
+  reject(reason: unknown): void;
+}
+
+export class Queue<T> implements Ork.Queue<T> {
+  readonly #items: T[] = [];
+  readonly #waiters = new Set<Waiter<T>>();
+
+  constructor(private readonly name: string) {}
+
+  get length() {
+    return this.#items.length;
+  }
+
+  peek = () => this.#items[0];
+  info = () => ({ length: this.length, waiters: this.#waiters.size });
+
+  push(value: T): void {
+    for (const waiter of this.#waiters) {
+      // One whose agent has ended would lose the value.
+      if (waiter.scope.reason === undefined) return waiter.resolve(value);
+      this.#waiters.delete(waiter);
+    }
+    this.#items.push(value);
+  }
+
+  async pop({ timeout }: { timeout?: Ork.Duration } = {}): Promise<T> {
+    if (this.length > 0) return this.#items.shift() as T;
+    const [scope, timeoutMs] = [currentScope(), timeout == null ? undefined : milliseconds(timeout)];
+    const stops: (() => void)[] = [];
+    const outcome = await new Promise<{ value: T } | { reason: unknown } | "late">((resolve) => {
+      const settle: typeof resolve = (outcome) => {
+        this.#waiters.delete(waiter);
+        resolve(outcome);
+      };
+      const waiter: Waiter<T> = { scope, resolve: (value) => settle({ value }), reject: (reason) => settle({ reason }) };
+      this.#waiters.add(waiter);
+      stops.push(scope.onCancel(waiter.reject));
+      if (timeoutMs !== undefined) stops.push(startTimer(timeoutMs, () => settle("late")));
+    });
+    for (const stop of stops) stop();
+    if (outcome === "late") throw new errors.ReceiveTimeoutError(`timeout: nothing came to ${this.name} in ${timeoutMs} ms`, { timeoutMs: timeoutMs ?? 0 });
+    if ("reason" in outcome) throw outcome.reason;
+    return outcome.value;
+  }
+
+  kick(): void {
+    for (const waiter of this.#waiters) waiter.reject(new errors.WaiterKickedError(`the queue ${this.name} was kicked`, { queueName: this.name }));
+  }
+}
