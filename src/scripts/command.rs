@@ -57,7 +57,9 @@ impl Line {
 }
 
 pub fn mark(caller: &Caller, code: u8) {
-    caller.nearest::<Line>().inspect(|line| drop(line.code.fetch_max(code, Relaxed)));
+    if let Some(line) = caller.nearest::<Line>() {
+        line.code.fetch_max(code, Relaxed);
+    }
 }
 
 pub fn code_of(fault: &Fault) -> u8 {
@@ -154,7 +156,7 @@ impl Invocation {
             (Some(message), _) => parent.show(Event::Text(&format!("{}\n", message.strip_suffix('\n').unwrap_or(message)))),
             (None, _) => {}
         }
-        parent.nearest::<Line>().inspect(|line| drop(line.exits.fetch_or(result["exit"] == true, Relaxed)));
+        parent.nearest::<Line>().filter(|_| result["exit"] == true).inspect(|line| line.exits.store(true, Relaxed));
     }
 
     async fn try_call(&self, host: &'static Host, parent: &Caller, member: &str, argument: &Value, depth: usize) -> Result<Value, Fault> {

@@ -162,7 +162,7 @@ impl Tickets {
     }
 
     pub fn cancel_all(&self) {
-        self.running().iter().for_each(|id| drop(self.cancel(id)));
+        self.all.lock().values().flat_map(|ticket| &ticket.caller).for_each(Caller::end);
     }
 
     pub fn views(&self, host: &Host, only: Option<&str>) -> Vec<Value> {

@@ -101,7 +101,7 @@ impl<'a> Launch<'a> {
         let mut reading = tokio::spawn(futures::future::join(collect(child.stdout.take(), stdout.clone()), collect(child.stderr.take(), stderr.clone())));
         let (caller, limit, shared) = (caller.clone(), self.timeout, stdout.clone());
         let finished = host.chores.spawn(async move {
-            let signal = |signal| drop(kill_process_group(group, signal));
+            let signal = |signal| kill_process_group(group, signal).unwrap_or(());
             let (status, grace) = tokio::select! {
                 status = child.wait() => (status.ok(), Duration::ZERO),
                 () = tokio::time::sleep(limit) => (None, AT_TIMEOUT),

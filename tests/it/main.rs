@@ -1,1 +1,24 @@
+//! Every test, in one binary, because each binary links an engine. They drive the real `ork`.
 
+mod act;
+mod cli;
+mod commands;
+mod confinement;
+mod declarative;
+mod dialects;
+mod docs;
+mod files;
+mod gate;
+mod hooks;
+mod models;
+mod properties;
+mod real_model;
+mod reload;
+mod runtime;
+mod sessions;
+mod settings;
+mod shell;
+mod support;
+mod terminal;
+mod typescript;
+mod web;

@@ -73,7 +73,7 @@ impl Github {
             Action::CreateIssue => (in_repo(&["issues"])?, Some(json!({}))),
             Action::CreatePr => (in_repo(&["pulls"])?, Some(json!({ "head": needed("head", &self.head)?, "base": needed("base", &self.base)? }))),
         };
-        url.path_segments_mut().into_iter().for_each(|mut segments| drop(segments.pop_if_empty().extend(&path)));
+        url.path_segments_mut().ok().context("the address has no path")?.pop_if_empty().extend(&path);
         if self.action == Action::SearchRepos {
             url.query_pairs_mut().append_pair("q", &needed("query", &self.query)?);
         }
