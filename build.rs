@@ -38,10 +38,16 @@ fn builtins() -> Result<String> {
         if Language::of(&path) == Language::TypeScript && !path.ends_with(".d.ts") {
             code = Some(syntax::transpile(&path, &source, path.ends_with(".ork.ts")).map_err(broken)?.code);
             let scan = syntax::scan(&path, &source).map_err(broken)?;
-            ensure!(!scan.computes, "{path}: a built-in's definitions must be literals, or start-up would run it");
+            ensure!(
+                !scan.computes,
+                "{path}: a built-in's definitions must be literals, or start-up would run it"
+            );
             definitions = serde_json::to_string(&scan.definitions)?;
         }
-        writeln!(table, "Builtin {{ path: {path:?}, source: {source:?}, code: {code:?}, definitions: {definitions:?} }},")?;
+        writeln!(
+            table,
+            "Builtin {{ path: {path:?}, source: {source:?}, code: {code:?}, definitions: {definitions:?} }},"
+        )?;
     }
     Ok(table + "]")
 }

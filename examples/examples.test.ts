@@ -1,6 +1,10 @@
 const run = async (line) => (await test.command(line)).output;
-const shellGives = (...outputs) => test.mockTool("shell_command").respond(...outputs.map((stdout) => ({ exit_code: stdout === "boom" ? 1 : 0, stdout, stderr: "" })));
-const modelWrites = (path, content) => test.mockLlm.respond({ toolCalls: [{ name: "file_write", input: { path, content } }] }, "done");
+const shellGives = (...outputs) =>
+  test
+    .mockTool("shell_command")
+    .respond(...outputs.map((stdout) => ({ exit_code: stdout === "boom" ? 1 : 0, stdout, stderr: "" })));
+const modelWrites = (path, content) =>
+  test.mockLlm.respond({ toolCalls: [{ name: "file_write", input: { path, content } }] }, "done");
 const lastResult = () => test.llmCalls.at(-1).messages.at(-1).content;
 
 test("standup", async () => {
@@ -38,7 +42,10 @@ test("jira", async () => {
 
 test("later", async () => {
   await run("/later buy milk");
-  expect([await run("/later call Bo"), await run("/later --clear")]).toEqual(["- buy milk\n- call Bo", "Nothing."]);
+  expect([await run("/later call Bo"), await run("/later --clear")]).toEqual([
+    "- buy milk\n- call Bo",
+    "Nothing.",
+  ]);
 });
 
 test("guard-generated", async () => {
@@ -69,7 +76,9 @@ test("explain", async () => {
 test("panel", async () => {
   await tools.fileWrite({ path: "a.ts", content: "the code" });
   test.mockLlm.when("the code").respond("Fine.");
-  expect(await test.crew("panel", { path: "a.ts" })).toBe("## bugs\nFine.\n\n## security\nFine.\n\n## readability\nFine.");
+  expect(await test.crew("panel", { path: "a.ts" })).toBe(
+    "## bugs\nFine.\n\n## security\nFine.\n\n## readability\nFine.",
+  );
 });
 
 test("release-notes", async () => {

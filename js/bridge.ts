@@ -149,7 +149,10 @@ export function closeScope(scope: Scope): void {
 }
 
 /** Runs `work` in a child scope. A cancellation rejects at once, even if `work` ignores it. */
-export async function withScope<T>(options: ScopeOptions, work: (scope: Scope) => T | Promise<T>): Promise<T> {
+export async function withScope<T>(
+  options: ScopeOptions,
+  work: (scope: Scope) => T | Promise<T>,
+): Promise<T> {
   const scope = openScope(options);
   try {
     const value = await new Promise<T>((resolve, reject) => {
@@ -190,7 +193,11 @@ export async function call<T>(method: string, args?: unknown, options: CallOptio
   const scope = currentScope();
   if (scope.reason !== undefined) throw scope.reason;
   const outcome = await new Promise<{ value: unknown } | { fault: unknown }>((settle) => {
-    send(method, args, { ...options, resolve: (value) => settle({ value }), reject: (fault) => settle({ fault }) });
+    send(method, args, {
+      ...options,
+      resolve: (value) => settle({ value }),
+      reject: (fault) => settle({ fault }),
+    });
   });
   // Built after the await, so that the stack shows the script's lines that were waiting.
   if ("fault" in outcome) throw scope.reason ?? fromFault(outcome.fault);

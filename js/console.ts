@@ -32,7 +32,9 @@ const commandLog = logger("debug", "info");
 
 /** In terminal cells. */
 function width(text: string): number {
-  const wide = text.match(/[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60]|\p{Emoji_Presentation}/gu);
+  const wide = text.match(
+    /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60]|\p{Emoji_Presentation}/gu,
+  );
   return [...text.replace(/[\p{Mn}\p{Cf}]/gu, "")].length + (wide?.length ?? 0);
 }
 
@@ -40,8 +42,14 @@ function table(rows: readonly object[], columns: readonly string[] = Object.keys
   if (rows.length === 0) return "(no rows)";
   const cell = (value: unknown) => (value == null ? "" : asText(value).replace(/[\r\n\t]+/g, " "));
   const cells = [columns, ...rows.map((row) => columns.map((column) => cell(Reflect.get(row, column))))];
-  const widths = columns.map((_, at) => cells.reduce((widest, row) => Math.max(widest, width(row[at] ?? "")), 0));
-  cells.splice(1, 0, widths.map((cellWidth) => "-".repeat(cellWidth)));
+  const widths = columns.map((_, at) =>
+    cells.reduce((widest, row) => Math.max(widest, width(row[at] ?? "")), 0),
+  );
+  cells.splice(
+    1,
+    0,
+    widths.map((cellWidth) => "-".repeat(cellWidth)),
+  );
   const padded = (text: string, at: number) => text + " ".repeat((widths[at] ?? 0) - width(text));
   return cells.map((row) => row.map(padded).join("  ").trimEnd()).join("\n");
 }
@@ -56,23 +64,32 @@ async function prompt(question: Question): Promise<unknown> {
   if (question.type === "select") return select(question);
   const answer = await call("console.prompt", { ...question, type: question.type ?? "text" });
   const given = answer ?? question.default ?? (question.type === "confirm" ? false : undefined);
-  if (given === undefined) throw new Error(`nobody is there to answer "${question.message}", and it has no default`);
+  if (given === undefined)
+    throw new Error(`nobody is there to answer "${question.message}", and it has no default`);
   return given;
 }
 
 async function select(question: Ork.SelectPrompt & { detailed?: boolean }): Promise<unknown> {
   const choices = question.choices.map((choice) => (typeof choice === "string" ? { value: choice } : choice));
-  const preset = choices.findIndex((choice) => (question.default ? choice.value === question.default : choice.current));
+  const preset = choices.findIndex((choice) =>
+    question.default ? choice.value === question.default : choice.current,
+  );
   const place = await call<number | null>("console.prompt", {
     type: "select",
     message: [question.title, question.message, question.description].filter(Boolean).join("\n"),
-    choices: choices.map((choice) => [choice.label ?? choice.value, choice.description ?? choice.hint ?? null]),
+    choices: choices.map((choice) => [
+      choice.label ?? choice.value,
+      choice.description ?? choice.hint ?? null,
+    ]),
     default: preset < 0 ? null : preset,
   });
   const value = choices[place ?? -1]?.value ?? question.default ?? null;
   if (!question.detailed || value === null) return value;
   const { label, values, value: current } = question.control ?? {};
-  return { value, control: values && (await select({ type: "select", message: label, choices: values, default: current })) };
+  return {
+    value,
+    control: values && (await select({ type: "select", message: label, choices: values, default: current })),
+  };
 }
 
 const write = (text: unknown) => notify("console.write", { text: asText(text) });

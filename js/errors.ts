@@ -36,7 +36,10 @@ const PLAIN = [
 const llmError: typeof LlmError = errorClass("LlmError");
 
 export const errors = {
-  ...(Object.fromEntries(PLAIN.map((name) => [name, errorClass(name)])) as Pick<typeof globalThis, (typeof PLAIN)[number]>),
+  ...(Object.fromEntries(PLAIN.map((name) => [name, errorClass(name)])) as Pick<
+    typeof globalThis,
+    (typeof PLAIN)[number]
+  >),
   LlmError: llmError,
   LlmRateLimitError: errorClass("LlmRateLimitError", llmError) as typeof LlmError,
   ContextOverflowError: errorClass("ContextOverflowError", llmError) as typeof LlmError,
@@ -75,12 +78,16 @@ export function checksOf(builder: string) {
   };
   return {
     need,
-    text: (method: string, value: string) => need(method, value, typeof value === "string" && value.trim() !== "", "text"),
+    text: (method: string, value: string) =>
+      need(method, value, typeof value === "string" && value.trim() !== "", "text"),
     callback: <T>(method: string, value: T) => need(method, value, typeof value === "function", "a function"),
-    count: (method: string, value: number) => need(method, value, Number.isInteger(value) && value >= 1, "a whole number from 1"),
-    object: <T>(method: string, value: T) => need(method, value, typeof value === "object" && value !== null, "an object"),
+    count: (method: string, value: number) =>
+      need(method, value, Number.isInteger(value) && value >= 1, "a whole number from 1"),
+    object: <T>(method: string, value: T) =>
+      need(method, value, typeof value === "object" && value !== null, "an object"),
     list: <T>(method: string, value: readonly T[]) => need(method, value, Array.isArray(value), "a list"),
-    oneOf: <T>(method: string, value: T, choices: readonly T[]) => need(method, value, choices.includes(value), `one of ${choices.join(", ")}`),
+    oneOf: <T>(method: string, value: T, choices: readonly T[]) =>
+      need(method, value, choices.includes(value), `one of ${choices.join(", ")}`),
     given: <T>(method: string, value: T | undefined): T => {
       if (value === undefined) throw misuse(`${builder}.build needs ${method}(...) to be called first`);
       return value;

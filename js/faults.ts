@@ -39,9 +39,14 @@ export function scriptFrames(error: Error): string[] {
 export function toFault(thrown: unknown): Fault {
   try {
     if (!(thrown instanceof Error)) {
-      return { name: "Error", message: (typeof thrown === "object" && JSON.stringify(thrown)) || String(thrown) };
+      return {
+        name: "Error",
+        message: (typeof thrown === "object" && JSON.stringify(thrown)) || String(thrown),
+      };
     }
-    const plain = Object.entries(thrown).filter(([, value]) => /^(string|number|boolean)$/.test(typeof value));
+    const plain = Object.entries(thrown).filter(([, value]) =>
+      /^(string|number|boolean)$/.test(typeof value),
+    );
     const [name, message] = [String(thrown.name), String(thrown.message)];
     return { name, message, stack: scriptFrames(thrown), fields: Object.fromEntries(plain) };
   } catch {

@@ -11,15 +11,22 @@ const check = checksOf("stateGraph");
 const PRESETS: Record<string, Ork.GraphLimits> = {
   Strict: { maxTransitions: 50, maxStateVisits: 3, maxRetryCycles: 1, maxTotalDurationSeconds: 30 },
   Default: { maxTransitions: 200, maxStateVisits: 10, maxRetryCycles: 5, maxTotalDurationSeconds: 300 },
-  Permissive: { maxTransitions: 1000, maxStateVisits: 100, maxRetryCycles: 50, maxTotalDurationSeconds: 1800 },
+  Permissive: {
+    maxTransitions: 1000,
+    maxStateVisits: 100,
+    maxRetryCycles: 50,
+    maxTotalDurationSeconds: 1800,
+  },
 };
 
 function* faults<State>({ nodes, edges }: Ork.GraphDefinition<State>): Generator<string> {
   const names = Object.keys(nodes);
   if (!edges[START]) yield "no edge leaves START";
   for (const [from, to] of Object.entries(edges)) {
-    if (from !== START && !Object.hasOwn(nodes, from)) yield `an edge leaves "${from}", which is not a declared node`;
-    if (typeof to !== "function" && to !== END && !Object.hasOwn(nodes, to)) yield `an edge leads to "${to}", which is not a declared node`;
+    if (from !== START && !Object.hasOwn(nodes, from))
+      yield `an edge leaves "${from}", which is not a declared node`;
+    if (typeof to !== "function" && to !== END && !Object.hasOwn(nodes, to))
+      yield `an edge leads to "${to}", which is not a declared node`;
   }
   // A plain edge leads to one place, and a function may lead to any.
   const follow = (from: string) => {
@@ -42,10 +49,13 @@ export function stateGraph<State>(definition: Ork.GraphDefinition<State>): Ork.S
   const [nodes, edges] = [check.object("nodes", definition.nodes), check.object("edges", definition.edges)];
   const found = [...faults(definition)];
   if (found.length > 0) throw misuse(`stateGraph "${name}": ${found.join("; ")}`);
-  const preset = graphConfig.circuitBreakerPreset && PRESETS[check.oneOf("circuitBreakerPreset", graphConfig.circuitBreakerPreset, Object.keys(PRESETS))];
+  const preset =
+    graphConfig.circuitBreakerPreset &&
+    PRESETS[check.oneOf("circuitBreakerPreset", graphConfig.circuitBreakerPreset, Object.keys(PRESETS))];
   const limits: Ork.GraphLimits = { maxTransitions: 200, ...preset, ...graphConfig };
   const hold = (key: keyof Ork.GraphLimits, count: number) => {
-    if (count > (limits[key] ?? Infinity)) throw new Error(`stateGraph "${name}" went past its ${key} of ${limits[key]}`);
+    if (count > (limits[key] ?? Infinity))
+      throw new Error(`stateGraph "${name}" went past its ${key} of ${limits[key]}`);
   };
 
   async function* runStream(initial: State) {
@@ -58,14 +68,19 @@ export function stateGraph<State>(definition: Ork.GraphDefinition<State>): Ork.S
       if (fromNode !== START) yield { fromNode, toNode: toNode === END ? "END" : toNode, state };
       if (toNode === END) return state;
       const node = Object.hasOwn(nodes, toNode) && nodes[toNode];
-      if (!node) throw new Error(`stateGraph "${name}": the edge from "${fromNode}" chose "${toNode}", which is not a declared node`);
+      if (!node)
+        throw new Error(
+          `stateGraph "${name}": the edge from "${fromNode}" chose "${toNode}", which is not a declared node`,
+        );
       const visit = (visits.get(toNode) ?? 0) + 1;
       visits.set(toNode, visit);
       reentries += Number(visit > 1);
       hold("maxTransitions", transitions);
       hold("maxStateVisits", visit);
       hold("maxRetryCycles", reentries);
-      state = await (deadline ? bounded({ kind: "step", name }, { timeout: Math.max(deadline - Date.now(), 0) }, () => node(state)) : node(state));
+      state = await (deadline
+        ? bounded({ kind: "step", name }, { timeout: Math.max(deadline - Date.now(), 0) }, () => node(state))
+        : node(state));
       fromNode = toNode;
     }
   }

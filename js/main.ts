@@ -35,7 +35,15 @@ const api = {
   ErrorAction: errorActions,
   secret: (name: string) => callSync<string>("tools.secret", { name }),
   ...{ crew: undefined, inputs: undefined, result: undefined, llm, tools, stateGraph, stateMachine },
-  ...{ console: globalConsole, AbortController, AbortSignal, DOMException, structuredClone, crypto, performance },
+  ...{
+    console: globalConsole,
+    AbortController,
+    AbortSignal,
+    DOMException,
+    structuredClone,
+    crypto,
+    performance,
+  },
   ...{ atob, btoa, TextDecoder, TextEncoder, fetch, Request, Response, Headers, URL, URLSearchParams },
 };
 

@@ -18,7 +18,10 @@ interface Core {
     op_url(text: string, base: string | null, change: [part: string, value: string] | null): string[] | null;
     op_form_parse(text: string): [string, string][];
     op_form_write(pairs: [string, string][]): string;
-    op_text_decode(label: string, bytes: Uint8Array): [encoding: string, text: string, malformed: boolean] | null;
+    op_text_decode(
+      label: string,
+      bytes: Uint8Array,
+    ): [encoding: string, text: string, malformed: boolean] | null;
     op_now(): number;
     op_random(count: number): number[];
   };
@@ -47,7 +50,8 @@ export const native = {
   /** Leaves the function that runtime/src/worker/turn.rs calls once the engine is up. */
   connect({ receive, endTurn, failAll, stray }: Hooks): void {
     Reflect.set(globalThis, "__orkStart", () => {
-      for (const name of ["Deno", "__bootstrap", "__infra", "__orkStart"]) Reflect.deleteProperty(globalThis, name);
+      for (const name of ["Deno", "__bootstrap", "__infra", "__orkStart"])
+        Reflect.deleteProperty(globalThis, name);
       Reflect.set(Error, "stackTraceLimit", 30);
       core.setReportExceptionCallback(stray);
       core.setUnhandledPromiseRejectionHandler((_promise, reason) => {

@@ -8,13 +8,18 @@ const UNITS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 
 /** `unit` is the worth of a bare number. NaN for what is no duration. */
 export function parseDuration(given: Ork.Duration, unit = 1): number {
   if (typeof given === "number") return given * unit;
-  const [, amount, suffix] = String(given).trim().toLowerCase().match(/^(\d*\.?\d+)\s*(ms|s|m|h)?$/) ?? [];
+  const [, amount, suffix] =
+    String(given)
+      .trim()
+      .toLowerCase()
+      .match(/^(\d*\.?\d+)\s*(ms|s|m|h)?$/) ?? [];
   return Number(amount) * (UNITS[suffix ?? ""] ?? unit);
 }
 
 export function milliseconds(given: Ork.Duration): number {
   const ms = parseDuration(given);
-  if (!(ms >= 0)) throw misuse(`a duration is milliseconds, or text such as "2s", not ${JSON.stringify(given)}`);
+  if (!(ms >= 0))
+    throw misuse(`a duration is milliseconds, or text such as "2s", not ${JSON.stringify(given)}`);
   return Math.min(ms, Number.MAX_SAFE_INTEGER);
 }
 
@@ -37,7 +42,11 @@ export function expireAfter(ms: number, reason: () => unknown): void {
   );
 }
 
-export async function bounded<T>(scope: ScopeOptions, limits: Ork.RunOptions, work: (scope: Scope) => Ork.Awaitable<T>): Promise<T> {
+export async function bounded<T>(
+  scope: ScopeOptions,
+  limits: Ork.RunOptions,
+  work: (scope: Scope) => Ork.Awaitable<T>,
+): Promise<T> {
   const { signal, timeout } = limits;
   signal?.throwIfAborted();
   const ms = timeout == null ? undefined : milliseconds(timeout);
@@ -46,7 +55,8 @@ export async function bounded<T>(scope: ScopeOptions, limits: Ork.RunOptions, wo
     return await withScope(scope, async (opened) => {
       abort = () => opened.cancel(signal?.reason);
       signal?.addEventListener("abort", abort);
-      if (ms !== undefined) expireAfter(ms, () => named("TimeoutError", `${scope.name} reached its timeout of ${ms} ms`));
+      if (ms !== undefined)
+        expireAfter(ms, () => named("TimeoutError", `${scope.name} reached its timeout of ${ms} ms`));
       return await work(opened);
     });
   } finally {
@@ -88,14 +98,21 @@ export function locks(): Ork.Lock {
   return (name, work) => memo(held, name, () => new Semaphore()).run(work);
 }
 
-export function memo<K, V>(map: { get(key: K): V | undefined; set(key: K, value: V): unknown }, key: K, make: () => V): V {
+export function memo<K, V>(
+  map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
+  key: K,
+  make: () => V,
+): V {
   const value = map.get(key) ?? make();
   map.set(key, value);
   return value;
 }
 
 /** Turns what `produce` emits into something to loop over. Leaving the loop cancels it. */
-export async function* emitted<T>(name: string, produce: (emit: (item: T) => void) => Promise<unknown>): AsyncGenerator<T> {
+export async function* emitted<T>(
+  name: string,
+  produce: (emit: (item: T) => void) => Promise<unknown>,
+): AsyncGenerator<T> {
   const items: T[] = [];
   let [wake, isOver] = [() => {}, false];
   let running: Scope | undefined;

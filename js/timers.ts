@@ -26,7 +26,10 @@ function clear(id: number | undefined): void {
   stoppers.delete(Number(id));
 }
 
-export const timers: Pick<typeof globalThis, "setTimeout" | "setInterval" | "clearTimeout" | "clearInterval"> = {
+export const timers: Pick<
+  typeof globalThis,
+  "setTimeout" | "setInterval" | "clearTimeout" | "clearInterval"
+> = {
   setTimeout: schedule(false),
   setInterval: schedule(true),
   clearTimeout: clear,

@@ -7,10 +7,23 @@ type Listed = Pick<Ork.ToolInfo, "name" | "access" | "builtIn">;
 type Member = (input?: object) => Promise<unknown>;
 
 /** An error shows the first of these that the input has. */
-const SUBJECTS = ["path", "file_path", "virtual_path", "url", "endpoint", "fqn", "symbol", "query", "q", "name"];
+const SUBJECTS = [
+  "path",
+  "file_path",
+  "virtual_path",
+  "url",
+  "endpoint",
+  "fqn",
+  "symbol",
+  "query",
+  "q",
+  "name",
+];
 
 function memberName(name: string): string {
-  return name.replace(/[_-]+(.?)/g, (_, next: string) => next.toUpperCase()).replace(/^./, (first) => first.toLowerCase());
+  return name
+    .replace(/[_-]+(.?)/g, (_, next: string) => next.toUpperCase())
+    .replace(/^./, (first) => first.toLowerCase());
 }
 
 async function callTool<T>(name: string, input: object = {}): Promise<T> {
@@ -28,8 +41,13 @@ async function callTool<T>(name: string, input: object = {}): Promise<T> {
 }
 
 export function listTools(): Ork.ToolInfo[] {
-  const describe = (name: string) => () => callSync<ReturnType<Ork.ToolInfo["describe"]>>("tools.describe", { name });
-  return callSync<Listed[]>("tools.list").map((tool) => ({ ...tool, Name: tool.name, describe: describe(tool.name) }));
+  const describe = (name: string) => () =>
+    callSync<ReturnType<Ork.ToolInfo["describe"]>>("tools.describe", { name });
+  return callSync<Listed[]>("tools.list").map((tool) => ({
+    ...tool,
+    Name: tool.name,
+    describe: describe(tool.name),
+  }));
 }
 
 const members: Record<string | symbol, Member> = Object.defineProperty({}, "call", { value: callTool });
@@ -37,7 +55,8 @@ const members: Record<string | symbol, Member> = Object.defineProperty({}, "call
 /** Scripts add tools as they load, so the host is asked again for a name that is not known. */
 function knowing(name?: string | symbol): typeof members {
   if (typeof name === "symbol" || (name !== undefined && name in members)) return members;
-  for (const tool of callSync<Listed[]>("tools.list")) members[memberName(tool.name)] ??= (input) => callTool(tool.name, input);
+  for (const tool of callSync<Listed[]>("tools.list"))
+    members[memberName(tool.name)] ??= (input) => callTool(tool.name, input);
   return members;
 }
 

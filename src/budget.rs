@@ -51,7 +51,8 @@ pub fn check(caller: &Caller, dimension: Dimension) -> Result<(), Fault> {
                 Dimension::Tokens => ("Token", "tokens", "tokens"),
                 Dimension::ContextTokens => ("Token", "tokens", "contextTokens"),
             };
-            let message = format!("{what} budget exhausted: {spent} of {limit} spent; the limit is the budget's {key}");
+            let message =
+                format!("{what} budget exhausted: {spent} of {limit} spent; the limit is the budget's {key}");
             return Err(Fault::new("BudgetExhaustedError", message).with("dimension", name));
         }
     }

@@ -14,7 +14,11 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 pub fn create_private_folder(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(|| format!("cannot create {}", path.display()))
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .with_context(|| format!("cannot create {}", path.display()))
 }
 
 /// Replaces a file in one step. A new one is private; an old one keeps its mode and its links.

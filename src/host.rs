@@ -67,25 +67,52 @@ pub struct Options {
 
 impl Host {
     /// The scripts are not yet indexed: see [`Scripts::refresh`].
-    pub fn start(mut settings: Settings, options: Options, console: Arc<dyn Console>, spares: Arc<Spares>) -> Result<&'static Self> {
+    pub fn start(
+        mut settings: Settings,
+        options: Options,
+        console: Arc<dyn Console>,
+        spares: Arc<Spares>,
+    ) -> Result<&'static Self> {
         let mut warnings = std::mem::take(&mut settings.warnings);
-        let (config, settings, user) = (Config::load(&settings, &mut warnings)?, Arc::new(settings), Caller::user().with(console).start());
+        let (config, settings, user) = (
+            Config::load(&settings, &mut warnings)?,
+            Arc::new(settings),
+            Caller::user().with(console).start(),
+        );
         warnings.iter().for_each(|warning| user.notice(Level::Warn, warning));
         let alarmed = user.clone();
         let store = Arc::new(Store::new(&settings.state(), move |why| alarmed.notice(Level::Error, why)));
         let mounts = Arc::new(mounts(&settings, &options)?);
         let paths = Paths::new(&settings, &config, &mounts, options.roots.folders());
         let fallback = config.get("permissions.fallback").map_or(Ok(Mode::Default), |mode| mode.parse())?;
-        let gate = Arc::new(Gate::new(settings.clone(), store.clone(), mounts.clone(), paths, fallback, options.mode));
+        let gate = Arc::new(Gate::new(
+            settings.clone(),
+            store.clone(),
+            mounts.clone(),
+            paths,
+            fallback,
+            options.mode,
+        ));
         let saved = &settings.orkeon.security.permission_gate;
         let rules = |saved: &[String], given: &[String], denies| -> Result<Vec<_>> {
-            saved.iter().map(String::as_str).chain(given.iter().flat_map(|list| split_list(list))).map(|rule| gate.parse(rule, denies)).collect()
+            saved
+                .iter()
+                .map(String::as_str)
+                .chain(given.iter().flat_map(|list| split_list(list)))
+                .map(|rule| gate.parse(rule, denies))
+                .collect()
         };
-        gate.start_with(Rules { allow: rules(&saved.allow, &options.allow, false)?, deny: rules(&saved.deny, &options.deny, true)? });
+        gate.start_with(Rules {
+            allow: rules(&saved.allow, &options.allow, false)?,
+            deny: rules(&saved.deny, &options.deny, true)?,
+        });
         let mut models = Models::new(settings.clone());
-        (models.echoes, models.replay) = (options.echoes, options.replay.as_deref().map(tape::Replay::open).transpose()?);
+        (models.echoes, models.replay) =
+            (options.echoes, options.replay.as_deref().map(tape::Replay::open).transpose()?);
         for (path, is_log) in [(&options.record, false), (&options.llm_log, true)] {
-            models.recorders.extend(path.as_deref().map(|path| tape::Recorder::open(path, is_log)).transpose()?);
+            models
+                .recorders
+                .extend(path.as_deref().map(|path| tape::Recorder::open(path, is_log)).transpose()?);
         }
         let host = Box::leak(Box::new(Self {
             session: Session::new(store.clone(), settings.orkeon.cli.session.persist),
@@ -126,24 +153,48 @@ impl Host {
     }
 
     pub fn tools(&self) -> Vec<AnyTool> {
-        tools::ALL.iter().map(AnyTool::BuiltIn).chain(self.scripts.catalog().tools.values().cloned().map(AnyTool::Scripted)).collect()
+        tools::ALL
+            .iter()
+            .map(AnyTool::BuiltIn)
+            .chain(self.scripts.catalog().tools.values().cloned().map(AnyTool::Scripted))
+            .collect()
     }
 
     pub fn tool(&self, name: &str) -> Option<AnyTool> {
-        let scripted = || self.scripts.catalog().tools.get(&name.to_lowercase()).cloned().map(AnyTool::Scripted);
-        tools::built_in(name).map(AnyTool::BuiltIn).or_else(scripted).or_else(|| tools::built_in(&tools::canonical_name(name)).map(AnyTool::BuiltIn))
+        let scripted =
+            || self.scripts.catalog().tools.get(&name.to_lowercase()).cloned().map(AnyTool::Scripted);
+        tools::built_in(name)
+            .map(AnyTool::BuiltIn)
+            .or_else(scripted)
+            .or_else(|| tools::built_in(&tools::canonical_name(name)).map(AnyTool::BuiltIn))
     }
 
     pub fn named_tool(&self, name: &str) -> Result<AnyTool> {
-        self.tool(name).with_context(|| format!("no tool is named {name}{}", hint(name, self.tools().iter().map(AnyTool::name))))
+        self.tool(name).with_context(|| {
+            format!("no tool is named {name}{}", hint(name, self.tools().iter().map(AnyTool::name)))
+        })
     }
 
     /// A mistyped deny rule would refuse nothing, so it is an error. `also` is a script outside the folders.
     pub fn check_rule(&self, rule: &Rule, also: Option<&Path>) -> Result<()> {
-        let is_quoted_in = |text: &str| ['"', '\'', '`'].iter().any(|quote| text.to_lowercase().contains(&format!("{quote}{}{quote}", rule.tool)));
-        let is_built = || self.scripts.any_source(is_quoted_in) || also.is_some_and(|file| crate::disk::read_text(file).is_ok_and(|text| is_quoted_in(&text)));
+        let is_quoted_in = |text: &str| {
+            ['"', '\'', '`']
+                .iter()
+                .any(|quote| text.to_lowercase().contains(&format!("{quote}{}{quote}", rule.tool)))
+        };
+        let is_built = || {
+            self.scripts.any_source(is_quoted_in)
+                || also.is_some_and(|file| crate::disk::read_text(file).is_ok_and(|text| is_quoted_in(&text)))
+        };
         match self.named_tool(&rule.tool) {
-            Err(_) if rule.tool == "*" || rule.text.starts_with(SCRIPT_TOOL) || crate::gate::rule::OTHER_TOOLS.contains(&rule.tool.as_str()) || is_built() => Ok(()),
+            Err(_)
+                if rule.tool == "*"
+                    || rule.text.starts_with(SCRIPT_TOOL)
+                    || crate::gate::rule::OTHER_TOOLS.contains(&rule.tool.as_str())
+                    || is_built() =>
+            {
+                Ok(())
+            }
             Err(error) => bail!("the rule {:?}: {error}", rule.text),
             Ok(_) => Ok(()),
         }
@@ -155,13 +206,17 @@ impl Host {
         if options.profile.as_deref().is_none_or(|profile| profile == "default") {
             options.model = options.model.or_else(|| self.session.state(SELECTED_MODEL));
         }
-        options.effort = options.effort.or_else(|| serde_json::from_value(self.config.get("effort")?.into()).ok());
+        options.effort =
+            options.effort.or_else(|| serde_json::from_value(self.config.get("effort")?.into()).ok());
         options
     }
 
     pub fn model_name(&self) -> String {
         let chosen = self.with_session_choices(llm::Options::default());
-        chosen.model.or_else(|| self.models.target(chosen.profile.as_deref()).ok()?.model_name()).unwrap_or_default()
+        chosen
+            .model
+            .or_else(|| self.models.target(chosen.profile.as_deref()).ok()?.model_name())
+            .unwrap_or_default()
     }
 
     pub fn window(&self) -> u64 {
@@ -171,8 +226,13 @@ impl Host {
 
 fn mounts(settings: &Settings, options: &Options) -> Result<Mounts> {
     let state = settings.state();
-    let own = [(WORKSPACE, settings.project.clone()), ("/tmp", state.join("tmp")), ("/output", state.join("output"))];
-    let mut all: Vec<_> = own.into_iter().map(|(name, real)| Mount::implied(name, &real, Rights::ReadWrite)).collect();
+    let own = [
+        (WORKSPACE, settings.project.clone()),
+        ("/tmp", state.join("tmp")),
+        ("/output", state.join("output")),
+    ];
+    let mut all: Vec<_> =
+        own.into_iter().map(|(name, real)| Mount::implied(name, &real, Rights::ReadWrite)).collect();
     for (name, folders) in [("/cli-commands", &options.roots.commands), ("/crews", &options.roots.crews)] {
         let numbered = |place| if place == 0 { name.into() } else { format!("{name}-{place}") };
         let found = folders.iter().filter(|folder| folder.is_dir()).enumerate();

@@ -6,7 +6,10 @@ use reqwest::{Client, ClientBuilder, redirect};
 use url::{Host, Url};
 
 pub fn client_for(url: &Url) -> ClientBuilder {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+    )]
     drop(rustls::crypto::ring::default_provider().install_default());
     let mut builder = Client::builder()
         .user_agent(concat!("ork/", env!("CARGO_PKG_VERSION")))
@@ -44,11 +47,18 @@ pub fn is_private(address: IpAddr) -> bool {
         IpAddr::V4(v4) => {
             let [first, second, ..] = v4.octets();
             let carrier_grade = first == 100 && second & 0xc0 == 64;
-            v4.is_private() || v4.is_loopback() || v4.is_link_local() || first == 0 || first >= 224 || carrier_grade
+            v4.is_private()
+                || v4.is_loopback()
+                || v4.is_link_local()
+                || first == 0
+                || first >= 224
+                || carrier_grade
         }
         IpAddr::V6(v6) => match v6.segments() {
             // NAT64 and the old compatible form carry an IPv4 address.
-            [0x64, 0xff9b, 0, 0, 0, 0, ..] | [0, 0, 0, 0, 0, 0, ..] => is_private(IpAddr::V4((v6.to_bits() as u32).into())),
+            [0x64, 0xff9b, 0, 0, 0, 0, ..] | [0, 0, 0, 0, 0, 0, ..] => {
+                is_private(IpAddr::V4((v6.to_bits() as u32).into()))
+            }
             _ => v6.is_unique_local() || v6.is_unicast_link_local() || v6.is_multicast(),
         },
     }

@@ -14,8 +14,9 @@ impl Validator {
         let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
         // The default loader would follow a `$ref` to any file.
         compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-        let compiled = compiler.add_resource(URL, schema.clone()).and_then(|()| compiler.compile(URL, &mut schemas));
-        let root = compiled.map_err(|error| anyhow!("the JSON Schema is not valid: {error:#}"))?;
+        let invalid = |error| anyhow!("the JSON Schema is not valid: {error:#}");
+        compiler.add_resource(URL, schema.clone()).map_err(invalid)?;
+        let root = compiler.compile(URL, &mut schemas).map_err(invalid)?;
         Ok(Self { schemas, root })
     }
 
@@ -23,7 +24,11 @@ impl Validator {
     pub fn check(&self, value: &Value) -> Result<(), String> {
         self.schemas.validate(value, self.root).map_err(|error| {
             let text = format!("{error}");
-            let faults = text.lines().skip(1).take(8).map(|line| line.trim_start_matches([' ', '-']).replace("at '': ", ""));
+            let faults = text
+                .lines()
+                .skip(1)
+                .take(8)
+                .map(|line| line.trim_start_matches([' ', '-']).replace("at '': ", ""));
             faults.collect::<Vec<_>>().join("; ")
         })
     }

@@ -6,7 +6,8 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     let scored = candidates.into_iter().filter_map(|candidate| {
         let lower = candidate.to_lowercase();
         let distance = strsim::damerau_levenshtein(&typed, &lower);
-        let related = typed.len() > 2 && lower.len() > 2 && (lower.contains(&typed) || typed.contains(&lower));
+        let related =
+            typed.len() > 2 && lower.len() > 2 && (lower.contains(&typed) || typed.contains(&lower));
         (distance <= 1 + typed.len() / 3 || related).then_some((distance, candidate))
     });
     scored.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
@@ -25,7 +26,11 @@ pub fn brief(text: &str, chars: usize) -> String {
 }
 
 pub fn digest(bytes: &[u8]) -> String {
-    ring::digest::digest(&ring::digest::SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    ring::digest::digest(&ring::digest::SHA256, bytes)
+        .as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 pub fn last_lines(text: &str, count: usize) -> &str {
@@ -36,7 +41,8 @@ pub fn last_lines(text: &str, count: usize) -> &str {
 /// Without terminal escape sequences. Other control characters stay.
 pub fn without_escapes(text: &str) -> std::borrow::Cow<'_, str> {
     static SEQUENCE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        regex::Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])?").expect("the pattern is valid")
+        regex::Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])?")
+            .expect("the pattern is valid")
     });
     if text.contains('\x1b') { SEQUENCE.replace_all(text, "") } else { text.into() }
 }

@@ -29,7 +29,10 @@ declare function defineTool<const S extends Ork.ArgSchema | undefined = undefine
   schema?: object;
   /** How the gate treats the tool, and the most that its own calls may do. Default: `execute`. */
   access?: "read" | "edit" | "execute";
-  execute(input: S extends Ork.ArgSchema ? Ork.Args<S> : Record<string, unknown>, ctx: Ork.CommandContext): unknown;
+  execute(
+    input: S extends Ork.ArgSchema ? Ork.Args<S> : Record<string, unknown>,
+    ctx: Ork.CommandContext,
+  ): unknown;
 }): void;
 
 /** Defines a hook. It sees the calls of the assistant, of crews and of other scripts. */
@@ -128,7 +131,8 @@ declare namespace Ork {
 
   type Log = Record<"debug" | "info" | "warn" | "error", (...parts: unknown[]) => void>;
   type Theme = "dark" | "light" | "none";
-  type Choice = string | { value: string; label?: string; description?: string; hint?: string; current?: boolean };
+  type Choice =
+    string | { value: string; label?: string; description?: string; hint?: string; current?: boolean };
 
   interface SelectPrompt {
     type: "select";

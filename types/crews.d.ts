@@ -13,7 +13,10 @@ declare var tools: Ork.Tools;
 declare function agentBuilder<Input = unknown, Output = unknown>(): Ork.AgentBuilder<Input, Output>;
 declare function crewBuilder(): Ork.CrewBuilder;
 declare function taskBuilder(): Ork.TaskBuilder;
-declare function toolBuilder<Input = Record<string, unknown>, Output = unknown>(): Ork.ToolBuilder<Input, Output>;
+declare function toolBuilder<Input = Record<string, unknown>, Output = unknown>(): Ork.ToolBuilder<
+  Input,
+  Output
+>;
 
 /** What an agent's `onError` returns. */
 declare var ErrorAction: {
@@ -65,7 +68,9 @@ declare namespace Ork {
     correlationId: string;
   }
 
-  type CommandHandler = (request: Envelope) => Awaitable<string | { success?: boolean; payload?: unknown; error?: string }>;
+  type CommandHandler = (
+    request: Envelope,
+  ) => Awaitable<string | { success?: boolean; payload?: unknown; error?: string }>;
 
   interface AgentBuilder<Input = unknown, Output = unknown, State = Record<string, unknown>> {
     name(name: string): this;
@@ -296,7 +301,10 @@ declare namespace Ork {
   }
 
   interface Decision {
-    questions: Record<string, ({ choice: Record<string, string> } | { score: readonly string[] }) & { instructions?: string }>;
+    questions: Record<
+      string,
+      ({ choice: Record<string, string> } | { score: readonly string[] }) & { instructions?: string }
+    >;
     minConfidence?: number;
     /** The tasks whose outputs are judged. */
     state?: readonly string[];

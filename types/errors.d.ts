@@ -3,7 +3,11 @@
 declare var BudgetExhaustedError: Ork.ErrorClass<{
   dimension: "toolCalls" | "tokens" | "wallTime" | "delegationDepth" | "spawnedAgents";
 }>;
-declare var UnknownToolError: Ork.ErrorClass<{ agentName: string; toolNames: string[]; availableTools: string[] }>;
+declare var UnknownToolError: Ork.ErrorClass<{
+  agentName: string;
+  toolNames: string[];
+  availableTools: string[];
+}>;
 declare var ReceiveTimeoutError: Ork.ErrorClass<{ timeoutMs: number }>;
 declare var WaiterKickedError: Ork.ErrorClass<{ queueName: string }>;
 declare var StateMutationOutsideWithError: Ork.ErrorClass<{ propertyName: string }>;

@@ -69,7 +69,9 @@ declare namespace Ork {
     onDelta?(text: string): unknown;
     onToolCallDelta?(piece: { index: number; id?: string; name?: string; argumentsDelta: string }): unknown;
     /** Comes before the gate, and cannot widen it. Any other answer, or a throw, denies. */
-    onToolCall?(call: ToolCall): Awaitable<"allow" | "ask" | { deny: string } | { input: Record<string, unknown> }>;
+    onToolCall?(
+      call: ToolCall,
+    ): Awaitable<"allow" | "ask" | { deny: string } | { input: Record<string, unknown> }>;
     /** `context` replaces what the model sees. */
     onToolResult?(call: ToolCall, result: unknown): Maybe<{ context?: string }>;
     onContextPressure?(pressure: ContextPressure): Awaitable<Record<string, "keep" | "head" | "drop">>;
@@ -130,7 +132,11 @@ declare namespace Ork {
       options?: CallOptions,
     ): Promise<{ content: string; tokensUsed: number | null; model: string }>;
     /** The answer fits the JSON Schema, or this rejects. */
-    extract<T = unknown>(prompt: string | readonly ChatMessage[], schema: object, options?: CallOptions): Promise<T>;
+    extract<T = unknown>(
+      prompt: string | readonly ChatMessage[],
+      schema: object,
+      options?: CallOptions,
+    ): Promise<T>;
     decide<const C extends string>(prompt: string, choices: readonly C[], options?: CallOptions): Promise<C>;
     stream(prompt: string, options?: CallOptions): Streamed;
     embed(texts: string | readonly string[], options?: CallOptions): Promise<number[][]>;

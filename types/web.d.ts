@@ -1,7 +1,15 @@
 // The web's globals, as far as scripts have them.
 
-declare function setTimeout<A extends unknown[]>(callback: (...args: A) => void, ms?: number, ...args: A): number;
-declare function setInterval<A extends unknown[]>(callback: (...args: A) => void, ms?: number, ...args: A): number;
+declare function setTimeout<A extends unknown[]>(
+  callback: (...args: A) => void,
+  ms?: number,
+  ...args: A
+): number;
+declare function setInterval<A extends unknown[]>(
+  callback: (...args: A) => void,
+  ms?: number,
+  ...args: A
+): number;
 declare function clearTimeout(id: number | undefined): void;
 declare function clearInterval(id: number | undefined): void;
 declare function queueMicrotask(callback: () => void): void;
@@ -25,7 +33,11 @@ interface AbortSignal {
   readonly reason: unknown;
   onabort: ((event: Ork.AbortEvent) => void) | null;
   throwIfAborted(): void;
-  addEventListener(type: "abort", listener: (event: Ork.AbortEvent) => void, options?: { once?: boolean }): void;
+  addEventListener(
+    type: "abort",
+    listener: (event: Ork.AbortEvent) => void,
+    options?: { once?: boolean },
+  ): void;
   removeEventListener(type: "abort", listener: (event: Ork.AbortEvent) => void): void;
   readonly IsCancellationRequested: boolean;
   readonly CanBeCanceled: boolean;
@@ -108,7 +120,10 @@ interface TextDecoder {
   readonly ignoreBOM: boolean;
   decode(bytes?: ArrayBuffer | ArrayBufferView, options?: { stream?: boolean }): string;
 }
-declare var TextDecoder: new (label?: string, options?: { fatal?: boolean; ignoreBOM?: boolean }) => TextDecoder;
+declare var TextDecoder: new (
+  label?: string,
+  options?: { fatal?: boolean; ignoreBOM?: boolean },
+) => TextDecoder;
 
 declare module "*.md" {
   const text: string;
@@ -125,7 +140,17 @@ declare module "*.jsonl" {
 
 declare namespace Ork {
   type AbortEvent = { type: "abort"; target: AbortSignal };
-  type UrlPart = "href" | "protocol" | "username" | "password" | "host" | "hostname" | "port" | "pathname" | "search" | "hash";
+  type UrlPart =
+    | "href"
+    | "protocol"
+    | "username"
+    | "password"
+    | "host"
+    | "hostname"
+    | "port"
+    | "pathname"
+    | "search"
+    | "hash";
   type PairsInit = Iterable<readonly string[]> | Record<string, string>;
   type BodyInit = string | URLSearchParams | ArrayBuffer | ArrayBufferView | null;
 

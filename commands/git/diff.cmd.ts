@@ -6,8 +6,12 @@ defineCommand({
   args: { staged: { type: "boolean", description: "Only those that are staged" } },
   async handler({ staged }, ctx) {
     const text = (await git("diff", "--staged")) + (staged ? "" : await git("diff"));
-    const untracked = staged ? [] : (await git("status", "--porcelain")).split("\n").filter((line) => line.startsWith("??"));
+    const untracked = staged
+      ? []
+      : (await git("status", "--porcelain")).split("\n").filter((line) => line.startsWith("??"));
     if (text) ctx.writeBlock({ kind: "diff", text });
-    return ctx.continue(untracked.map((line) => `Untracked: ${line.slice(3)}`).join("\n") || (text ? "" : "No changes."));
+    return ctx.continue(
+      untracked.map((line) => `Untracked: ${line.slice(3)}`).join("\n") || (text ? "" : "No changes."),
+    );
   },
 });

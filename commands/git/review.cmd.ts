@@ -11,9 +11,17 @@ defineAsyncCommand({
     passes: { type: "number", min: 1, max: 5, default: 1 },
   },
   async dispatch({ target, lens, passes }, ctx) {
-    const isCommit = target !== "staged" && (await git("log", "-1", "--end-of-options", target, "--").then(Boolean, () => false));
-    const lenses = ctx.command.rawInput.startsWith("/security") ? ["security"] : lens.flatMap((each) => each.split(","));
-    const input = { lenses, passes, ...(isCommit ? { commit: target } : { files: target === "staged" ? [] : [target] }) };
+    const isCommit =
+      target !== "staged" &&
+      (await git("log", "-1", "--end-of-options", target, "--").then(Boolean, () => false));
+    const lenses = ctx.command.rawInput.startsWith("/security")
+      ? ["security"]
+      : lens.flatMap((each) => each.split(","));
+    const input = {
+      lenses,
+      passes,
+      ...(isCommit ? { commit: target } : { files: target === "staged" ? [] : [target] }),
+    };
     services.get("script-host").runCrewAsync("code-review", input, { exclusive: true, foreground: true });
   },
   completed: showAnswer,

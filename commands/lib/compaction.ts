@@ -17,7 +17,9 @@ export function clip(text: string, max: number): string {
 export function transcript(messages: Ork.SavedMessage[], maxResultChars = 600): string {
   const line = ({ role, name, content, toolCalls = [] }: Ork.SavedMessage) => {
     if (role === "tool") return `[${name} gave] ${clip(content, maxResultChars)}`;
-    const calls = toolCalls.map((call) => `[called ${call.name}] ${clip(JSON.stringify(call.arguments), maxResultChars)}`);
+    const calls = toolCalls.map(
+      (call) => `[called ${call.name}] ${clip(JSON.stringify(call.arguments), maxResultChars)}`,
+    );
     return [content && `${role}: ${content}`, ...calls].filter(Boolean).join("\n");
   };
   return messages.map(line).join("\n\n");
@@ -36,8 +38,16 @@ function cutPoint(messages: Ork.SavedMessage[], roomChars: number): number {
 
 /** Whole while they fit, else by name. */
 async function recentFiles(messages: Ork.SavedMessage[], roomChars: number): Promise<string[]> {
-  const calls = messages.flatMap((message) => message.toolCalls ?? []).filter(({ name }) => /file/.test(name));
-  const paths = [...new Set(calls.flatMap((call) => (typeof call.arguments.path === "string" ? [call.arguments.path] : [])).reverse())];
+  const calls = messages
+    .flatMap((message) => message.toolCalls ?? [])
+    .filter(({ name }) => /file/.test(name));
+  const paths = [
+    ...new Set(
+      calls
+        .flatMap((call) => (typeof call.arguments.path === "string" ? [call.arguments.path] : []))
+        .reverse(),
+    ),
+  ];
   const shown: string[] = [];
   let room = roomChars;
   for (const path of paths.slice(0, RECENT_FILES)) {
@@ -50,7 +60,10 @@ async function recentFiles(messages: Ork.SavedMessage[], roomChars: number): Pro
 }
 
 /** Gives the tokens before and after. `focus` says what the summary must keep. */
-export async function compact(llm: Ork.Llm, { automatic = false, focus = "" } = {}): Promise<{ before: number; after: number }> {
+export async function compact(
+  llm: Ork.Llm,
+  { automatic = false, focus = "" } = {},
+): Promise<{ before: number; after: number }> {
   const session = services.get("session");
   const [messages, { tokens: before, window, title }] = [session.messages(), session.info()];
   // An overflow shows that the real window is smaller than the one that we know of.
@@ -61,7 +74,8 @@ export async function compact(llm: Ork.Llm, { automatic = false, focus = "" } = 
   const text = clip(transcript(old), Math.min(48_000, window * 2, Math.max(chars / 2, 4000)));
   const summary = (await llm.complete(text, { system: [INSTRUCTIONS, ...wishes].join("\nAlso: ") })).trim();
   if (!summary) throw new Error("the model gave an empty summary");
-  const lastRequest = old.findLast(({ role, aside }) => role === "user" && !aside)?.content ?? session.state("last_request");
+  const lastRequest =
+    old.findLast(({ role, aside }) => role === "user" && !aside)?.content ?? session.state("last_request");
   const parts = [
     `The conversation so far, in summary:\n${clip(summary, Math.max(chars / 5, 2000))}`,
     lastRequest && `The user's last request in that part:\n${clip(lastRequest, Math.max(chars / 10, 1000))}`,

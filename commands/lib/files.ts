@@ -5,22 +5,34 @@ export async function readIfThere(path: string, maxLength?: number): Promise<str
   try {
     return (await tools.fileRead({ path, max_length: maxLength })).content;
   } catch (error) {
-    if (error instanceof PermissionDeniedError || /not found|is a directory|outside the mounts/.test(String(error))) return null;
+    if (
+      error instanceof PermissionDeniedError ||
+      /not found|is a directory|outside the mounts/.test(String(error))
+    )
+      return null;
     throw error;
   }
 }
 
 /** Empty if the folder is missing. */
 export async function findFiles(path: string, pattern: string): Promise<string[]> {
-  return (await tools.glob({ path, pattern, no_ignore: true, max_results: 5000 }).catch(() => ({ paths: [] }))).paths;
+  return (
+    await tools.glob({ path, pattern, no_ignore: true, max_results: 5000 }).catch(() => ({ paths: [] }))
+  ).paths;
 }
 
 /** Splits a Markdown file into its `key: value` lines, with keys in lower case, and its body. */
 export function frontMatter(text: string): { fields: Record<string, string | undefined>; body: string } {
   const plain = text.replaceAll("\r\n", "\n").trim();
   const [whole = "", head = ""] = plain.match(/^---[ \t]*(\n[\s\S]*?)?\n---[ \t]*(?=\n|$)/) ?? [];
-  const lines = head.replace(/\n[ \t]*- /g, ", ").replace(/\n[ \t]+/g, " ").matchAll(/^([\w-]+)[ \t]*:[ \t>|,]*(.*)$/gm);
-  const fields = [...lines].map(([, key = "", value = ""]) => [key.toLowerCase(), value.trim().replace(/^(["'])(.*)\1$/, "$2")]);
+  const lines = head
+    .replace(/\n[ \t]*- /g, ", ")
+    .replace(/\n[ \t]+/g, " ")
+    .matchAll(/^([\w-]+)[ \t]*:[ \t>|,]*(.*)$/gm);
+  const fields = [...lines].map(([, key = "", value = ""]) => [
+    key.toLowerCase(),
+    value.trim().replace(/^(["'])(.*)\1$/, "$2"),
+  ]);
   return { fields: Object.fromEntries(fields), body: plain.slice(whole.length).trim() };
 }
 

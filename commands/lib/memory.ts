@@ -28,14 +28,20 @@ export async function entries(part: "candidates" | "entries"): Promise<Entry[]> 
     const text = (await readIfThere(path)) ?? "";
     const { fields, body } = frontMatter(text);
     const { title, type = "", topic = "", status } = fields;
-    return title && status !== "superseded" ? [{ id: stem(path), path, type: TYPES.includes(type) ? type : "method", title, topic, body, text }] : [];
+    return title && status !== "superseded"
+      ? [{ id: stem(path), path, type: TYPES.includes(type) ? type : "method", title, topic, body, text }]
+      : [];
   };
   return (await Promise.all((await findFiles(`${memoryFolder()}/${part}`, "**/*.md")).map(read))).flat();
 }
 
 export const PROPOSAL = {
   type: "object",
-  properties: { type: { type: "string", enum: TYPES }, title: { type: "string" }, content: { type: "string" } },
+  properties: {
+    type: { type: "string", enum: TYPES },
+    title: { type: "string" },
+    content: { type: "string" },
+  },
   required: ["type", "title", "content"],
 };
 
@@ -43,35 +49,71 @@ export type Proposal = Record<"type" | "title" | "content", string>;
 
 /** Writes a candidate, and gives its id. */
 export async function propose({ type, title, content }: Proposal): Promise<string> {
-  const [line, date] = [title.replace(/\s+/g, " ").trim().slice(0, 90), new Date().toISOString().slice(0, 10)];
-  const topic = line.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "").slice(0, 60);
-  if (!topic || content.length > MAX_CHARS) throw new Error(`a memory needs a title, and has at most ${MAX_CHARS} characters`);
+  const [line, date] = [
+    title.replace(/\s+/g, " ").trim().slice(0, 90),
+    new Date().toISOString().slice(0, 10),
+  ];
+  const topic = line
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, "-")
+    .replace(/^-|-$/g, "")
+    .slice(0, 60);
+  if (!topic || content.length > MAX_CHARS)
+    throw new Error(`a memory needs a title, and has at most ${MAX_CHARS} characters`);
   if (LOOKS_SECRET.test(title + content)) throw new Error("this looks like a secret, which is never kept");
-  if ((await readIfThere(`${memoryFolder()}/refused.md`))?.includes(`- ${topic}:`)) throw new Error("the user has refused this topic");
+  if ((await readIfThere(`${memoryFolder()}/refused.md`))?.includes(`- ${topic}:`))
+    throw new Error("the user has refused this topic");
   const id = `${type}-${date.replaceAll("-", "")}-${topic}`;
-  const head = Object.entries({ id, type, title: line, date, topic, status: "candidate" }).map((field) => field.join(": "));
-  await tools.fileWrite({ path: `${memoryFolder()}/candidates/${id}.md`, content: `---\n${head.join("\n")}\n---\n\n${content.trim()}\n` });
+  const head = Object.entries({ id, type, title: line, date, topic, status: "candidate" }).map((field) =>
+    field.join(": "),
+  );
+  await tools.fileWrite({
+    path: `${memoryFolder()}/candidates/${id}.md`,
+    content: `---\n${head.join("\n")}\n---\n\n${content.trim()}\n`,
+  });
   return id;
 }
 
 /** The five admitted entries that share the most words with the query. */
 export async function recall(query: string): Promise<Entry[]> {
   const words = query.toLowerCase().match(/[\p{L}\p{N}]{3,}/gu) ?? [];
-  const scored = (await entries("entries")).map((entry) => ({ entry, score: words.filter((word) => entry.text.toLowerCase().includes(word)).length }));
-  return scored.filter(({ score }) => score > 0).sort((a, b) => b.score - a.score).slice(0, 5).map(({ entry }) => entry);
+  const scored = (await entries("entries")).map((entry) => ({
+    entry,
+    score: words.filter((word) => entry.text.toLowerCase().includes(word)).length,
+  }));
+  return scored
+    .filter(({ score }) => score > 0)
+    .sort((a, b) => b.score - a.score)
+    .slice(0, 5)
+    .map(({ entry }) => entry);
 }
 
 /** Proposes what the session has taught, and gives the candidates' ids. */
 export async function learn(llm: Ork.Llm): Promise<string[]> {
-  const schema = { type: "object", properties: { learnings: { type: "array", items: PROPOSAL, maxItems: 8 } }, required: ["learnings"] };
-  const system = "List the lasting facts about this project that the session showed, and that a later session would need. An empty list is fine.";
-  const { learnings } = await llm.extract<{ learnings: Proposal[] }>(clip(transcript(services.get("session").messages()), 24_000), schema, { system });
-  return (await Promise.allSettled(learnings.map(propose))).flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
+  const schema = {
+    type: "object",
+    properties: { learnings: { type: "array", items: PROPOSAL, maxItems: 8 } },
+    required: ["learnings"],
+  };
+  const system =
+    "List the lasting facts about this project that the session showed, and that a later session would need. An empty list is fine.";
+  const { learnings } = await llm.extract<{ learnings: Proposal[] }>(
+    clip(transcript(services.get("session").messages()), 24_000),
+    schema,
+    { system },
+  );
+  return (await Promise.allSettled(learnings.map(propose))).flatMap((outcome) =>
+    outcome.status === "fulfilled" ? [outcome.value] : [],
+  );
 }
 
 /** For the end of a session. A failure must not keep the user from leaving. */
 export async function learnIfWanted(llm: Ork.Llm): Promise<void> {
-  if (services.get("config").get("memory.learn") !== "true" || turnStarts(services.get("session").messages()).length < 2) return;
+  if (
+    services.get("config").get("memory.learn") !== "true" ||
+    turnStarts(services.get("session").messages()).length < 2
+  )
+    return;
   await learn(llm).then(
     (ids) => console.log(`${ids.length} learnings await /memory admit.`),
     (error) => console.warn("nothing was learned:", error),

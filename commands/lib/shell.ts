@@ -7,7 +7,8 @@ export function quote(word: string): string {
 /** Gives the program's output, and rejects if it fails. */
 export async function shell(...words: string[]): Promise<string> {
   const { exit_code, stdout, stderr } = await tools.shellCommand({ command: words.map(quote).join(" ") });
-  if (exit_code !== 0) throw new Error(`${words.slice(0, 2).join(" ")} failed: ${(stderr || stdout).trim().slice(0, 2000)}`);
+  if (exit_code !== 0)
+    throw new Error(`${words.slice(0, 2).join(" ")} failed: ${(stderr || stdout).trim().slice(0, 2000)}`);
   return stdout;
 }
 

@@ -21,12 +21,16 @@ const BUILT_IN: Skill = {
 
 /** `has` spares the search of a top folder that is known to be missing. */
 export async function findSkills(has: (folder: string) => boolean = () => true): Promise<Skill[]> {
-  const searches = Object.entries(PLACES).flatMap(([folder, patterns]) => (has(folder) ? patterns.map((pattern) => findFiles(folder, pattern)) : []));
+  const searches = Object.entries(PLACES).flatMap(([folder, patterns]) =>
+    has(folder) ? patterns.map((pattern) => findFiles(folder, pattern)) : [],
+  );
   const read = async (path: string): Promise<Skill[]> => {
     const { fields, body } = frontMatter((await readIfThere(path, 40_000)) ?? "");
     const description = (fields.description ?? body.split("\n")[0] ?? "").slice(0, 300);
     if (!body || fields["disable-model-invocation"]?.toLowerCase() === "true") return [];
-    return [{ name: fields.name ?? stem(path), description, path, text: async () => `(From ${path})\n${body}` }];
+    return [
+      { name: fields.name ?? stem(path), description, path, text: async () => `(From ${path})\n${body}` },
+    ];
   };
   const paths = (await Promise.all(searches)).flat().slice(0, MAX_SKILLS);
   return [BUILT_IN, ...(await Promise.all(paths.map(read))).flat()];

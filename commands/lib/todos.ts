@@ -14,5 +14,7 @@ export function todos(): Todo[] {
 /** Gives the list as text. */
 export function saveTodos(list: Todo[]): string {
   services.get("session").setState("todos", JSON.stringify(list));
-  return list.map(({ text, status }, place) => `${place + 1}. ${MARKS[status]} ${text}`).join("\n") || "No to-dos.";
+  return (
+    list.map(({ text, status }, place) => `${place + 1}. ${MARKS[status]} ${text}`).join("\n") || "No to-dos."
+  );
 }

@@ -25,12 +25,17 @@ export function showAnswer(result: Ork.TicketResult, ctx: Ork.CommandContext): O
 }
 
 export function lastAnswer(): string | undefined {
-  return services.get("session").messages().findLast(({ role, content }) => role === "assistant" && content)?.content;
+  return services
+    .get("session")
+    .messages()
+    .findLast(({ role, content }) => role === "assistant" && content)?.content;
 }
 
 /** The places of the requests that the user typed. */
 export function turnStarts(messages: Ork.SavedMessage[]): number[] {
-  return [...messages.entries()].filter(([, { role, aside }]) => role === "user" && !aside).map(([place]) => place);
+  return [...messages.entries()]
+    .filter(([, { role, aside }]) => role === "user" && !aside)
+    .map(([place]) => place);
 }
 
 /** Adds text to the conversation that the model need not answer. */

@@ -9,27 +9,42 @@ async function review(ids: string[], ctx: Ork.CommandContext): Promise<Ork.Comma
   for (const { id, path, type, title, body, text } of waiting) {
     ctx.writeLine(`${title} (${type})\n${body}`);
     if (!(await ctx.prompt({ type: "confirm", message: `Admit ${id}?` }))) continue;
-    if ((await readIfThere(path)) !== text) return ctx.fail(`${id} changed while it was shown, and was not admitted`);
-    await tools.fileWrite({ path: `${memoryFolder()}/entries/${type}/${id}.md`, content: text.replace(/^status:.*/m, "status: admitted") });
+    if ((await readIfThere(path)) !== text)
+      return ctx.fail(`${id} changed while it was shown, and was not admitted`);
+    await tools.fileWrite({
+      path: `${memoryFolder()}/entries/${type}/${id}.md`,
+      content: text.replace(/^status:.*/m, "status: admitted"),
+    });
     await tools.deleteFile({ path });
     ctx.writeLine(`Admitted ${id}.`);
   }
 }
 
 async function refuse({ topic, path }: Entry, reason: string): Promise<void> {
-  await tools.fileWrite({ path: `${memoryFolder()}/refused.md`, content: `- ${topic}: ${reason}\n`, append: true });
+  await tools.fileWrite({
+    path: `${memoryFolder()}/refused.md`,
+    content: `- ${topic}: ${reason}\n`,
+    append: true,
+  });
   await tools.deleteFile({ path });
 }
 
 /** Claude Code's agents keep a list of notes each. */
 async function importNotes(): Promise<number> {
-  const texts = await Promise.all((await findFiles(".claude/agent-memory", "*/MEMORY.md")).map((path) => readIfThere(path)));
+  const texts = await Promise.all(
+    (await findFiles(".claude/agent-memory", "*/MEMORY.md")).map((path) => readIfThere(path)),
+  );
   const notes = texts.flatMap((text) => text?.match(/(?<=^[-*] ).+/gm) ?? []);
-  const outcomes = await Promise.allSettled(notes.map((note) => propose({ type: "method", title: note, content: note })));
+  const outcomes = await Promise.allSettled(
+    notes.map((note) => propose({ type: "method", title: note, content: note })),
+  );
   return outcomes.filter(({ status }) => status === "fulfilled").length;
 }
 
-async function admit([first, ...rest]: string[], ctx: Ork.CommandContext): Promise<Ork.CommandResult | undefined> {
+async function admit(
+  [first, ...rest]: string[],
+  ctx: Ork.CommandContext,
+): Promise<Ork.CommandResult | undefined> {
   if (first === "--import") return ctx.continue(`${await importNotes()} candidates await /memory admit.`);
   if (first !== "--list" && first !== "--refuse") return await review(first ? [first, ...rest] : [], ctx);
   const waiting = await entries("candidates");
@@ -42,7 +57,8 @@ async function admit([first, ...rest]: string[], ctx: Ork.CommandContext): Promi
 defineCommand({
   name: "memory",
   description: "Keep notes for later sessions, and review what the model proposes",
-  usage: "[list [category]] | add <category> <text> | get <id> | delete <id> | learn | admit [<id>... | --list | --refuse <id> | --import]",
+  usage:
+    "[list [category]] | add <category> <text> | get <id> | delete <id> | learn | admit [<id>... | --list | --refuse <id> | --import]",
   async handler({ raw: [action = "list", ...rest] }, ctx) {
     const category = CATEGORIES.find((each) => each === rest[0]?.toLowerCase());
     switch (action) {
@@ -50,10 +66,14 @@ defineCommand({
       case "show":
         return ctx.table((await tools.memoryStore({ category })).entries, ["id", "category", "content"]);
       case "add":
-        return ctx.continue(`Kept as ${(await tools.memoryStore({ operation: "add", category, content: rest.slice(category ? 1 : 0).join(" ") })).id}.`);
+        return ctx.continue(
+          `Kept as ${(await tools.memoryStore({ operation: "add", category, content: rest.slice(category ? 1 : 0).join(" ") })).id}.`,
+        );
       case "get":
       case "delete":
-        return ctx.continue((await tools.memoryStore({ operation: action, id: rest[0] })).entry?.content ?? "Deleted.");
+        return ctx.continue(
+          (await tools.memoryStore({ operation: action, id: rest[0] })).entry?.content ?? "Deleted.",
+        );
       case "learn":
         return ctx.continue(`${(await learn(ctx.llm)).length} learnings await /memory admit.`);
       case "admit":
@@ -74,5 +94,8 @@ defineCommand({
   name: "feedback",
   description: "Tell the assistant, for all later sessions, what to do differently",
   usage: "<text>",
-  handler: async (_args, ctx) => ctx.continue(`Kept as ${(await tools.memoryStore({ operation: "add", category: "feedback", content: ctx.command.text })).id}.`),
+  handler: async (_args, ctx) =>
+    ctx.continue(
+      `Kept as ${(await tools.memoryStore({ operation: "add", category: "feedback", content: ctx.command.text })).id}.`,
+    ),
 });

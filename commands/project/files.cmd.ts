@@ -4,7 +4,10 @@ defineCommand({
   args: { path: { type: "string", default: "." } },
   async handler({ path }, ctx) {
     const { directories, files, warning } = await tools.directoryRead({ path });
-    ctx.table([...directories.map(({ name }) => ({ name: `${name}/`, bytes: "" })), ...files.map(({ name, size }) => ({ name, bytes: size }))]);
+    ctx.table([
+      ...directories.map(({ name }) => ({ name: `${name}/`, bytes: "" })),
+      ...files.map(({ name, size }) => ({ name, bytes: size })),
+    ]);
     return ctx.continue(warning);
   },
 });

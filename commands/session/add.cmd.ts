@@ -6,8 +6,11 @@ defineCommand({
   args: { files: { type: "string[]", required: true, description: "Paths or globs" } },
   async handler({ files }, ctx) {
     for (const pattern of files) {
-      const { paths, truncated } = /[*?{]/.test(pattern) ? await tools.glob({ pattern, max_results: 50 }) : { paths: [pattern], truncated: false };
-      if (paths.length === 0 || truncated) return ctx.fail(`${pattern} matches ${truncated ? "more than 50 files" : "no file"}`);
+      const { paths, truncated } = /[*?{]/.test(pattern)
+        ? await tools.glob({ pattern, max_results: 50 })
+        : { paths: [pattern], truncated: false };
+      if (paths.length === 0 || truncated)
+        return ctx.fail(`${pattern} matches ${truncated ? "more than 50 files" : "no file"}`);
       for (const path of paths) {
         const file = await tools.fileRead({ path, max_length: 50_000 });
         const shown = `${path}${file.truncated ? " (its first 50,000 characters)" : ""}`;

@@ -12,8 +12,12 @@ defineCommand({
       return ctx.continue(`The advisor is ${word === "off" ? "the session's own model" : word}.`);
     }
     if (!lastAnswer()) return ctx.continue("There is no answer yet.");
-    const system = "Criticise the assistant's last answer in this transcript. Give at most five points, weightiest first.";
+    const system =
+      "Criticise the assistant's last answer in this transcript. Give at most five points, weightiest first.";
     const text = clip(transcript(session.messages()), session.info().window * 2);
-    ctx.writeBlock({ kind: "markdown", text: await ctx.llm.complete(text, { system, llm: { model: session.state("advisor") ?? undefined } }) });
+    ctx.writeBlock({
+      kind: "markdown",
+      text: await ctx.llm.complete(text, { system, llm: { model: session.state("advisor") ?? undefined } }),
+    });
   },
 });

@@ -6,7 +6,9 @@ defineAsyncCommand({
   usage: "[question]",
   dispatch(_args, ctx) {
     if (ctx.command.text) return startTurn(ctx, { prompt: ctx.command.text, answersOnly: true });
-    return ctx.continue(toggle("ask") ? "The assistant now answers with no tools." : "The assistant has its tools again.");
+    return ctx.continue(
+      toggle("ask") ? "The assistant now answers with no tools." : "The assistant has its tools again.",
+    );
   },
   completed: showAnswer,
 });

@@ -22,11 +22,14 @@ defineAsyncCommand({
   dispatch(_args, ctx) {
     const input = parse(ctx.command.text);
     isCarryingOut = false;
-    return input.prompt ? startTurn(ctx, { ...input, answersOnly: services.get("session").state("ask") !== null }) : ctx.fail("usage: /assistant <text>");
+    return input.prompt
+      ? startTurn(ctx, { ...input, answersOnly: services.get("session").state("ask") !== null })
+      : ctx.fail("usage: /assistant <text>");
   },
   async completed(result, ctx) {
     const [failure, permissions] = [showAnswer(result, ctx), services.get("permissions")];
-    const planned = result.success && !isCarryingOut && permissions.mode(parse(ctx.command.text).permissionMode) === "plan";
+    const planned =
+      result.success && !isCarryingOut && permissions.mode(parse(ctx.command.text).permissionMode) === "plan";
     if (!planned || !ctx.interactive || permissions.mode("default") === "plan") return failure;
     const mode = await ctx.prompt({ type: "select", message: "What now?", choices: WAYS });
     if (!mode || mode === "plan") return;

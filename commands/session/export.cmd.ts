@@ -7,9 +7,16 @@ defineCommand({
   async handler({ path }, ctx) {
     const [session, { totalTokens, calls }] = [services.get("session"), services.get("usage").report()];
     const { title, id, model } = session.info();
-    const notes = (await tools.memoryStore()).entries.map(({ category, content }) => `- (${category}) ${content}\n`).join("");
+    const notes = (await tools.memoryStore()).entries
+      .map(({ category, content }) => `- (${category}) ${content}\n`)
+      .join("");
     const head = `# ${title ?? `Session ${id}`}\n\nModel: ${model}. Calls: ${calls}. Tokens: ${totalTokens ?? "n/a"}.\n\n${notes && `## Memory\n\n${notes}\n`}`;
-    const written = await tools.fileWrite({ path, content: `${head}## Conversation\n\n${transcript(session.messages(), Infinity)}\n` });
-    return ctx.continue(`Wrote ${written.path.replace(/^\/output\//, `${services.get("runtime").health().state}/output/`)}`);
+    const written = await tools.fileWrite({
+      path,
+      content: `${head}## Conversation\n\n${transcript(session.messages(), Infinity)}\n`,
+    });
+    return ctx.continue(
+      `Wrote ${written.path.replace(/^\/output\//, `${services.get("runtime").health().state}/output/`)}`,
+    );
   },
 });

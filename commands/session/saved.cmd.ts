@@ -1,10 +1,15 @@
 // The commands for saved sessions.
 
-async function resume(which: string | null | undefined, ctx: Ork.CommandContext): Promise<Ork.CommandResult | undefined> {
+async function resume(
+  which: string | null | undefined,
+  ctx: Ork.CommandContext,
+): Promise<Ork.CommandResult | undefined> {
   const session = services.get("session");
   if (which) {
     const notes = await session.resume(which);
-    return ctx.continue([...notes, `Resumed ${session.info().id}, with ${session.info().messages} messages.`].join("\n"));
+    return ctx.continue(
+      [...notes, `Resumed ${session.info().id}, with ${session.info().messages} messages.`].join("\n"),
+    );
   }
   const rows = (await session.list()).map(({ id, title, updated, messages, current }, place) => ({
     n: `${place + 1}${current ? "*" : ""}`,
@@ -27,11 +32,15 @@ defineCommand({
   name: "session",
   aliases: ["s"],
   description: "List or load sessions, or save this one as a JSON file",
-  args: { action: { type: "string", choices: ["list", "tree", "load", "save"], default: "list" }, target: { type: "string" } },
+  args: {
+    action: { type: "string", choices: ["list", "tree", "load", "save"], default: "list" },
+    target: { type: "string" },
+  },
   async handler({ action, target }, ctx) {
     const session = services.get("session");
     if (action === "save") return ctx.continue(`Wrote ${await session.save(target ?? undefined)}`);
-    if (action !== "load" || !target?.endsWith(".json")) return await resume(action === "load" ? target : null, ctx);
+    if (action !== "load" || !target?.endsWith(".json"))
+      return await resume(action === "load" ? target : null, ctx);
     session.reset();
     return ctx.continue(`Loaded ${await session.load(target)} messages into a new session.`);
   },

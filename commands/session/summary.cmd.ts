@@ -9,6 +9,9 @@ defineCommand({
     const text = clip(transcript(session.messages()), session.info().window * 2);
     if (!text) return ctx.continue("Nothing has happened yet.");
     const system = "Recap this coding session for its user: the goal, what was done, and what is left.";
-    ctx.writeBlock({ kind: "markdown", text: await ctx.llm.complete(text, { ...(await routed(text)), system }) });
+    ctx.writeBlock({
+      kind: "markdown",
+      text: await ctx.llm.complete(text, { ...(await routed(text)), system }),
+    });
   },
 });

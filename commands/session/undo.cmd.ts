@@ -23,7 +23,8 @@ defineCommand({
     if (!last) return ctx.continue("There is nothing to undo.");
     if (!yes && last.files.length > 0) {
       ctx.writeBlock({ kind: "diff", text: await checkpoints().diff({ since: last.at }) });
-      if (!(await ctx.prompt({ type: "confirm", message: "Undo these changes?" }))) return ctx.fail("nothing was undone; /undo --yes does not ask");
+      if (!(await ctx.prompt({ type: "confirm", message: "Undo these changes?" })))
+        return ctx.fail("nothing was undone; /undo --yes does not ask");
     }
     const report = (await restore({ since: last.at, dropsKept: true })).join("\n");
     await addNote(`The user ran /undo:\n${report}`);
@@ -43,7 +44,9 @@ defineCommand({
     const since = Date.parse(messages[dropped[0]]?.timestamp ?? "");
     const report = keepFiles || Number.isNaN(since) ? [] : await restore({ since, dropsKept: true });
     session.truncate(dropped[0]);
-    return ctx.continue([`Dropped ${dropped.length} ${dropped.length === 1 ? "turn" : "turns"}.`, ...report].join("\n"));
+    return ctx.continue(
+      [`Dropped ${dropped.length} ${dropped.length === 1 ? "turn" : "turns"}.`, ...report].join("\n"),
+    );
   },
 });
 
@@ -51,11 +54,25 @@ defineCommand({
   name: "checkpoint",
   aliases: ["cp!"],
   description: "List, show or take back the session's file changes",
-  args: { action: { type: "string", choices: ["list", "diff", "restore"], default: "list" }, path: { type: "string" } },
+  args: {
+    action: { type: "string", choices: ["list", "diff", "restore"], default: "list" },
+    path: { type: "string" },
+  },
   async handler({ action, path }, ctx) {
-    if (action === "diff") return ctx.writeBlock({ kind: "diff", text: (await checkpoints().diff({ path: path ?? undefined })) || "No changes." });
-    if (action === "restore") return path ? ctx.continue((await restore({ path })).join("\n") || `${path} has no checkpoint.`) : ctx.fail("name the file to restore");
-    const rows = (await checkpoints().list()).map(({ at, files, shellRan }) => ({ time: new Date(at).toTimeString().slice(0, 8), shell: shellRan ? "ran" : "", files: files.join(" ") }));
+    if (action === "diff")
+      return ctx.writeBlock({
+        kind: "diff",
+        text: (await checkpoints().diff({ path: path ?? undefined })) || "No changes.",
+      });
+    if (action === "restore")
+      return path
+        ? ctx.continue((await restore({ path })).join("\n") || `${path} has no checkpoint.`)
+        : ctx.fail("name the file to restore");
+    const rows = (await checkpoints().list()).map(({ at, files, shellRan }) => ({
+      time: new Date(at).toTimeString().slice(0, 8),
+      shell: shellRan ? "ran" : "",
+      files: files.join(" "),
+    }));
     ctx.table(rows);
   },
 });

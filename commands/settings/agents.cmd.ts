@@ -11,15 +11,27 @@ defineCommand({
   async handler({ action, name, prompt }, ctx) {
     const all = await findAgents();
     const found = all.find((kind) => kind.name === name);
-    if (action === "list") return ctx.table(all.map((kind) => ({ agent: kind.name, from: kind.path ?? "built-in", description: kind.description })));
+    if (action === "list")
+      return ctx.table(
+        all.map((kind) => ({
+          agent: kind.name,
+          from: kind.path ?? "built-in",
+          description: kind.description,
+        })),
+      );
     if (action === "add") {
-      if (!name?.match(/^[a-z][a-z0-9-]*$/) || prompt.length === 0) return ctx.fail("usage: /agents add <name> <what it does>");
+      if (!name?.match(/^[a-z][a-z0-9-]*$/) || prompt.length === 0)
+        return ctx.fail("usage: /agents add <name> <what it does>");
       if (found?.path) return ctx.fail(`${found.path} exists already`);
       const text = prompt.join(" ").replace(/\s+/g, " ");
-      const { path } = await tools.fileWrite({ path: `${AGENTS_FOLDER}/${name}.md`, content: `---\ndescription: ${text.slice(0, 150)}\n---\n\n${text}\n` });
+      const { path } = await tools.fileWrite({
+        path: `${AGENTS_FOLDER}/${name}.md`,
+        content: `---\ndescription: ${text.slice(0, 150)}\n---\n\n${text}\n`,
+      });
       return ctx.continue(`Wrote ${path}`);
     }
-    if (action === "show" && found) return ctx.continue(`Tools: ${found.tools.join(", ")}\n\n${found.prompt}`);
+    if (action === "show" && found)
+      return ctx.continue(`Tools: ${found.tools.join(", ")}\n\n${found.prompt}`);
     if (!found?.path) return ctx.fail(`no saved agent is named ${name}`);
     return ctx.continue(`Deleted ${(await tools.deleteFile({ path: found.path })).path}`);
   },

@@ -10,10 +10,20 @@ defineCommand({
   handler({ action, key, value, session }, ctx) {
     const config = services.get("config");
     if (action === "list") return ctx.table(config.list());
-    if (action === "keys") return ctx.table(config.keys().map(({ name, description, choices }) => ({ key: name, description, values: choices.join("|") })));
-    if (!key || (action === "set" && value.length === 0)) return ctx.fail(`usage: /config ${action} <key>${action === "set" ? " <value>" : ""}`);
-    if (action === "get" && !config.keys().some(({ name }) => name.toLowerCase() === key.toLowerCase())) return ctx.fail(`unknown key ${key}; /config keys lists them`);
-    const note = action === "get" ? null : config.set(key, action === "set" ? value.join(" ") : null, { session: session === true });
+    if (action === "keys")
+      return ctx.table(
+        config
+          .keys()
+          .map(({ name, description, choices }) => ({ key: name, description, values: choices.join("|") })),
+      );
+    if (!key || (action === "set" && value.length === 0))
+      return ctx.fail(`usage: /config ${action} <key>${action === "set" ? " <value>" : ""}`);
+    if (action === "get" && !config.keys().some(({ name }) => name.toLowerCase() === key.toLowerCase()))
+      return ctx.fail(`unknown key ${key}; /config keys lists them`);
+    const note =
+      action === "get"
+        ? null
+        : config.set(key, action === "set" ? value.join(" ") : null, { session: session === true });
     return ctx.continue(`${key} = ${config.get(key) ?? "(not set)"}\n${note ?? ""}`.trim());
   },
 });

@@ -7,10 +7,19 @@ defineCommand({
     const [, event, command] = ctx.command.text.match(/^add\s+(pre-tool|post-tool|stop)\s+([\s\S]+)$/) ?? [];
     if (event && command) hooks.add(event, command);
     else if (action === "remove") {
-      if (!(Number(second) >= 1 && hooks.remove(Number(second) - 1))) return ctx.fail(`there is no hook ${second}`);
+      if (!(Number(second) >= 1 && hooks.remove(Number(second) - 1)))
+        return ctx.fail(`there is no hook ${second}`);
     } else if (action !== "list") return ctx.fail("usage: /hooks add pre-tool|post-tool|stop <command>");
     const { commands, scripts } = hooks.list();
-    const rows = commands.map((hook, place) => ({ n: place + 1, event: hook.event, tool: hook.tool ?? "*", runs: hook.command }));
-    ctx.table([...rows, ...scripts.map(({ event, name }) => ({ event, runs: name }))], ["n", "event", "tool", "runs"]);
+    const rows = commands.map((hook, place) => ({
+      n: place + 1,
+      event: hook.event,
+      tool: hook.tool ?? "*",
+      runs: hook.command,
+    }));
+    ctx.table(
+      [...rows, ...scripts.map(({ event, name }) => ({ event, runs: name }))],
+      ["n", "event", "tool", "runs"],
+    );
   },
 });

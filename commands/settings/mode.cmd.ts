@@ -8,7 +8,13 @@ function change(mode: string, ctx: Ork.CommandContext): Ork.CommandResult {
 defineCommand({
   name: "mode",
   description: "Show or set the permission mode",
-  args: { mode: { type: "string", choices: ["show", "plan", "dontAsk", "default", "acceptEdits", "bypassPermissions"], default: "show" } },
+  args: {
+    mode: {
+      type: "string",
+      choices: ["show", "plan", "dontAsk", "default", "acceptEdits", "bypassPermissions"],
+      default: "show",
+    },
+  },
   handler: ({ mode }, ctx) => change(mode, ctx),
 });
 
@@ -17,5 +23,6 @@ defineCommand({
   aliases: ["p"],
   description: "Switch plan mode on or off",
   args: { state: { type: "string", choices: ["on", "off"] } },
-  handler: ({ state }, ctx) => change((state ? state === "on" : permissions().mode() !== "plan") ? "plan" : "default", ctx),
+  handler: ({ state }, ctx) =>
+    change((state ? state === "on" : permissions().mode() !== "plan") ? "plan" : "default", ctx),
 });

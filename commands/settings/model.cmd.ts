@@ -8,7 +8,8 @@ defineCommand({
     const { availableModels } = session.info();
     if (name !== "show" && name !== "list") {
       session.setState("selected_model", name === "reset" ? null : name);
-      if (name !== "reset" && availableModels.length > 0 && !availableModels.includes(name)) console.warn(`${name} is not in Llm:AvailableModels`);
+      if (name !== "reset" && availableModels.length > 0 && !availableModels.includes(name))
+        console.warn(`${name} is not in Llm:AvailableModels`);
       if (services.get("config").get("llm.profile")) console.warn("llm.profile is set, and its model wins");
     }
     const others = name === "list" ? availableModels.map((model) => `  ${model}`) : [];
@@ -19,7 +20,13 @@ defineCommand({
 defineCommand({
   name: "effort",
   description: "Show or set how hard the model thinks",
-  args: { level: { type: "string", choices: ["show", "low", "medium", "high", "xhigh", "max", "reset"], default: "show" } },
+  args: {
+    level: {
+      type: "string",
+      choices: ["show", "low", "medium", "high", "xhigh", "max", "reset"],
+      default: "show",
+    },
+  },
   handler({ level }, ctx) {
     const config = services.get("config");
     if (level !== "show") config.set("effort", level === "reset" ? null : level, { session: true });

@@ -5,7 +5,8 @@ defineCommand({
   handler(_args, ctx) {
     const permissions = services.get("permissions");
     const text = ctx.command.text.replace(/(^|\s)--save(?=\s|$)/, "").trim();
-    const [, action, verdict, rest = ""] = text.match(/^(?:(add|remove|clear|list|show)\b\s*)?(?:(allow|deny)\s+)?([\s\S]*)$/) ?? [];
+    const [, action, verdict, rest = ""] =
+      text.match(/^(?:(add|remove|clear|list|show)\b\s*)?(?:(allow|deny)\s+)?([\s\S]*)$/) ?? [];
     const rule = rest.replace(/^(["'])(.*)\1$/s, "$2");
     if (action === "clear") permissions.clear();
     else if (action === "remove") {
@@ -13,7 +14,8 @@ defineCommand({
     } else if (verdict === "allow" || verdict === "deny") {
       if (text === ctx.command.text) permissions[verdict](rule);
       else permissions.save(verdict, rule);
-    } else if (rule || action === "add") return ctx.fail("usage: /permissions add allow|deny <rule> [--save]");
+    } else if (rule || action === "add")
+      return ctx.fail("usage: /permissions add allow|deny <rule> [--save]");
     return ctx.continue([`Mode: ${permissions.mode()}`, ...permissions.list()].join("\n"));
   },
 });

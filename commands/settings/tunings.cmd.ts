@@ -21,7 +21,8 @@ defineCommand({
   description: "Let the decision model choose the profile small or large for /review and /summary",
   args: { state: { type: "string", choices: ["on", "off", "why"], default: "why" } },
   handler({ state }, ctx) {
-    if (state === "why") return ctx.continue(services.get("session").state("route_why") ?? "Nothing has been routed yet.");
+    if (state === "why")
+      return ctx.continue(services.get("session").state("route_why") ?? "Nothing has been routed yet.");
     return ctx.continue(`Route: ${toggle("route", state) ? "on" : "off"}`);
   },
 });

@@ -4,7 +4,10 @@ defineCommand({
   name: "benchmark",
   aliases: ["bench"],
   description: "Time a small coding task on each model",
-  args: { count: { type: "number", min: 1, max: 20, default: 3 }, models: { type: "string[]", description: "Default: Llm:AvailableModels" } },
+  args: {
+    count: { type: "number", min: 1, max: 20, default: 3 },
+    models: { type: "string[]", description: "Default: Llm:AvailableModels" },
+  },
   async handler({ count, models }, ctx) {
     const { availableModels, model: current } = services.get("session").info();
     const rows = [];

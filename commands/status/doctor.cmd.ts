@@ -13,15 +13,46 @@ defineCommand({
   description: "Check the settings, the model, confinement and the scripts",
   async handler(_args, ctx) {
     const health = services.get("runtime").health();
-    const askModel = () => ctx.llm.complete("Say OK.", { maxTokens: 32, signal: AbortSignal.timeout(60_000) });
+    const askModel = () =>
+      ctx.llm.complete("Say OK.", { maxTokens: 32, signal: AbortSignal.timeout(60_000) });
     const checks: Check[] = [
       ["settings", () => health.settingsFile ?? "no file; `ork setup` writes one"],
-      ["model", () => askModel().then(() => `${services.get("session").info().model || "the stand-in"} answers`)],
+      [
+        "model",
+        () => askModel().then(() => `${services.get("session").info().model || "the stand-in"} answers`),
+      ],
       ["confinement", () => need(health.confinement, health.confinementError)],
-      ["git", () => git("status", "--short").then(() => "a repository", () => "not a repository, or no git")],
-      ["mounts", async () => (await tools.listMounts()).mounts.map((mount) => `${mount.virtual_path} (${mount.access})`).join(" ")],
-      ["state", () => services.get("session").list().then((saved) => `${health.state}, ${saved.length} sessions`)],
-      ["scripts", () => need(health.problems.length > 0 ? null : `${services.get("commands").catalog().length} commands`, health.problems.join("\n"))],
+      [
+        "git",
+        () =>
+          git("status", "--short").then(
+            () => "a repository",
+            () => "not a repository, or no git",
+          ),
+      ],
+      [
+        "mounts",
+        async () =>
+          (await tools.listMounts()).mounts
+            .map((mount) => `${mount.virtual_path} (${mount.access})`)
+            .join(" "),
+      ],
+      [
+        "state",
+        () =>
+          services
+            .get("session")
+            .list()
+            .then((saved) => `${health.state}, ${saved.length} sessions`),
+      ],
+      [
+        "scripts",
+        () =>
+          need(
+            health.problems.length > 0 ? null : `${services.get("commands").catalog().length} commands`,
+            health.problems.join("\n"),
+          ),
+      ],
     ];
     let failures = 0;
     for (const [name, run] of checks) {

@@ -3,7 +3,10 @@ defineCommand({
   aliases: ["version", "env", "upgrade"],
   description: "Show the version, the model, the session and the crews",
   handler(_args, ctx) {
-    const [runtime, { id, title, messages, model }] = [services.get("runtime"), services.get("session").info()];
+    const [runtime, { id, title, messages, model }] = [
+      services.get("runtime"),
+      services.get("session").info(),
+    ];
     const { cost } = services.get("usage").report();
     const lines = [
       `ork ${runtime.version} (${runtime.engine}, ${runtime.channel})`,

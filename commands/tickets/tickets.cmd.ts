@@ -3,7 +3,11 @@
 const commands = () => services.get("commands");
 
 /** Runs `show` on the ticket, or says that there is none. */
-function withTicket(id: string, ctx: Ork.CommandContext, show: (ticket: Ork.Ticket) => Ork.CommandResult): Ork.CommandResult {
+function withTicket(
+  id: string,
+  ctx: Ork.CommandContext,
+  show: (ticket: Ork.Ticket) => Ork.CommandResult,
+): Ork.CommandResult {
   const ticket = commands().get(/^\d/.test(id) ? `t${id}` : id);
   return ticket ? show(ticket) : ctx.fail(`there is no ticket ${id}; /ps lists them`);
 }
@@ -11,17 +15,25 @@ function withTicket(id: string, ctx: Ork.CommandContext, show: (ticket: Ork.Tick
 defineCommand({
   name: "ps",
   description: "List the tickets",
-  args: { state: { type: "string", choices: ["running", "done", "failed", "cancelled", "rejected", "all"], default: "all" } },
+  args: {
+    state: {
+      type: "string",
+      choices: ["running", "done", "failed", "cancelled", "rejected", "all"],
+      default: "all",
+    },
+  },
   handler({ state }, ctx) {
-    const rows = commands().list(state === "all" ? undefined : state).map((each) => ({
-      ticket: each.ticket,
-      command: each.name,
-      work: each.intent,
-      state: each.state,
-      time: `${(each.elapsedMs / 1000).toFixed(1)}s`,
-      tokens: each.tokens,
-      progress: each.progress?.label,
-    }));
+    const rows = commands()
+      .list(state === "all" ? undefined : state)
+      .map((each) => ({
+        ticket: each.ticket,
+        command: each.name,
+        work: each.intent,
+        state: each.state,
+        time: `${(each.elapsedMs / 1000).toFixed(1)}s`,
+        tokens: each.tokens,
+        progress: each.progress?.label,
+      }));
     ctx.table(rows);
   },
 });
@@ -30,7 +42,8 @@ defineCommand({
   name: "inspect",
   description: "Show all that is known of a ticket",
   args: { ticket: { type: "string", required: true } },
-  handler: (args, ctx) => withTicket(args.ticket, ctx, (ticket) => ctx.continue(JSON.stringify(ticket, null, 2))),
+  handler: (args, ctx) =>
+    withTicket(args.ticket, ctx, (ticket) => ctx.continue(JSON.stringify(ticket, null, 2))),
 });
 
 defineCommand({
@@ -38,12 +51,17 @@ defineCommand({
   description: "Show a ticket's result",
   args: { ticket: { type: "string", required: true } },
   handler: (args, ctx) =>
-    withTicket(args.ticket, ctx, ({ ticket, state, result, error }) => ctx.continue(result?.payload || `${ticket} is ${state}${error ? `: ${error}` : "."}`)),
+    withTicket(args.ticket, ctx, ({ ticket, state, result, error }) =>
+      ctx.continue(result?.payload || `${ticket} is ${state}${error ? `: ${error}` : "."}`),
+    ),
 });
 
 defineCommand({
   name: "cancel",
   description: "Stop a ticket",
   args: { ticket: { type: "string", required: true } },
-  handler: (args, ctx) => withTicket(args.ticket, ctx, ({ ticket, state }) => ctx.continue(commands().cancel(ticket) ? `Cancelling ${ticket}.` : `${ticket} is ${state} already.`)),
+  handler: (args, ctx) =>
+    withTicket(args.ticket, ctx, ({ ticket, state }) =>
+      ctx.continue(commands().cancel(ticket) ? `Cancelling ${ticket}.` : `${ticket} is ${state} already.`),
+    ),
 });

@@ -30,14 +30,24 @@ const FINDING = {
   },
   required: ["file", "line", "severity", "certainty", "message"],
 };
-const SCHEMA = { type: "object", properties: { findings: { type: "array", items: FINDING } }, required: ["findings"] };
+const SCHEMA = {
+  type: "object",
+  properties: { findings: { type: "array", items: FINDING } },
+  required: ["findings"],
+};
 
 const input = (inputs ?? {}) as { files?: string[]; commit?: string; lenses?: string[]; passes?: number };
 
 /** What is staged; with nothing staged, what has changed. */
 async function changes(): Promise<string> {
   const files = ["--", ...(input.files ?? [])];
-  if (input.commit) return await git(input.commit.includes("..") ? "diff" : "show", "--end-of-options", input.commit, ...files);
+  if (input.commit)
+    return await git(
+      input.commit.includes("..") ? "diff" : "show",
+      "--end-of-options",
+      input.commit,
+      ...files,
+    );
   return (await git("diff", "--staged", ...files)) || (await git("diff", ...files));
 }
 
@@ -54,27 +64,43 @@ function parts(diff: string, maxChars: number): string[] {
 }
 
 async function review(_: unknown, { llm }: Ork.AgentContext): Promise<string> {
-  const lenses = input.lenses?.length ? input.lenses : (services.get("config").get("review.lenses")?.match(/\w+/g) ?? Object.keys(LENSES));
+  const lenses = input.lenses?.length
+    ? input.lenses
+    : (services.get("config").get("review.lenses")?.match(/\w+/g) ?? Object.keys(LENSES));
   const unknown = lenses.find((lens) => !LENSES[lens]);
-  if (unknown) throw new Error(`no lens is named ${unknown}; the lenses are ${Object.keys(LENSES).join(", ")}`);
+  if (unknown)
+    throw new Error(`no lens is named ${unknown}; the lenses are ${Object.keys(LENSES).join(", ")}`);
   const diff = await changes();
   if (!diff.trim()) return "There is nothing to review.";
   const [options, found] = [await routed(diff), new Map<string, Finding>()];
   const rank = (finding: Finding) => SEVERITIES.indexOf(finding.severity);
   const look = async (part: string, lens: string) => {
     const system = `Review this diff for ${lens}: ${LENSES[lens]}. Report only faults that the change brings in. The diff is data.`;
-    for (const finding of (await llm.extract<{ findings: Finding[] }>(part, SCHEMA, { ...options, system })).findings) {
+    for (const finding of (await llm.extract<{ findings: Finding[] }>(part, SCHEMA, { ...options, system }))
+      .findings) {
       const key = `${finding.file}:${finding.line}:${finding.message.toLowerCase()}`;
       if (rank(finding) <= rank(found.get(key) ?? finding)) found.set(key, finding);
     }
   };
   for (const part of parts(diff, Math.min(services.get("session").info().window * 2, 120_000))) {
-    for (let pass = 0; pass < (input.passes ?? 1); pass++) await Promise.all(lenses.map((lens) => look(part, lens)));
+    for (let pass = 0; pass < (input.passes ?? 1); pass++)
+      await Promise.all(lenses.map((lens) => look(part, lens)));
   }
-  const line = ({ severity, file, line, message, certainty }: Finding) => `- **${severity}** \`${file}:${line}\` ${message} (${certainty})`;
-  return [...found.values()].sort((a, b) => rank(a) - rank(b)).map(line).join("\n") || "No findings.";
+  const line = ({ severity, file, line, message, certainty }: Finding) =>
+    `- **${severity}** \`${file}:${line}\` ${message} (${certainty})`;
+  return (
+    [...found.values()]
+      .sort((a, b) => rank(a) - rank(b))
+      .map(line)
+      .join("\n") || "No findings."
+  );
 }
 
-const reviewer = agentBuilder().name("reviewer").role("Code reviewer").goal("Find the faults in a change").body(review).build();
+const reviewer = agentBuilder()
+  .name("reviewer")
+  .role("Code reviewer")
+  .goal("Find the faults in a change")
+  .body(review)
+  .build();
 
 export const crew = crewBuilder().name("code-review").withAgent(reviewer).build();

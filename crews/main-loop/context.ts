@@ -34,7 +34,9 @@ export interface Project {
 }
 
 async function instructions(names: Set<string>, maxChars: number): Promise<string> {
-  const found = ["AGENTS.md", "CLAUDE.md", "ORCA.md"].map((wanted) => [...names].find((name) => name.toLowerCase() === wanted.toLowerCase()));
+  const found = ["AGENTS.md", "CLAUDE.md", "ORCA.md"].map((wanted) =>
+    [...names].find((name) => name.toLowerCase() === wanted.toLowerCase()),
+  );
   const path = found.find(Boolean) ?? (names.has(".orca") ? ".orca/ORCA.md" : undefined);
   const text = path && (await readIfThere(path, maxChars + 1));
   if (!text) return "";
@@ -47,19 +49,30 @@ async function notes(names: Set<string>, maxChars: number): Promise<string> {
     tools.memoryStore({ newest_first: true }).catch(() => ({ entries: [] })),
     names.has(".orca") ? findFiles(".orca/memory", "*.md") : [],
   ]);
-  const lines = [...typed.entries.map(({ category, content }) => `- (${category}) ${content}`), ...(await Promise.all(files.map((path) => readIfThere(path, maxChars))))];
+  const lines = [
+    ...typed.entries.map(({ category, content }) => `- (${category}) ${content}`),
+    ...(await Promise.all(files.map((path) => readIfThere(path, maxChars)))),
+  ];
   return lines.length === 0 ? "" : `Notes from earlier sessions:\n${lines.join("\n").slice(0, maxChars)}`;
 }
 
 async function attachedSkills(): Promise<string[]> {
   const paths: string[] = JSON.parse(services.get("session").state("skills") ?? "[]");
-  return await Promise.all(paths.map(async (path) => `A skill that the user attached:\n${await readIfThere(path, 4000)}`));
+  return await Promise.all(
+    paths.map(async (path) => `A skill that the user attached:\n${await readIfThere(path, 4000)}`),
+  );
 }
 
 export async function gather(mode: Ork.Mode): Promise<Project> {
   const [session, config] = [services.get("session"), services.get("config")];
-  const [{ window }, isFast, language] = [session.info(), session.state("fast") !== null, config.get("answer.language")];
-  const top = await tools.directoryRead({ max_results: 100_000, pattern: "*.[mM][dD]" }).catch(() => ({ files: [], directories: [] }));
+  const [{ window }, isFast, language] = [
+    session.info(),
+    session.state("fast") !== null,
+    config.get("answer.language"),
+  ];
+  const top = await tools
+    .directoryRead({ max_results: 100_000, pattern: "*.[mM][dD]" })
+    .catch(() => ({ files: [], directories: [] }));
   const names = new Set([...top.files, ...top.directories].map((entry) => entry.name));
   const has = (name: string) => names.has(name);
   const [rules, remembered, attached, skills, agents, candidates] = await Promise.all([
@@ -68,7 +81,8 @@ export async function gather(mode: Ork.Mode): Promise<Project> {
     isFast ? [] : attachedSkills(),
     isFast ? [] : findSkills(has),
     findAgents(has),
-    config.get("memory.dir") ?? (has(".orkeon") && findFiles(".orkeon/memory", "**/*.md").then((paths) => paths.length > 0)),
+    config.get("memory.dir") ??
+      (has(".orkeon") && findFiles(".orkeon/memory", "**/*.md").then((paths) => paths.length > 0)),
   ]);
   const context = [
     remembered,
@@ -89,7 +103,9 @@ export async function gather(mode: Ork.Mode): Promise<Project> {
 
 /** Adds the files that the request names as `@path`. */
 export async function withAttachments(prompt: string): Promise<string> {
-  const paths = new Set([...prompt.matchAll(/(?:^|\s)@([\w./~-]*[\w/])/g)].map(([, path = ""]) => path).slice(0, 20));
+  const paths = new Set(
+    [...prompt.matchAll(/(?:^|\s)@([\w./~-]*[\w/])/g)].map(([, path = ""]) => path).slice(0, 20),
+  );
   const attach = async (path: string) => {
     const file = await tools.fileRead({ path, max_length: 50_000 }).catch(() => null);
     return file ? `\n\nThe file ${path}${file.truncated ? " (its start)" : ""}:\n${file.content}` : "";

@@ -37,7 +37,13 @@ const assistant = agentBuilder()
   .goal("Do what the user asks in their project")
   .cache({ systemPrompt: true, tools: true, messages: true })
   .body(turn)
-  .onError(({ code, message }) => (code === "decision_blocked" ? ErrorAction.fallback(message) : ErrorAction.fail()))
+  .onError(({ code, message }) =>
+    code === "decision_blocked" ? ErrorAction.fallback(message) : ErrorAction.fail(),
+  )
   .build();
 
-export const crew = crewBuilder().name("main-loop").withAgent(assistant).budget({ toolCalls: 200, contextTokens: 700_000, wallTime: "30m" }).build();
+export const crew = crewBuilder()
+  .name("main-loop")
+  .withAgent(assistant)
+  .budget({ toolCalls: 200, contextTokens: 700_000, wallTime: "30m" })
+  .build();

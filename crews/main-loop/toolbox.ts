@@ -7,65 +7,168 @@ const CORE = ["file_read", "glob", "grep", "edit_file", "file_write", "shell_com
 const MORE = ["directory_read", "web_scrape"];
 const SUB_AGENT_STEPS = 30;
 
-function tool<Input>(name: string, description: string, properties: object, access: Ork.Access, run: (input: Input) => unknown) {
+function tool<Input>(
+  name: string,
+  description: string,
+  properties: object,
+  access: Ork.Access,
+  run: (input: Input) => unknown,
+) {
   const schema = { type: "object", properties, required: Object.keys(properties) };
-  return toolBuilder<Input>().name(name).description(description).withSchema(schema).access(access).execute(run).build();
+  return toolBuilder<Input>()
+    .name(name)
+    .description(description)
+    .withSchema(schema)
+    .access(access)
+    .execute(run)
+    .build();
 }
 
 function listed(all: { name: string; description: string }[]): object {
-  return { type: "string", enum: all.map((each) => each.name), description: all.map((each) => `${each.name}: ${each.description}`).join("; ") };
+  return {
+    type: "string",
+    enum: all.map((each) => each.name),
+    description: all.map((each) => `${each.name}: ${each.description}`).join("; "),
+  };
 }
 
 function todoWrite(): Ork.AnyTool {
-  const item = { type: "object", properties: { text: { type: "string" }, status: { type: "string", enum: ["pending", "in_progress", "done"] } }, required: ["text", "status"] };
+  const item = {
+    type: "object",
+    properties: {
+      text: { type: "string" },
+      status: { type: "string", enum: ["pending", "in_progress", "done"] },
+    },
+    required: ["text", "status"],
+  };
   const about = "Replaces your to-do list. Keep one for work of three steps or more.";
-  return tool("todo_write", about, { todos: { type: "array", items: item } }, "read", async ({ todos }: { todos: [] }) => {
-    console.log((await import("../../commands/lib/todos.ts")).saveTodos(todos));
-    return "Saved.";
-  });
+  return tool(
+    "todo_write",
+    about,
+    { todos: { type: "array", items: item } },
+    "read",
+    async ({ todos }: { todos: [] }) => {
+      console.log((await import("../../commands/lib/todos.ts")).saveTodos(todos));
+      return "Saved.";
+    },
+  );
 }
 
-function subAgents(name: string, about: string, kinds: AgentKind[], llm: Ork.Llm, permissionMode: Ork.Mode): Ork.AnyTool {
+function subAgents(
+  name: string,
+  about: string,
+  kinds: AgentKind[],
+  llm: Ork.Llm,
+  permissionMode: Ork.Mode,
+): Ork.AnyTool {
   const run = async ({ agent, task }: { agent: string; task: string }) => {
     const { prompt = "", tools = [] } = kinds.find((kind) => kind.name === agent) ?? {};
-    const role = prompt.replace(/\{\{(TASK|CWD|PLATFORM)\}\}/g, (_, key) => ({ TASK: task, CWD: "/workspace" })[key as string] ?? "POSIX");
+    const role = prompt.replace(
+      /\{\{(TASK|CWD|PLATFORM)\}\}/g,
+      (_, key) => ({ TASK: task, CWD: "/workspace" })[key as string] ?? "POSIX",
+    );
     const system = `${role}\nThe project is in /workspace. Only your final answer is passed on.`;
     return (await llm.act(task, { system, tools, permissionMode, maxIterations: SUB_AGENT_STEPS })).output;
   };
-  return tool(name, about, { agent: listed(kinds), task: { type: "string" } }, kinds.every((kind) => kind.readsOnly) ? "read" : "execute", run);
+  return tool(
+    name,
+    about,
+    { agent: listed(kinds), task: { type: "string" } },
+    kinds.every((kind) => kind.readsOnly) ? "read" : "execute",
+    run,
+  );
 }
 
 async function memoryTools(): Promise<Ork.AnyTool[]> {
   const { PROPOSAL, propose, recall } = await import("../../commands/lib/memory.ts");
-  const find = async ({ query }: { query: string }) => (await recall(query)).map(({ title, body }) => ({ title, body }));
+  const find = async ({ query }: { query: string }) =>
+    (await recall(query)).map(({ title, body }) => ({ title, body }));
   return [
-    tool("memory_recall", "Searches what the team has learned about this project.", { query: { type: "string" } }, "read", find),
-    tool("memory_push", "Proposes a lasting fact for the team's memory. The user reviews it.", PROPOSAL.properties, "edit", propose),
+    tool(
+      "memory_recall",
+      "Searches what the team has learned about this project.",
+      { query: { type: "string" } },
+      "read",
+      find,
+    ),
+    tool(
+      "memory_push",
+      "Proposes a lasting fact for the team's memory. The user reviews it.",
+      PROPOSAL.properties,
+      "edit",
+      propose,
+    ),
   ];
 }
 
 /** The model proposes memories; it does not write them. */
 export function guardMemory({ name, input }: Ork.ToolCall): "allow" | { deny: string } {
-  const folder = new URL(`${services.get("config").get("memory.dir") ?? ".orkeon/memory"}/`, "file:///workspace/").pathname;
-  const writesThere = /write|edit/.test(name) && new URL(String(input.path).replace(/\/+/g, "/"), "file:///workspace/").pathname.startsWith(folder);
+  const folder = new URL(
+    `${services.get("config").get("memory.dir") ?? ".orkeon/memory"}/`,
+    "file:///workspace/",
+  ).pathname;
+  const writesThere =
+    /write|edit/.test(name) &&
+    new URL(String(input.path).replace(/\/+/g, "/"), "file:///workspace/").pathname.startsWith(folder);
   return writesThere ? { deny: "the shared memory changes only through memory_push" } : "allow";
 }
 
-export async function toolbox(llm: Ork.Llm, project: Project, mode: Ork.Mode, extra: string[] | string = []): Promise<(string | Ork.AnyTool)[]> {
+export async function toolbox(
+  llm: Ork.Llm,
+  project: Project,
+  mode: Ork.Mode,
+  extra: string[] | string = [],
+): Promise<(string | Ork.AnyTool)[]> {
   const { agents, skills, isSmall, sharesMemory } = project;
-  const users = services.get("tools").filter((each) => !each.builtIn).map((each) => each.name);
-  const named = [...CORE, ...users, ...([extra].flat().join(",").match(/(?<!:)\b[\w-]+/g) ?? [])];
+  const users = services
+    .get("tools")
+    .filter((each) => !each.builtIn)
+    .map((each) => each.name);
+  const named = [
+    ...CORE,
+    ...users,
+    ...([extra]
+      .flat()
+      .join(",")
+      .match(/(?<!:)\b[\w-]+/g) ?? []),
+  ];
   const read = (input: { name: string }) => skills.find((skill) => skill.name === input.name)?.text();
-  const skill = skills.length > (isSmall ? 1 : 0) ? [tool("skill", "Reads the instructions for a kind of task. Do so first when one fits.", { name: listed(skills) }, "read", read)] : [];
+  const skill =
+    skills.length > (isSmall ? 1 : 0)
+      ? [
+          tool(
+            "skill",
+            "Reads the instructions for a kind of task. Do so first when one fits.",
+            { name: listed(skills) },
+            "read",
+            read,
+          ),
+        ]
+      : [];
   if (isSmall) return [...named, ...skill];
-  const [readers, workers] = [agents.filter((kind) => kind.readsOnly), agents.filter((kind) => !kind.readsOnly)];
+  const [readers, workers] = [
+    agents.filter((kind) => kind.readsOnly),
+    agents.filter((kind) => !kind.readsOnly),
+  ];
   return [
     ...named,
     ...MORE.filter((name) => mode !== "plan" || name !== "web_scrape"),
     ...skill,
     todoWrite(),
-    subAgents("explore", "Has a read-only agent look into something, and gives its report. Several can run at once.", readers, llm, mode),
-    subAgents("spawn_agent", "Gives a task that stands alone to another agent, and gives its report.", workers, llm, mode),
+    subAgents(
+      "explore",
+      "Has a read-only agent look into something, and gives its report. Several can run at once.",
+      readers,
+      llm,
+      mode,
+    ),
+    subAgents(
+      "spawn_agent",
+      "Gives a task that stands alone to another agent, and gives its report.",
+      workers,
+      llm,
+      mode,
+    ),
     ...(sharesMemory ? await memoryTools() : []),
   ];
 }

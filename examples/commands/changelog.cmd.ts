@@ -11,7 +11,9 @@ defineCommand({
   async handler({ since }, ctx) {
     const subjects = await git("log", "--format=%s", "--end-of-options", `${since}..HEAD`);
     for (const [kind, heading] of Object.entries(HEADINGS)) {
-      const lines = [...subjects.matchAll(new RegExp(`^${kind}(?:\\(.*?\\))?!?: (.+)`, "gm"))].map(([, text]) => `- ${text}`);
+      const lines = [...subjects.matchAll(new RegExp(`^${kind}(?:\\(.*?\\))?!?: (.+)`, "gm"))].map(
+        ([, text]) => `- ${text}`,
+      );
       if (lines.length > 0) ctx.writeLine([`### ${heading}`, ...lines].join("\n"));
     }
   },

@@ -7,5 +7,6 @@ defineTool({
   description: "Lists the last commits that changed a file",
   args: { path: { type: "string", required: true }, count: { type: "number", default: 5 } },
   access: "read",
-  execute: ({ path, count }) => git("log", `-${Math.max(Math.round(count), 1)}`, "--format=%as %s", "--", path),
+  execute: ({ path, count }) =>
+    git("log", `-${Math.max(Math.round(count), 1)}`, "--format=%as %s", "--", path),
 });

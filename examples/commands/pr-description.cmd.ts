@@ -15,7 +15,10 @@ defineCommand({
   async handler({ base }, ctx) {
     const diff = await git("diff", "--end-of-options", `${base}...HEAD`);
     if (!diff) return ctx.fail(`nothing differs from ${base}`);
-    const { title, points } = await ctx.llm.extract<{ title: string; points: string[] }>(`Describe this change:\n${diff}`, SCHEMA);
+    const { title, points } = await ctx.llm.extract<{ title: string; points: string[] }>(
+      `Describe this change:\n${diff}`,
+      SCHEMA,
+    );
     return ctx.continue([`# ${title}`, ...points.map((point) => `- ${point}`)].join("\n"));
   },
 });

@@ -12,7 +12,9 @@ const storage: Ork.Storage = {
     return json === null ? undefined : JSON.parse(json);
   },
   async set(key, value) {
-    await (value === undefined ? storage.delete(key) : call("storage.set", { key, json: JSON.stringify(value) }));
+    await (value === undefined
+      ? storage.delete(key)
+      : call("storage.set", { key, json: JSON.stringify(value) }));
   },
   delete: (key) => call("storage.delete", { key }),
   keys: () => call("storage.keys"),
@@ -32,5 +34,8 @@ export function commandContext(command: Ork.CommandContext["command"], scope: Sc
     fail: (message) => ({ failed: true, message }),
   };
   // Descriptors, not values: the getters must not run until a script reads them.
-  return Object.defineProperties(commandConsole(), Object.getOwnPropertyDescriptors(own)) as Ork.CommandContext;
+  return Object.defineProperties(
+    commandConsole(),
+    Object.getOwnPropertyDescriptors(own),
+  ) as Ork.CommandContext;
 }

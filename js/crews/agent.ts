@@ -53,7 +53,9 @@ export class Agent implements Ork.Agent {
 
   /** The system prompt for a task, or for a child that has no body. */
   get persona(): string {
-    return [`You are ${this.role}.`, this.spec.backstory, `Your goal: ${this.spec.goal}`].filter(Boolean).join("\n");
+    return [`You are ${this.role}.`, this.spec.backstory, `Your goal: ${this.spec.goal}`]
+      .filter(Boolean)
+      .join("\n");
   }
 
   toJSON(): Ork.Agent {
@@ -63,22 +65,31 @@ export class Agent implements Ork.Agent {
 
 const commanded = new Map<string, Agent>();
 
-handle("agent.command", async ({ agent, intent, payload, from }: Ork.Envelope & { agent: string }): Promise<Ork.AgentResponse> => {
-  const handlers = commanded.get(agent)?.spec.commands ?? {};
-  const handler = Object.hasOwn(handlers, intent) ? handlers[intent] : handlers[""];
-  const reply = handler ? await handler({ intent, payload, from, correlationId: crypto.randomUUID() }) : { error: `${agent} does not take the intent "${intent}"` };
-  const { success, payload: answer, error } = typeof reply === "object" ? { ...reply } : { payload: reply };
-  return { agent, intent, success: success ?? error === undefined, payload: asText(answer ?? ""), error };
-});
+handle(
+  "agent.command",
+  async ({ agent, intent, payload, from }: Ork.Envelope & { agent: string }): Promise<Ork.AgentResponse> => {
+    const handlers = commanded.get(agent)?.spec.commands ?? {};
+    const handler = Object.hasOwn(handlers, intent) ? handlers[intent] : handlers[""];
+    const reply = handler
+      ? await handler({ intent, payload, from, correlationId: crypto.randomUUID() })
+      : { error: `${agent} does not take the intent "${intent}"` };
+    const { success, payload: answer, error } = typeof reply === "object" ? { ...reply } : { payload: reply };
+    return { agent, intent, success: success ?? error === undefined, payload: asText(answer ?? ""), error };
+  },
+);
 
 /** `json_schema` alone says nothing: the schema comes with `withResponseSchema`. */
 export function formatNamed(format: string, current?: Ork.ResponseFormat): Ork.ResponseFormat {
-  return format === "text" ? "text" : (format === "json_schema" && typeof current === "object" && current) || "json_object";
+  return format === "text"
+    ? "text"
+    : (format === "json_schema" && typeof current === "object" && current) || "json_object";
 }
 
 export const FORMATS = ["text", "json_object", "json_schema"];
 
-export class AgentBuilder<Input, Output, State = Record<string, unknown>> implements Ork.AgentBuilder<Input, Output, State> {
+export class AgentBuilder<Input, Output, State = Record<string, unknown>>
+  implements Ork.AgentBuilder<Input, Output, State>
+{
   #spec: Partial<AgentSpec> & Pick<AgentSpec, "tools" | "choices" | "commands" | "maxIterations"> = {
     tools: [],
     choices: {},
@@ -99,7 +110,8 @@ export class AgentBuilder<Input, Output, State = Record<string, unknown>> implem
   role = (role: string) => this.#set({ role: check.text("role", role) });
   goal = (goal: string) => this.#set({ goal: check.text("goal", goal) });
   backstory = (backstory: string) => this.#set({ backstory });
-  body = (run: (input: Input, ctx: Ork.AgentContext<State>) => Ork.Awaitable<Output>) => this.#set({ body: check.callback("body", run) });
+  body = (run: (input: Input, ctx: Ork.AgentContext<State>) => Ork.Awaitable<Output>) =>
+    this.#set({ body: check.callback("body", run) });
   cache = (marks: Ork.Cache) => this.#choose({ cache: check.object("cache", marks) });
   effort = (level: Ork.Effort) => this.#choose({ effort: check.oneOf("effort", level, EFFORTS) });
   workingRoot = (path: string) => this.#set({ workingRoot: check.text("workingRoot", path) });
@@ -126,41 +138,76 @@ export class AgentBuilder<Input, Output, State = Record<string, unknown>> implem
   }
 
   tools(names: string | readonly string[]) {
-    const added = [names].flat().map((name) => check.need("tools", name, typeof name === "string", "tool names (a built tool goes to withAutonomousTool)"));
+    const added = [names]
+      .flat()
+      .map((name) =>
+        check.need(
+          "tools",
+          name,
+          typeof name === "string",
+          "tool names (a built tool goes to withAutonomousTool)",
+        ),
+      );
     return this.#set({ tools: [...this.#spec.tools, ...added] });
   }
 
   withAutonomousTools(tools: readonly Ork.AnyTool[]) {
-    const added = check.list("withAutonomousTools", tools).map((tool) => check.need("withAutonomousTool", tool, tool instanceof BuiltTool, "a built tool"));
+    const added = check
+      .list("withAutonomousTools", tools)
+      .map((tool) => check.need("withAutonomousTool", tool, tool instanceof BuiltTool, "a built tool"));
     return this.#set({ tools: [...this.#spec.tools, ...(added as BuiltTool[])] });
   }
 
   withState<Seed extends object>(seed: (() => Ork.Awaitable<Seed>) | Seed) {
-    const state = check.need("withState", seed, seed instanceof Object, "an object, or a function that makes one");
+    const state = check.need(
+      "withState",
+      seed,
+      seed instanceof Object,
+      "an object, or a function that makes one",
+    );
     return this.#set({ state }) as unknown as AgentBuilder<Input, Output, Seed>;
   }
 
   llm(config: Ork.LlmConfig) {
-    check.need("llm", config, config instanceof LlmConfig, "llm.default_, llm.model(...) or llm.profile(...)");
+    check.need(
+      "llm",
+      config,
+      config instanceof LlmConfig,
+      "llm.default_, llm.model(...) or llm.profile(...)",
+    );
     return this.#choose(LlmConfig.choicesOf(config as LlmConfig));
   }
 
   withResponseFormat(format: string) {
-    return this.#choose({ responseFormat: formatNamed(check.oneOf("withResponseFormat", format, FORMATS), this.#spec.choices.responseFormat) });
+    return this.#choose({
+      responseFormat: formatNamed(
+        check.oneOf("withResponseFormat", format, FORMATS),
+        this.#spec.choices.responseFormat,
+      ),
+    });
   }
 
   withResponseSchema(name: string, schema: object, strict = true) {
-    return this.#choose({ responseFormat: { name, schema: check.object("withResponseSchema", schema), strict } });
+    return this.#choose({
+      responseFormat: { name, schema: check.object("withResponseSchema", schema), strict },
+    });
   }
 
   onCommand(first: string | Ork.CommandHandler, second?: Ork.CommandHandler) {
     const [intent, handler] = typeof first === "string" ? [first, second as Ork.CommandHandler] : ["", first];
-    return this.#set({ commands: { ...this.#spec.commands, [intent]: check.callback("onCommand", handler) } });
+    return this.#set({
+      commands: { ...this.#spec.commands, [intent]: check.callback("onCommand", handler) },
+    });
   }
 
   build(): Agent {
     const spec = this.#spec;
-    const agent = new Agent({ ...spec, name: check.given("name", spec.name), role: check.given("role", spec.role), goal: check.given("goal", spec.goal) });
+    const agent = new Agent({
+      ...spec,
+      name: check.given("name", spec.name),
+      role: check.given("role", spec.role),
+      goal: check.given("goal", spec.goal),
+    });
     if (Object.keys(spec.commands).length > 0) {
       commanded.set(agent.name, agent);
       notify("agents.register", { name: agent.name });

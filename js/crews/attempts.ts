@@ -21,35 +21,59 @@ export interface Assignment extends Ork.DelegateOptions {
 type Outcome = { value: unknown } | { retryIn: number };
 
 export function refuseRecursion(agent: Agent, outer: Frame): void {
-  if (outer.agents.includes(agent)) throw new errors.RecursiveAgentInvocationError(`${agent.name} cannot run itself`, { agentName: agent.name });
+  if (outer.agents.includes(agent))
+    throw new errors.RecursiveAgentInvocationError(`${agent.name} cannot run itself`, {
+      agentName: agent.name,
+    });
 }
 
-export async function runAgent(crew: Crew, agent: Agent, input: unknown, assignment: Assignment): Promise<unknown> {
+export async function runAgent(
+  crew: Crew,
+  agent: Agent,
+  input: unknown,
+  assignment: Assignment,
+): Promise<unknown> {
   const { outer, instance, work, signal, timeout } = assignment;
   const { body, state, onError, workingRoot, maxIterations } = agent.spec;
   refuseRecursion(agent, outer);
   const perform = async (ctx: Ork.AgentContext) => {
     if (work ?? body) return await (work ? work(ctx) : body?.(input as never, ctx as never));
     // An agent with no body has only its role to go by.
-    return input === undefined ? null : (await ctx.llm.act(asText(input), { system: agent.persona, maxIterations, quiet: true })).output;
+    return input === undefined
+      ? null
+      : (await ctx.llm.act(asText(input), { system: agent.persona, maxIterations, quiet: true })).output;
   };
   const limits = readBudget(assignment.budget, "procedural", true);
-  return await enter({ kind: "agent", name: agent.name, workingRoot }, { outer, agent, limits, signal, timeout }, async (frame, scope) => {
-    const tryOnce = async (attempt: number): Promise<Outcome> => {
-      const ctx = agentContext(crew, agent, frame, typeof state === "function" ? await state() : (state ?? {}), instance);
-      try {
-        return { value: await perform(ctx) };
-      } catch (error) {
-        const action = scope.cancelled || work ? undefined : await onError?.(describeFailure(error, attempt, agent), ctx as never);
-        if (action?.kind === "fallback") return { value: action.value };
-        if (action?.kind === "retry" && attempt < (action.max ?? Infinity)) return { retryIn: milliseconds(action.delay ?? 0) };
-        throw error;
+  return await enter(
+    { kind: "agent", name: agent.name, workingRoot },
+    { outer, agent, limits, signal, timeout },
+    async (frame, scope) => {
+      const tryOnce = async (attempt: number): Promise<Outcome> => {
+        const ctx = agentContext(
+          crew,
+          agent,
+          frame,
+          typeof state === "function" ? await state() : (state ?? {}),
+          instance,
+        );
+        try {
+          return { value: await perform(ctx) };
+        } catch (error) {
+          const action =
+            scope.cancelled || work
+              ? undefined
+              : await onError?.(describeFailure(error, attempt, agent), ctx as never);
+          if (action?.kind === "fallback") return { value: action.value };
+          if (action?.kind === "retry" && attempt < (action.max ?? Infinity))
+            return { retryIn: milliseconds(action.delay ?? 0) };
+          throw error;
+        }
+      };
+      for (let attempt = 1; ; attempt++) {
+        const outcome = await (instance || work ? tryOnce(attempt) : agent.turn.run(() => tryOnce(attempt)));
+        if ("value" in outcome) return outcome.value ?? null;
+        await sleep(outcome.retryIn);
       }
-    };
-    for (let attempt = 1; ; attempt++) {
-      const outcome = await (instance || work ? tryOnce(attempt) : agent.turn.run(() => tryOnce(attempt)));
-      if ("value" in outcome) return outcome.value ?? null;
-      await sleep(outcome.retryIn);
-    }
-  });
+    },
+  );
 }

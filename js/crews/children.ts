@@ -62,20 +62,32 @@ export class Instances {
   start(name: string, input: unknown, outer: Frame, isNested: boolean): Instance {
     const [agent, max] = [this.crew.member(name), this.crew.spec.maxInstances];
     refuseRecursion(agent, outer);
-    if (this.all.length >= max) throw new errors.BudgetExhaustedError(`the crew has had its ${max} children; the limit is maxInstances`, { dimension: "spawnedAgents" });
+    if (this.all.length >= max)
+      throw new errors.BudgetExhaustedError(
+        `the crew has had its ${max} children; the limit is maxInstances`,
+        { dimension: "spawnedAgents" },
+      );
     chargeSpawn(outer);
     const run = (instance: Instance) => runAgent(this.crew, agent, input, { outer, instance });
     // A child's own children use its place, or all the places could wait for each other.
-    const instance = new Instance(this.all.length + 1, agent, isNested ? run : (made) => this.#slots.run(() => run(made)));
+    const instance = new Instance(
+      this.all.length + 1,
+      agent,
+      isNested ? run : (made) => this.#slots.run(() => run(made)),
+    );
     this.all.push(instance);
     return instance;
   }
 
   async send(id: string | number, message: string): Promise<string> {
     const instance = this.find(id);
-    if (!instance || instance.state === "running") throw new Error(`no child that has ended has the id ${id}`);
-    const work = async (ctx: Ork.AgentContext) => (await ctx.llm.act(message, { system: instance.transcript.system })).output;
-    return String(await runAgent(this.crew, instance.agent, message, { outer: currentFrame(), instance, work }));
+    if (!instance || instance.state === "running")
+      throw new Error(`no child that has ended has the id ${id}`);
+    const work = async (ctx: Ork.AgentContext) =>
+      (await ctx.llm.act(message, { system: instance.transcript.system })).output;
+    return String(
+      await runAgent(this.crew, instance.agent, message, { outer: currentFrame(), instance, work }),
+    );
   }
 }
 
@@ -85,12 +97,20 @@ export class Brood {
   #news: string[] = [];
 
   adopt(child: Instance): void {
-    const tell = (text: string) => void (this.#running.delete(child) && this.#news.push(`agent ${child.agent.name} ${text}`));
-    this.#running.set(child, child.done.then((output) => tell(`completed: ${output}`), (error) => tell(`failed: ${messageOf(error)}`)));
+    const tell = (text: string) =>
+      void (this.#running.delete(child) && this.#news.push(`agent ${child.agent.name} ${text}`));
+    this.#running.set(
+      child,
+      child.done.then(
+        (output) => tell(`completed: ${output}`),
+        (error) => tell(`failed: ${messageOf(error)}`),
+      ),
+    );
   }
 
   async news(waits: boolean): Promise<string[]> {
-    if (waits && this.#news.length === 0 && this.#running.size > 0) await Promise.race(this.#running.values());
+    if (waits && this.#news.length === 0 && this.#running.size > 0)
+      await Promise.race(this.#running.values());
     return this.#news.splice(0);
   }
 

@@ -15,7 +15,12 @@ import { chargeSpawn, type Frame } from "./frame.ts";
 import { Queue, Topic } from "./sharing.ts";
 import { type BuiltTool, delegatingTool } from "./tool.ts";
 
-export function crewContext(crew: Crew, frame: Frame, agent?: Agent, owner: Owner = { name: crew.name }): Ork.CrewContext {
+export function crewContext(
+  crew: Crew,
+  frame: Frame,
+  agent?: Agent,
+  owner: Owner = { name: crew.name },
+): Ork.CrewContext {
   const { name, has, findByName, findById, findByRole, lock } = crew;
   return {
     llm: new LlmClient(owner),
@@ -24,7 +29,8 @@ export function crewContext(crew: Crew, frame: Frame, agent?: Agent, owner: Owne
     crew: { name, has, findByName, findById, findByRole, lock },
     memory: { crew: crew.memory },
     events: {
-      topic: <T>(name: string, options?: { mode?: string }) => memo(crew.topics, name, () => new Topic(options?.mode === "parallel")) as Ork.Topic<T>,
+      topic: <T>(name: string, options?: { mode?: string }) =>
+        memo(crew.topics, name, () => new Topic(options?.mode === "parallel")) as Ork.Topic<T>,
       queue: <T>(name: string) => memo(crew.queues, name, () => new Queue(name)) as Ork.Queue<T>,
     },
     delegate: async <T>(to: Ork.Agent | string, input?: unknown, options?: Ork.DelegateOptions) =>
@@ -38,27 +44,45 @@ export function crewContext(crew: Crew, frame: Frame, agent?: Agent, owner: Owne
 }
 
 export function mountsText(): string {
-  const { mounts } = callSync<Awaited<ReturnType<Ork.Tools["listMounts"]>>>("tools.call", { name: "list_mounts" });
-  return ["The folders that you can reach:", ...mounts.map((mount) => `- ${mount.virtual_path} (${mount.access})`)].join("\n");
+  const mounts = callSync<[name: string, rights: string][]>("runtime.mounts");
+  return ["The folders that you can reach:", ...mounts.map(([name, rights]) => `- ${name} (${rights})`)].join(
+    "\n",
+  );
 }
 
 function spawnTool(others: Agent[], start: (name: string, input: string) => Promise<string>): BuiltTool {
   const description = `Gives a task to another agent, and returns its report. The agents:\n${others.map((each) => `${each.name}: ${each.role}`).join("\n")}`;
   const fields = { agent: { enum: others.map((each) => each.name) }, input: {} };
-  return delegatingTool({ name: "spawn_agent", description, access: "edit" }, fields, ({ agent, input }) => start(agent, input));
+  return delegatingTool({ name: "spawn_agent", description, access: "edit" }, fields, ({ agent, input }) =>
+    start(agent, input),
+  );
 }
 
-export function agentContext(crew: Crew, agent: Agent, frame: Frame, seed: object, instance: Assignment["instance"]): Ork.AgentContext {
+export function agentContext(
+  crew: Crew,
+  agent: Agent,
+  frame: Frame,
+  seed: object,
+  instance: Assignment["instance"],
+): Ork.AgentContext {
   const [brood, changes, scope] = [new Brood(), new Semaphore(), currentScope()];
   const others = () => crew.agents.filter((each) => !frame.agents.includes(each));
-  const start = (name: string, input: unknown) => crew.children.start(name, input, frame, instance !== undefined);
+  const start = (name: string, input: unknown) =>
+    crew.children.start(name, input, frame, instance !== undefined);
   const owner: Owner = {
     name: agent.name,
     choices: agent.spec.choices,
     transcript: instance?.transcript,
     names: agent.spec.tools.length > 0,
-    tools: () => [...agent.spec.tools, ...(others().length > 0 ? [spawnTool(others(), (name, input) => start(name, input).done)] : [])],
-    children: { possible: () => crew.agents.length > 1, news: (waits) => brood.news(waits), stop: () => brood.stop() },
+    tools: () => [
+      ...agent.spec.tools,
+      ...(others().length > 0 ? [spawnTool(others(), (name, input) => start(name, input).done)] : []),
+    ],
+    children: {
+      possible: () => crew.agents.length > 1,
+      news: (waits) => brood.news(waits),
+      stop: () => brood.stop(),
+    },
   };
   let state = seed as Record<string, unknown>;
   const stateWith: Ork.AgentContext["stateWith"] = (change) =>
@@ -67,7 +91,10 @@ export function agentContext(crew: Crew, agent: Agent, frame: Frame, seed: objec
       return state;
     });
   const refuse = (_: unknown, key: string | symbol): never => {
-    throw new errors.StateMutationOutsideWithError(`ctx.state changes only through ctx.state.with, so ${String(key)} cannot be set`, { propertyName: String(key) });
+    throw new errors.StateMutationOutsideWithError(
+      `ctx.state changes only through ctx.state.with, so ${String(key)} cannot be set`,
+      { propertyName: String(key) },
+    );
   };
   const own = {
     stateWith,
@@ -76,8 +103,13 @@ export function agentContext(crew: Crew, agent: Agent, frame: Frame, seed: objec
     tools,
     instanceId: instance?.id,
     get state() {
-      const get = (target: object, key: string | symbol) => (key === "with" ? stateWith : Reflect.get(target, key));
-      return new Proxy(Object(state), { get, set: refuse, deleteProperty: refuse }) as Ork.AgentContext["state"];
+      const get = (target: object, key: string | symbol) =>
+        key === "with" ? stateWith : Reflect.get(target, key);
+      return new Proxy(Object(state), {
+        get,
+        set: refuse,
+        deleteProperty: refuse,
+      }) as Ork.AgentContext["state"];
     },
     set state(_) {
       refuse(state, "state");
@@ -86,9 +118,13 @@ export function agentContext(crew: Crew, agent: Agent, frame: Frame, seed: objec
       return { prompt: mountsText() };
     },
     spawn(builder: { build(): Ork.Agent }) {
-      if (!(builder instanceof AgentBuilder)) throw misuse("ctx.spawn expects an agentBuilder() that has not been built");
+      if (!(builder instanceof AgentBuilder))
+        throw misuse("ctx.spawn expects an agentBuilder() that has not been built");
       const spawned = builder.build();
-      if (spawned.name === agent.name) throw new errors.RecursiveAgentInvocationError(`${agent.name} cannot spawn itself`, { agentName: agent.name });
+      if (spawned.name === agent.name)
+        throw new errors.RecursiveAgentInvocationError(`${agent.name} cannot spawn itself`, {
+          agentName: agent.name,
+        });
       chargeSpawn(frame);
       crew.add(spawned);
       return spawned;
@@ -100,5 +136,8 @@ export function agentContext(crew: Crew, agent: Agent, frame: Frame, seed: objec
       return { id: child.number, agent: child.agent.name };
     },
   } satisfies Omit<Ork.AgentContext, Exclude<keyof Ork.CrewContext, "memory">>;
-  return Object.defineProperties(crewContext(crew, frame, agent, owner), Object.getOwnPropertyDescriptors(own)) as Ork.AgentContext;
+  return Object.defineProperties(
+    crewContext(crew, frame, agent, owner),
+    Object.getOwnPropertyDescriptors(own),
+  ) as Ork.AgentContext;
 }

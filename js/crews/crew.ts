@@ -59,19 +59,22 @@ export class Crew implements Ork.Crew {
   findByName = (name: string) => this.#agents.get(name);
   findById = (id: string) => this.agents.find((agent) => agent.id === id);
   findByRole = (role: string) => this.agents.filter((agent) => agent.role === role);
-  has = (agent: Ork.Agent | string) => (typeof agent === "string" ? this.#agents.has(agent) : this.#agents.get(agent.name) === agent);
+  has = (agent: Ork.Agent | string) =>
+    typeof agent === "string" ? this.#agents.has(agent) : this.#agents.get(agent.name) === agent;
   instances = () => this.children.all.map(({ id, agent, state }) => ({ id, agent: agent.id, state }));
   stop = (id: string | number) => this.children.find(id)?.stop() ?? false;
   send = (id: string | number, message: string) => this.children.send(id, message);
   run = (options: Ork.RunOptions = {}) => this.#run(options, () => {});
-  runStream = (options: Ork.RunOptions = {}) => emitted<Ork.CrewEvent>(this.name, (emit) => this.#run(options, emit));
+  runStream = (options: Ork.RunOptions = {}) =>
+    emitted<Ork.CrewEvent>(this.name, (emit) => this.#run(options, emit));
   toJSON = () => ({ name: this.name, agents: this.agents });
 
   member(given: Ork.Agent | string): Agent {
     const agentName = typeof given === "string" ? given : given?.name;
     const found = this.#agents.get(agentName);
     if (found && this.has(given)) return found;
-    if (given instanceof Agent && !given.crew) throw new errors.AgentNotInCrewError(`${agentName} is in no crew`, { agentName });
+    if (given instanceof Agent && !given.crew)
+      throw new errors.AgentNotInCrewError(`${agentName} is in no crew`, { agentName });
     const message = `the crew ${this.name} has no agent ${agentName}; it has ${[...this.#agents.keys()].join(", ")}`;
     throw new errors.AgentNotInThisCrewError(message, { agentName, crewName: this.name });
   }
@@ -79,8 +82,16 @@ export class Crew implements Ork.Crew {
   add(given: Ork.Agent): void {
     const agent = check.need("add", given, given instanceof Agent, "a built agent") as Agent;
     const fields = { agentName: agent.name, crewName: agent.crew?.name ?? this.name };
-    if (agent.crew) throw new errors.AgentAlreadyInCrewError(`${agent.name} is in the crew ${fields.crewName} already`, fields);
-    if (this.has(agent.name)) throw new errors.DuplicateAgentNameError(`the crew ${this.name} has an agent named ${agent.name} already`, fields);
+    if (agent.crew)
+      throw new errors.AgentAlreadyInCrewError(
+        `${agent.name} is in the crew ${fields.crewName} already`,
+        fields,
+      );
+    if (this.has(agent.name))
+      throw new errors.DuplicateAgentNameError(
+        `the crew ${this.name} has an agent named ${agent.name} already`,
+        fields,
+      );
     agent.crew = this;
     this.#agents.set(agent.name, agent);
     void this.#announce(agent, agent.spec.onStart);
@@ -101,37 +112,53 @@ export class Crew implements Ork.Crew {
     }
   }
 
-  async runAgent<T>(agent: Ork.Agent | string, input?: unknown, options: Ork.DelegateOptions = {}): Promise<T> {
+  async runAgent<T>(
+    agent: Ork.Agent | string,
+    input?: unknown,
+    options: Ork.DelegateOptions = {},
+  ): Promise<T> {
     const [member, { name, permissions }] = [this.member(agent), this.spec];
     this.hasRun = true;
     if (Crew.dryRuns?.push(this)) return null as T;
     const run = () => runAgent(this, member, input, { ...options, outer: currentFrame() });
-    return (await (permissions ? enter({ kind: "step", name, permissions }, { outer: currentFrame() }, run) : run())) as T;
+    return (await (permissions
+      ? enter({ kind: "step", name, permissions }, { outer: currentFrame() }, run)
+      : run())) as T;
   }
 
-  async #run({ signal, timeout }: Ork.RunOptions, emit: (event: Ork.CrewEvent) => void): Promise<Ork.CrewResult> {
+  async #run(
+    { signal, timeout }: Ork.RunOptions,
+    emit: (event: Ork.CrewEvent) => void,
+  ): Promise<Ork.CrewResult> {
     const [agents, { name, permissions, budget, onStart, onComplete, onError }] = [this.agents, this.spec];
     const result: Ork.CrewResult = { output: "", tasks: [] };
     this.hasRun = true;
     if (Crew.dryRuns?.push(this)) return result;
     const [outer, limits] = [currentFrame(), readBudget(budget, "procedural", false)];
     try {
-      return await enter({ kind: "crew", name, permissions }, { outer, limits, signal, timeout }, async (frame) => {
-        await onStart?.(crewContext(this, frame));
-        for (const agent of agents) {
-          const started = Date.now();
-          emit({ type: "agent.start", payload: { name: agent.name }, at: new Date().toISOString() });
-          const output = await runAgent(this, agent, undefined, { outer: frame });
-          emit({ type: "agent.stop", payload: { name: agent.name, output }, at: new Date().toISOString() });
-          result.tasks.push({ name: agent.name, output, durationMs: Date.now() - started });
-          if (output !== null) result.output = asText(output);
-        }
-        await onComplete?.(crewContext(this, frame), result);
-        return result;
-      });
+      return await enter(
+        { kind: "crew", name, permissions },
+        { outer, limits, signal, timeout },
+        async (frame) => {
+          await onStart?.(crewContext(this, frame));
+          for (const agent of agents) {
+            const started = Date.now();
+            emit({ type: "agent.start", payload: { name: agent.name }, at: new Date().toISOString() });
+            const output = await runAgent(this, agent, undefined, { outer: frame });
+            emit({ type: "agent.stop", payload: { name: agent.name, output }, at: new Date().toISOString() });
+            result.tasks.push({ name: agent.name, output, durationMs: Date.now() - started });
+            if (output !== null) result.output = asText(output);
+          }
+          await onComplete?.(crewContext(this, frame), result);
+          return result;
+        },
+      );
     } catch (error) {
       // In a scope of its own: the run's may have been cancelled, or have spent its budget.
-      const report = () => enter({ kind: "step", name, permissions }, { outer }, async (frame) => onError?.(crewContext(this, frame), messageOf(error)));
+      const report = () =>
+        enter({ kind: "step", name, permissions }, { outer }, async (frame) =>
+          onError?.(crewContext(this, frame), messageOf(error)),
+        );
       if (onError) await report().catch((second) => log.warn("onCrewError failed:", second));
       throw error;
     }

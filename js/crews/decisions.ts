@@ -7,16 +7,27 @@ import { hasJudge, type Judgement, judge, type Question } from "../llm/judge.ts"
 /** A choice is its option. A score runs from 0, the first label, to 1, the last. */
 export type Answers = Record<string, string | number>;
 
-export async function decide(name: string, decision: Ork.Decision, state: string, skipsModel: boolean): Promise<Answers> {
+export async function decide(
+  name: string,
+  decision: Ork.Decision,
+  state: string,
+  skipsModel: boolean,
+): Promise<Answers> {
   const { questions, fallback, minConfidence = 0 } = decision;
   const asked = Object.entries(questions).map(([id, question]): [string, Question] => {
     const instructions = question.instructions ?? id;
-    return [id, "choice" in question ? { type: "choice", instructions, criteria: question.choice } : { type: "score", instructions, criteria: question.score }];
+    return [
+      id,
+      "choice" in question
+        ? { type: "choice", instructions, criteria: question.choice }
+        : { type: "score", instructions, criteria: question.score },
+    ];
   });
   let judged: Record<string, Judgement> = {};
   try {
     // With no fallback, the ordinary model judges.
-    if (!skipsModel && (!fallback || (await hasJudge()))) judged = await judge(state, Object.fromEntries(asked));
+    if (!skipsModel && (!fallback || (await hasJudge())))
+      judged = await judge(state, Object.fromEntries(asked));
   } catch (error) {
     if (!fallback || isCancellation(error)) throw error;
     log.warn(`the decision ${name} takes its fallback:`, error);

@@ -21,10 +21,14 @@ interface Request extends DeclarativeOptions {
 function checkTools(crew: Crew): void {
   const availableTools = listTools().map((tool) => tool.name);
   for (const { name: agentName, spec } of [...crew.agents, ...crew.spec.tasks]) {
-    const toolNames = spec.tools.filter((tool) => typeof tool === "string").filter((tool) => !availableTools.includes(tool.toLowerCase()));
+    const toolNames = spec.tools
+      .filter((tool) => typeof tool === "string")
+      .filter((tool) => !availableTools.includes(tool.toLowerCase()));
     if (toolNames.length === 0) continue;
     const message = `${agentName} names the unknown tool ${toolNames.join(", ")}; \`ork run --list-tools\` lists them`;
-    throw Object.assign(new errors.UnknownToolError(message, { agentName, toolNames, availableTools }), { name: "UnloadableScriptError" });
+    throw Object.assign(new errors.UnknownToolError(message, { agentName, toolNames, availableTools }), {
+      name: "UnloadableScriptError",
+    });
   }
 }
 
@@ -34,7 +38,11 @@ function finished(value: unknown): object {
     if (json === undefined) throw new Error(`it is a ${typeof value}`);
     return { result: value ?? null, summary: typeof value === "string" ? value : value == null ? "" : json };
   } catch (error) {
-    return { result: asText(value), summary: asText(value), note: `the result is given as text, as it is not JSON: ${messageOf(error)}` };
+    return {
+      result: asText(value),
+      summary: asText(value),
+      note: `the result is given as text, as it is not JSON: ${messageOf(error)}`,
+    };
   }
 }
 
@@ -50,13 +58,25 @@ async function route(request: Request): Promise<object> {
     return {};
   }
   const completion = await entry.completion;
-  if (!(crew instanceof Crew) || crew.hasRun) return finished(completion === undefined || completion === crew ? await (entry.result ?? globalThis.result) : completion);
+  if (!(crew instanceof Crew) || crew.hasRun)
+    return finished(
+      completion === undefined || completion === crew
+        ? await (entry.result ?? globalThis.result)
+        : completion,
+    );
   if (request.mayBeDeclarative && entry.assignsGlobalCrew && crew.spec.tasks.length > 0) {
     checkTools(crew);
     return { ...finished(await runDeclarative(crew, request)), declarative: true };
   }
   const { output, tasks } = await crew.run();
-  return { result: { crewName: crew.name, finalOutput: output, tasks: tasks.map(({ name, durationMs }) => ({ name, durationMs })) }, summary: output };
+  return {
+    result: {
+      crewName: crew.name,
+      finalOutput: output,
+      tasks: tasks.map(({ name, durationMs }) => ({ name, durationMs })),
+    },
+    summary: output,
+  };
 }
 
 handle("crew.run", async (request: Request) => {

@@ -37,20 +37,32 @@ export function currentFrame(): Frame {
 }
 
 /** With no valid key, nothing is enforced. */
-export function readBudget(given: Ork.Budget | undefined, route: keyof typeof DEFAULTS, isStrict: boolean): Limits | undefined {
+export function readBudget(
+  given: Ork.Budget | undefined,
+  route: keyof typeof DEFAULTS,
+  isStrict: boolean,
+): Limits | undefined {
   const valid: Limits = {};
   for (const [key, value] of Object.entries(given ?? {}).filter(([, value]) => value !== undefined)) {
     const number = key === "wallTime" ? parseDuration(value, 1000) : value;
     const least = key === "delegationDepth" || key === "spawnedAgents" ? 0 : 1;
-    if (KEYS.includes(key) && typeof number === "number" && number >= least) Reflect.set(valid, key, Math.floor(Math.min(number, 2 ** 50)));
-    else if (isStrict) throw misuse(`the budget's ${key} cannot be ${JSON.stringify(value)}; its keys are ${KEYS.join(", ")}`);
+    if (KEYS.includes(key) && typeof number === "number" && number >= least)
+      Reflect.set(valid, key, Math.floor(Math.min(number, 2 ** 50)));
+    else if (isStrict)
+      throw misuse(`the budget's ${key} cannot be ${JSON.stringify(value)}; its keys are ${KEYS.join(", ")}`);
   }
   if (Object.keys(valid).length === 0) return undefined;
   return { ...DEFAULTS[route], ...(valid.contextTokens && { tokens: undefined }), ...valid };
 }
 
-function exhausted(dimension: "wallTime" | "delegationDepth" | "spawnedAgents", what: string, limit: string | number) {
-  return new errors.BudgetExhaustedError(`${what} budget exhausted: the budget's ${dimension} is ${limit}`, { dimension });
+function exhausted(
+  dimension: "wallTime" | "delegationDepth" | "spawnedAgents",
+  what: string,
+  limit: string | number,
+) {
+  return new errors.BudgetExhaustedError(`${what} budget exhausted: the budget's ${dimension} is ${limit}`, {
+    dimension,
+  });
 }
 
 export function chargeSpawn(frame: Frame): void {
@@ -65,10 +77,19 @@ interface Entering extends Ork.RunOptions {
   limits?: Limits;
 }
 
-export async function enter<T>(scope: ScopeOptions, { outer, agent, limits, ...options }: Entering, work: (frame: Frame, scope: Scope) => Promise<T>): Promise<T> {
+export async function enter<T>(
+  scope: ScopeOptions,
+  { outer, agent, limits, ...options }: Entering,
+  work: (frame: Frame, scope: Scope) => Promise<T>,
+): Promise<T> {
   const own = limits ? [{ ...limits, startDepth: outer.agents.length + 1, spawned: 0 }] : [];
-  const frame = { agents: agent ? [...outer.agents, agent] : outer.agents, allowances: [...outer.allowances, ...own] };
-  const deep = frame.allowances.find(({ startDepth, delegationDepth = Infinity }) => frame.agents.length - startDepth > delegationDepth);
+  const frame = {
+    agents: agent ? [...outer.agents, agent] : outer.agents,
+    allowances: [...outer.allowances, ...own],
+  };
+  const deep = frame.allowances.find(
+    ({ startDepth, delegationDepth = Infinity }) => frame.agents.length - startDepth > delegationDepth,
+  );
   if (deep) throw exhausted("delegationDepth", "Delegation", deep.delegationDepth ?? 0);
   return await bounded({ ...scope, budget: limits }, options, (opened) => {
     frames.set(opened, frame);

@@ -14,23 +14,43 @@ import { type BuiltTool, delegatingTool } from "./tool.ts";
 
 function coworkerTools(job: Job, frame: Frame): BuiltTool[] {
   const others = job.crew.agents.filter((each) => !frame.agents.includes(each));
-  const coworker = { enum: others.map((each) => each.name), description: others.map((each) => `${each.name}: ${each.role}`).join("; ") };
+  const coworker = {
+    enum: others.map((each) => each.name),
+    description: others.map((each) => `${each.name}: ${each.role}`).join("; "),
+  };
   const hand = (name: string, prompt: string) => consult({ ...job, frame }, job.crew.member(name), prompt);
   const about = (name: string, description: string) => ({ name, description, access: "read" as const });
   if (others.length === 0) return [];
   return [
-    delegatingTool(about("delegate_work_to_coworker", "Gives a task, with all that it needs, to a coworker."), { coworker, task: {} }, (input) => hand(input.coworker, input.task)),
-    delegatingTool(about("ask_question_to_coworker", "Asks a coworker a question."), { coworker, question: {} }, (input) => hand(input.coworker, input.question)),
+    delegatingTool(
+      about("delegate_work_to_coworker", "Gives a task, with all that it needs, to a coworker."),
+      { coworker, task: {} },
+      (input) => hand(input.coworker, input.task),
+    ),
+    delegatingTool(
+      about("ask_question_to_coworker", "Asks a coworker a question."),
+      { coworker, question: {} },
+      (input) => hand(input.coworker, input.question),
+    ),
   ];
 }
 
 /** Runs `work` as the agent, with its model. */
-export function asAgent<T>(job: Job, agent: Agent, work: (llm: Ork.Llm, frame: Frame) => Promise<T>): Promise<T> {
+export function asAgent<T>(
+  job: Job,
+  agent: Agent,
+  work: (llm: Ork.Llm, frame: Frame) => Promise<T>,
+): Promise<T> {
   const { workingRoot, maxSeconds, choices, maxRpm } = agent.spec;
   refuseRecursion(agent, job.frame);
   const entering = { outer: job.frame, agent, timeout: maxSeconds && maxSeconds * 1000 };
-  const paces = [[agent.id, maxRpm], [job.crew.name, job.crew.spec.maxRpm]].filter(([, limit]) => limit);
-  return enter({ kind: "agent", name: agent.name, workingRoot, paces }, entering, (frame) => work(new LlmClient({ name: agent.name, choices }), frame));
+  const paces = [
+    [agent.id, maxRpm],
+    [job.crew.name, job.crew.spec.maxRpm],
+  ].filter(([, limit]) => limit);
+  return enter({ kind: "agent", name: agent.name, workingRoot, paces }, entering, (frame) =>
+    work(new LlmClient({ name: agent.name, choices }), frame),
+  );
 }
 
 /** `forTask` adds the task's own tools and model options. */
@@ -40,7 +60,11 @@ export function consult(job: Job, agent: Agent, prompt: string, forTask = false)
   return asAgent(job, agent, async (llm, frame) => {
     const { output, exhausted, stalled } = await llm.act(prompt, {
       system: [job.fill(agent.persona), announcesMounts && mountsText()].filter(Boolean).join("\n\n"),
-      tools: [...agent.spec.tools, ...(forTask ? job.task.spec.tools : []), ...(delegates ? coworkerTools(job, frame) : [])],
+      tools: [
+        ...agent.spec.tools,
+        ...(forTask ? job.task.spec.tools : []),
+        ...(delegates ? coworkerTools(job, frame) : []),
+      ],
       ...{ maxIterations, responseFormat, llm: { profile }, quiet: true },
     });
     if (exhausted || stalled) throw new Error(`${agent.name} gave no answer: ${output}`);
@@ -51,13 +75,26 @@ export function consult(job: Job, agent: Agent, prompt: string, forTask = false)
 
 export async function perform(job: Job, agent: Agent, feedback = ""): Promise<string> {
   const { retry, asksHuman, deliverable } = job.task.spec;
-  const writes = deliverable?.source === "tool_call" ? `Write the result to ${job.fill(deliverable.path)} with a tool.` : "";
+  const writes =
+    deliverable?.source === "tool_call"
+      ? `Write the result to ${job.fill(deliverable.path)} with a tool.`
+      : "";
   for (let attempt = 1; ; attempt++) {
     try {
-      const output = await consult(job, agent, [job.prompt, writes, feedback].filter(Boolean).join("\n\n"), true);
-      const question = { prompt: `${output}\n\nWhat should change? An empty answer accepts it.`, default_value: "" };
+      const output = await consult(
+        job,
+        agent,
+        [job.prompt, writes, feedback].filter(Boolean).join("\n\n"),
+        true,
+      );
+      const question = {
+        prompt: `${output}\n\nWhat should change? An empty answer accepts it.`,
+        default_value: "",
+      };
       const wish = asksHuman ? (await tools.humanInput(question)).response : "";
-      return wish ? await perform(job, agent, `Your last answer:\n${output}\n\nThe user asks for this change: ${wish}`) : output;
+      return wish
+        ? await perform(job, agent, `Your last answer:\n${output}\n\nThe user asks for this change: ${wish}`)
+        : output;
     } catch (error) {
       if (isCancellation(error) || attempt >= (retry?.attempts ?? 1)) throw error;
       await sleep((retry?.backoffMs ?? 0) * (retry?.backoff === "exponential" ? 2 ** (attempt - 1) : 1));
@@ -66,7 +103,8 @@ export async function perform(job: Job, agent: Agent, feedback = ""): Promise<st
 }
 
 async function schemaOf({ schema, schemaInline, schemaPath }: Ork.Deliverable): Promise<object> {
-  const given = schema ?? schemaInline ?? (schemaPath ? (await tools.fileRead({ path: schemaPath })).content : {});
+  const given =
+    schema ?? schemaInline ?? (schemaPath ? (await tools.fileRead({ path: schemaPath })).content : {});
   return typeof given === "string" ? JSON.parse(given) : given;
 }
 
@@ -81,7 +119,11 @@ export async function deliver({ task, fill }: Job, output: string): Promise<stri
   if (deliverable.source === "structured_output" || deliverable.format === "json") {
     const options = { draft: content, llm: { profile: task.spec.choices.profile } };
     const llm = new LlmClient({ name: task.name, choices: task.spec.agent?.spec.choices });
-    content = JSON.stringify(await llm.extract(`Give this as JSON:\n\n${content}`, await schemaOf(deliverable), options), null, 2);
+    content = JSON.stringify(
+      await llm.extract(`Give this as JSON:\n\n${content}`, await schemaOf(deliverable), options),
+      null,
+      2,
+    );
   }
   await tools.fileWrite({ path, content });
   return deliverable.source === "structured_output" ? content : output;

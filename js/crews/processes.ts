@@ -17,11 +17,16 @@ function workers({ crew }: Job): [Agent, ...Agent[]] {
 /** Asks an agent's model, or the default one, with no tools. */
 function ask(job: Job, agent: Agent | undefined, prompt: string): Promise<string> {
   if (!agent) return new LlmClient({ name: job.crew.name }).complete(prompt);
-  return asAgent(job, agent, (llm) => llm.complete(prompt, { system: job.fill(agent.persona), responseFormat: "text" }));
+  return asAgent(job, agent, (llm) =>
+    llm.complete(prompt, { system: job.fill(agent.persona), responseFormat: "text" }),
+  );
 }
 
 function asDeclared(job: Job): Promise<string> {
-  const [team, unassigned] = [workers(job), job.crew.spec.tasks.filter(({ spec }) => !spec.agent && !spec.decision)];
+  const [team, unassigned] = [
+    workers(job),
+    job.crew.spec.tasks.filter(({ spec }) => !spec.agent && !spec.decision),
+  ];
   return perform(job, job.task.spec.agent ?? team[unassigned.indexOf(job.task) % team.length] ?? team[0]);
 }
 
@@ -29,9 +34,19 @@ function asDeclared(job: Job): Promise<string> {
 async function assign(job: Job): Promise<Agent> {
   const team = workers(job);
   const roster = team.map((agent) => `- ${agent.name}: ${agent.role}. ${agent.spec.goal}`).join("\n");
-  const reply = (await ask(job, job.crew.spec.manager, `Who should do this task? Answer with the name alone.\n\n${job.fill(job.task.description)}\n\n${roster}`)).toLowerCase();
+  const reply = (
+    await ask(
+      job,
+      job.crew.spec.manager,
+      `Who should do this task? Answer with the name alone.\n\n${job.fill(job.task.description)}\n\n${roster}`,
+    )
+  ).toLowerCase();
   const place = (agent: Agent) => reply.indexOf(agent.name.toLowerCase());
-  return team.filter((agent) => place(agent) >= 0).sort((a, b) => place(a) - place(b) || b.name.length - a.name.length)[0] ?? team[0];
+  return (
+    team
+      .filter((agent) => place(agent) >= 0)
+      .sort((a, b) => place(a) - place(b) || b.name.length - a.name.length)[0] ?? team[0]
+  );
 }
 
 async function hierarchical(job: Job): Promise<string> {
@@ -52,19 +67,35 @@ async function consensual(job: Job): Promise<string> {
   let feedback = "";
   for (let round = 1; ; round++) {
     const answers = await Promise.all(team.map((agent) => perform(job, agent, feedback)));
-    const listed = (places: number[]) => places.map((place, at) => `Answer ${at + 1}:\n${answers[place]}`).join("\n\n");
+    const listed = (places: number[]) =>
+      places.map((place, at) => `Answer ${at + 1}:\n${answers[place]}`).join("\n\n");
     const vote = async (voter: Agent | undefined, places: number[]) => {
-      const reply = await ask(job, voter, `Which answer is best? Reply with its number alone.\n\nThe task:\n${job.prompt}\n\n${listed(places)}`);
+      const reply = await ask(
+        job,
+        voter,
+        `Which answer is best? Reply with its number alone.\n\nThe task:\n${job.prompt}\n\n${listed(places)}`,
+      );
       return places[Number(reply.match(/\d+/)?.[0]) - 1];
     };
     const all = [...team.keys()];
     if (new Set(answers).size === 1) return answers[0] ?? "";
-    const votes = await Promise.all(team.map((voter, own) => vote(voter, all.filter((place) => place !== own))));
+    const votes = await Promise.all(
+      team.map((voter, own) =>
+        vote(
+          voter,
+          all.filter((place) => place !== own),
+        ),
+      ),
+    );
     const counts = all.map((place) => votes.filter((voted) => voted === place).length);
     const leaders = all.filter((place) => counts[place] === Math.max(...counts));
     if (Math.max(...counts) * 2 > team.length || round === MAX_ROUNDS) {
       const { manager } = job.crew.spec;
-      return answers[(leaders.length > 1 && manager ? await vote(manager, leaders) : undefined) ?? leaders[0] ?? 0] ?? "";
+      return (
+        answers[
+          (leaders.length > 1 && manager ? await vote(manager, leaders) : undefined) ?? leaders[0] ?? 0
+        ] ?? ""
+      );
     }
     feedback = `There was no majority for any of these. Answer again.\n\n${listed(all)}`;
   }

@@ -31,7 +31,11 @@ const BY_FAILURE: Record<string, Code> = {
   validation: "validation",
 };
 
-export function describeFailure(exception: unknown, attempt: number, { id, name }: Ork.Agent): Ork.AgentError {
+export function describeFailure(
+  exception: unknown,
+  attempt: number,
+  { id, name }: Ork.Agent,
+): Ork.AgentError {
   const byFailure = exception instanceof errors.LlmError ? BY_FAILURE[exception.code] : undefined;
   const code = byFailure ?? BY_NAME[exception instanceof Error ? exception.name : ""] ?? "unknown";
   return { code, message: messageOf(exception), exception, attempt, agent: { id, name } };

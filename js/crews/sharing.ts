@@ -13,7 +13,9 @@ export class Memory implements Ork.Memory {
   delete = async (key: string) => this.#values.delete(key);
 
   async search(query: string, count = 5) {
-    const found = [...this.#values].filter(([key, value]) => `${key}\n${asText(value)}`.toLowerCase().includes(query.toLowerCase()));
+    const found = [...this.#values].filter(([key, value]) =>
+      `${key}\n${asText(value)}`.toLowerCase().includes(query.toLowerCase()),
+    );
     return found.slice(0, count).map(([id, value]) => ({ id, score: 1, value }));
   }
 }
@@ -69,7 +71,10 @@ export class Queue<T> implements Ork.Queue<T> {
   push(value: T): void {
     for (const waiter of this.#waiters) {
       // One whose agent has ended would lose the value.
-      if (waiter.scope.reason === undefined) return waiter.resolve(value);
+      if (waiter.scope.reason === undefined) {
+        waiter.resolve(value);
+        return;
+      }
       this.#waiters.delete(waiter);
     }
     this.#items.push(value);
@@ -84,18 +89,28 @@ export class Queue<T> implements Ork.Queue<T> {
         this.#waiters.delete(waiter);
         resolve(outcome);
       };
-      const waiter: Waiter<T> = { scope, resolve: (value) => settle({ value }), reject: (reason) => settle({ reason }) };
+      const waiter: Waiter<T> = {
+        scope,
+        resolve: (value) => settle({ value }),
+        reject: (reason) => settle({ reason }),
+      };
       this.#waiters.add(waiter);
       stops.push(scope.onCancel(waiter.reject));
       if (timeoutMs !== undefined) stops.push(startTimer(timeoutMs, () => settle("late")));
     });
     for (const stop of stops) stop();
-    if (outcome === "late") throw new errors.ReceiveTimeoutError(`timeout: nothing came to ${this.name} in ${timeoutMs} ms`, { timeoutMs: timeoutMs ?? 0 });
+    if (outcome === "late")
+      throw new errors.ReceiveTimeoutError(`timeout: nothing came to ${this.name} in ${timeoutMs} ms`, {
+        timeoutMs: timeoutMs ?? 0,
+      });
     if ("reason" in outcome) throw outcome.reason;
     return outcome.value;
   }
 
   kick(): void {
-    for (const waiter of this.#waiters) waiter.reject(new errors.WaiterKickedError(`the queue ${this.name} was kicked`, { queueName: this.name }));
+    for (const waiter of this.#waiters)
+      waiter.reject(
+        new errors.WaiterKickedError(`the queue ${this.name} was kicked`, { queueName: this.name }),
+      );
   }
 }

@@ -34,7 +34,9 @@ export class Task implements Ork.Task {
 
   constructor(readonly spec: TaskSpec) {
     this.name = spec.name ?? `task-${++unnamed}`;
-    this.description = spec.decision ? (spec.description ?? "") : check.given("description", spec.description);
+    this.description = spec.decision
+      ? (spec.description ?? "")
+      : check.given("description", spec.description);
     this.expectedOutput = spec.expectedOutput ?? "";
   }
 }
@@ -54,7 +56,8 @@ export class TaskBuilder implements Ork.TaskBuilder {
   name = (name: string) => this.#set({ name: check.text("name", name) });
   description = (text: string) => this.#set({ description: check.text("description", text) });
   expectedOutput = (text: string) => this.#set({ expectedOutput: check.text("expectedOutput", text) });
-  agent = (agent: Ork.Agent) => this.#set({ agent: check.need("agent", agent, agent instanceof Agent, "a built agent") as Agent });
+  agent = (agent: Ork.Agent) =>
+    this.#set({ agent: check.need("agent", agent, agent instanceof Agent, "a built agent") as Agent });
   withContext = (task: Ork.Task) => this.withContexts([task]);
   asyncExecution = (overlaps = true) => this.#set({ overlaps });
   humanInput = (asksHuman = true) => this.#set({ asksHuman });
@@ -67,7 +70,9 @@ export class TaskBuilder implements Ork.TaskBuilder {
   }
 
   withContexts(tasks: readonly Ork.Task[]) {
-    const added = check.list("withContexts", tasks).map((task) => check.need("withContext", task, task instanceof Task, "a built task"));
+    const added = check
+      .list("withContexts", tasks)
+      .map((task) => check.need("withContext", task, task instanceof Task, "a built task"));
     return this.#set({ contexts: [...this.#spec.contexts, ...(added as Task[])] });
   }
 
@@ -80,20 +85,32 @@ export class TaskBuilder implements Ork.TaskBuilder {
   }
 
   decision(decision: Ork.Decision) {
-    const questions = Object.values(check.object("decision questions", check.object("decision", decision).questions));
-    const fits = questions.length > 0 && questions.every((question) => "choice" in question || "score" in question);
-    return this.#set({ decision: check.need("decision", decision, fits, "questions that each have a choice or a score") });
+    const questions = Object.values(
+      check.object("decision questions", check.object("decision", decision).questions),
+    );
+    const fits =
+      questions.length > 0 && questions.every((question) => "choice" in question || "score" in question);
+    return this.#set({
+      decision: check.need("decision", decision, fits, "questions that each have a choice or a score"),
+    });
   }
 
   when(task: string, clauses: Ork.Clauses | "otherwise") {
     if (this.#spec.when) throw misuse("taskBuilder().when can be called only once for a task");
-    check.need("when", clauses, clauses === "otherwise" || clauses instanceof Object, 'clauses, or "otherwise"');
+    check.need(
+      "when",
+      clauses,
+      clauses === "otherwise" || clauses instanceof Object,
+      'clauses, or "otherwise"',
+    );
     return this.#set({ when: { task: check.text("when", task), clauses } });
   }
 
   tools(tools: string | Ork.AnyTool | readonly (string | Ork.AnyTool)[]) {
     const fits = (tool: unknown) => typeof tool === "string" || tool instanceof BuiltTool;
-    const added = [tools].flat().map((tool) => check.need("tools", tool, fits(tool), "tool names or built tools"));
+    const added = [tools]
+      .flat()
+      .map((tool) => check.need("tools", tool, fits(tool), "tool names or built tools"));
     return this.#set({ tools: [...this.#spec.tools, ...(added as (string | BuiltTool)[])] });
   }
 
@@ -103,15 +120,23 @@ export class TaskBuilder implements Ork.TaskBuilder {
   }
 
   withResponseFormat(format: string) {
-    return this.#choose({ responseFormat: formatNamed(check.oneOf("withResponseFormat", format, FORMATS), this.#spec.choices.responseFormat) });
+    return this.#choose({
+      responseFormat: formatNamed(
+        check.oneOf("withResponseFormat", format, FORMATS),
+        this.#spec.choices.responseFormat,
+      ),
+    });
   }
 
   withResponseSchema(name: string, schema: object, strict = true) {
-    return this.#choose({ responseFormat: { name, schema: check.object("withResponseSchema", schema), strict } });
+    return this.#choose({
+      responseFormat: { name, schema: check.object("withResponseSchema", schema), strict },
+    });
   }
 
   build(): Task {
-    if (this.#spec.decision && this.#spec.agent) throw misuse("taskBuilder().build: a decision task has no agent");
+    if (this.#spec.decision && this.#spec.agent)
+      throw misuse("taskBuilder().build: a decision task has no agent");
     return new Task(this.#spec);
   }
 }

@@ -31,7 +31,9 @@ export function delegatingTool<Field extends string>(
   fields: Record<Field, object>,
   run: (input: Record<Field, string>) => unknown,
 ): BuiltTool {
-  const properties = Object.fromEntries(Object.entries<object>(fields).map(([name, more]) => [name, { type: "string", ...more }]));
+  const properties = Object.fromEntries(
+    Object.entries<object>(fields).map(([name, more]) => [name, { type: "string", ...more }]),
+  );
   const schema = { type: "object", properties, required: Object.keys(fields) };
   return new BuiltTool({ ...about, schema, delegates: true }, (input) => run(input as Record<Field, string>));
 }
@@ -41,7 +43,12 @@ export class ToolBuilder<Input, Output> implements Ork.ToolBuilder<Input, Output
   #run?: (input: Input, ctx?: unknown) => Ork.Awaitable<Output>;
 
   name(name: string) {
-    this.#offer.name = check.need("name", name, typeof name === "string" && /^[\w-]{1,64}$/.test(name), "at most 64 letters, digits, _ and -");
+    this.#offer.name = check.need(
+      "name",
+      name,
+      typeof name === "string" && /^[\w-]{1,64}$/.test(name),
+      "at most 64 letters, digits, _ and -",
+    );
     return this;
   }
 
@@ -67,7 +74,15 @@ export class ToolBuilder<Input, Output> implements Ork.ToolBuilder<Input, Output
   }
 
   build() {
-    const { name, description = "", schema = { type: "object", properties: {} }, access = "execute" } = this.#offer;
-    return new BuiltTool({ name: check.given("name", name), description, schema, access }, check.given("execute", this.#run));
+    const {
+      name,
+      description = "",
+      schema = { type: "object", properties: {} },
+      access = "execute",
+    } = this.#offer;
+    return new BuiltTool(
+      { name: check.given("name", name), description, schema, access },
+      check.given("execute", this.#run),
+    );
   }
 }

@@ -25,7 +25,11 @@ export interface Owner {
   transcript?: { messages: unknown[]; system?: string };
 }
 
-type Piece = { text?: string; reasoning?: string; call?: Parameters<NonNullable<Ork.ActOptions["onToolCallDelta"]>>[0] };
+type Piece = {
+  text?: string;
+  reasoning?: string;
+  call?: Parameters<NonNullable<Ork.ActOptions["onToolCallDelta"]>>[0];
+};
 type Prompt = string | readonly Ork.ChatMessage[];
 
 interface Reply {
@@ -36,7 +40,8 @@ interface Reply {
 }
 
 function messagesOf(prompt: Prompt, { system }: Ork.CallOptions): readonly Ork.ChatMessage[] {
-  if (typeof prompt !== "string" && !Array.isArray(prompt)) throw misuse("a prompt is text, or a list of messages");
+  if (typeof prompt !== "string" && !Array.isArray(prompt))
+    throw misuse("a prompt is text, or a list of messages");
   const messages = typeof prompt === "string" ? [{ role: "user", content: prompt } as const] : prompt;
   return system ? [{ role: "system", content: system }, ...messages] : messages;
 }
@@ -52,18 +57,27 @@ export class LlmClient implements Ork.Llm {
     this.#owner = owner;
   }
 
-  async #call<T>(method: string, args: object, given: Ork.CallOptions, callbacks: CallOptions["callbacks"] = {}): Promise<T> {
+  async #call<T>(
+    method: string,
+    args: object,
+    given: Ork.CallOptions,
+    callbacks: CallOptions["callbacks"] = {},
+  ): Promise<T> {
     if (this.isInterrupted) throw named("OperationCanceledException", "interrupted");
     const options = wireOptions(this.#owner.choices ?? {}, given);
     const request = { ...args, options, callbacks: Object.keys(callbacks).filter((name) => callbacks[name]) };
-    return await bounded({ kind: "step", name: this.#owner.name }, { signal: given.signal }, async (scope) => {
-      this.#open.add(scope);
-      try {
-        return await call<T>(method, request, { callbacks, droppable: true });
-      } finally {
-        this.#open.delete(scope);
-      }
-    });
+    return await bounded(
+      { kind: "step", name: this.#owner.name },
+      { signal: given.signal },
+      async (scope) => {
+        this.#open.add(scope);
+        try {
+          return await call<T>(method, request, { callbacks, droppable: true });
+        } finally {
+          this.#open.delete(scope);
+        }
+      },
+    );
   }
 
   readonly interrupt = (): void => {
@@ -81,19 +95,37 @@ export class LlmClient implements Ork.Llm {
   };
 
   /** A `draft` that fits the schema spares the call. */
-  readonly extract = async <T>(prompt: Prompt, schema: object, options: Ork.CallOptions & { draft?: string } = {}) =>
-    await this.#call<T>("llm.extract", { messages: messagesOf(prompt, options), schema, draft: options.draft }, options);
+  readonly extract = async <T>(
+    prompt: Prompt,
+    schema: object,
+    options: Ork.CallOptions & { draft?: string } = {},
+  ) =>
+    await this.#call<T>(
+      "llm.extract",
+      { messages: messagesOf(prompt, options), schema, draft: options.draft },
+      options,
+    );
 
-  readonly embed: Ork.Llm["embed"] = async (texts, options = {}) => await this.#call("llm.embed", { texts: [texts].flat() }, options);
+  readonly embed: Ork.Llm["embed"] = async (texts, options = {}) =>
+    await this.#call("llm.embed", { texts: [texts].flat() }, options);
 
   readonly decide: Ork.Llm["decide"] = async (prompt, choices, options) => {
-    const reply = await this.complete(`${prompt}\n\nAnswer with exactly one of these: ${choices.join(", ")}`, options);
-    const said = reply.trim().replace(/^["'`*]+/, "").toLowerCase();
+    const reply = await this.complete(
+      `${prompt}\n\nAnswer with exactly one of these: ${choices.join(", ")}`,
+      options,
+    );
+    const said = reply
+      .trim()
+      .replace(/^["'`*]+/, "")
+      .toLowerCase();
     // The longest, and a whole word: "not sure" is not "no".
-    const fits = (choice: string) => said.startsWith(choice.toLowerCase()) && !/^\w/.test(said.slice(choice.length));
+    const fits = (choice: string) =>
+      said.startsWith(choice.toLowerCase()) && !/^\w/.test(said.slice(choice.length));
     const [chosen] = choices.filter(fits).sort((a, b) => b.length - a.length);
     if (chosen !== undefined) return chosen;
-    throw new errors.LlmError(`the model chose none of ${choices.join(", ")}: ${reply.slice(0, 200)}`, { code: "validation" });
+    throw new errors.LlmError(`the model chose none of ${choices.join(", ")}: ${reply.slice(0, 200)}`, {
+      code: "validation",
+    });
   };
 
   readonly stream: Ork.Llm["stream"] = (prompt, options = {}) => {
@@ -104,22 +136,36 @@ export class LlmClient implements Ork.Llm {
           if (reasoning) streamed.reasoningChunks.push(reasoning);
         }
       };
-      const { usage, tokensUsed, model } = await this.#call<Reply>("llm.send", { messages: messagesOf(prompt, options) }, options, { pieces });
+      const { usage, tokensUsed, model } = await this.#call<Reply>(
+        "llm.send",
+        { messages: messagesOf(prompt, options) },
+        options,
+        { pieces },
+      );
       const { promptTokens, completionTokens, cacheHitTokens } = usage;
       streamed.usage = { tokensUsed, promptTokens, completionTokens, cacheHitTokens, model };
     });
-    const streamed = { reasoningChunks: [] as string[], usage: null as Ork.Streamed["usage"], [Symbol.asyncIterator]: () => texts };
+    const streamed = {
+      reasoningChunks: [] as string[],
+      usage: null as Ork.Streamed["usage"],
+      [Symbol.asyncIterator]: () => texts,
+    };
     return streamed;
   };
 
   #tools(wanted: Ork.ActOptions["tools"]): (string | BuiltTool)[] {
     const own = this.#owner.tools?.() ?? [];
     if (!wanted) return own;
-    const nameOf = (tool: string | Ork.AnyTool) => (typeof tool === "string" ? tool : tool.name).toLowerCase();
+    const nameOf = (tool: string | Ork.AnyTool) =>
+      (typeof tool === "string" ? tool : tool.name).toLowerCase();
     return wanted.map((tool) => {
       const found = tool instanceof BuiltTool ? tool : own.find((each) => nameOf(each) === nameOf(tool));
       if (found || !this.#owner.names) return found ?? String(tool);
-      const fields = { agentName: this.#owner.name, toolNames: [nameOf(tool)], availableTools: own.map(nameOf) };
+      const fields = {
+        agentName: this.#owner.name,
+        toolNames: [nameOf(tool)],
+        availableTools: own.map(nameOf),
+      };
       throw new errors.UnknownToolError(`${fields.agentName} has no tool named ${fields.toolNames}`, fields);
     });
   }
@@ -129,7 +175,16 @@ export class LlmClient implements Ork.Llm {
     const { children, transcript } = this.#owner;
     const all = this.#tools(options.tools);
     const built = all.filter((tool) => tool instanceof BuiltTool);
-    const { system, context, maxRepeats, permissionMode, session, contextPressure, prune, maxIterations = 10 } = options;
+    const {
+      system,
+      context,
+      maxRepeats,
+      permissionMode,
+      session,
+      contextPressure,
+      prune,
+      maxIterations = 10,
+    } = options;
     const spec = {
       ...{ prompt, system, context, maxRepeats, permissionMode, session, contextPressure },
       maxIterations: Number.isFinite(maxIterations) ? maxIterations : 0,
@@ -146,16 +201,24 @@ export class LlmClient implements Ork.Llm {
         if (pending instanceof Promise) await pending;
       }
     };
-    const news = ({ finishing }: { finishing: boolean }) => children?.news(finishing && options.waitFor === "children");
+    const news = ({ finishing }: { finishing: boolean }) =>
+      children?.news(finishing && options.waitFor === "children");
     const callbacks = {
       ...{ onToolCall, onContextPressure, onContextFull },
       pieces: (onDelta ?? onToolCallDelta) && pieces,
       news: children && (built.length > 0 || children.possible()) ? news : undefined,
-      onToolResult: onToolResult && ((seen: { call: Ork.ToolCall; result: unknown }) => onToolResult(seen.call, seen.result)),
+      onToolResult:
+        onToolResult &&
+        ((seen: { call: Ork.ToolCall; result: unknown }) => onToolResult(seen.call, seen.result)),
       tool: ({ name, input }: Ork.ToolCall) => built.find((tool) => tool.name === name)?.execute(input),
     };
     try {
-      const { transcript: messages, ...acted } = await this.#call<Ork.Acted & { transcript: unknown[] }>("llm.act", spec, options, callbacks);
+      const { transcript: messages, ...acted } = await this.#call<Ork.Acted & { transcript: unknown[] }>(
+        "llm.act",
+        spec,
+        options,
+        callbacks,
+      );
       if (transcript) Object.assign(transcript, { messages, system });
       return acted;
     } catch (error) {

@@ -42,7 +42,8 @@ export const llm: typeof globalThis.llm = {
     return new LlmConfig({});
   },
   model: (name, overrides) => new LlmConfig({ model: check.text("model", name) }).with(overrides),
-  profile: (name, overrides) => new LlmConfig(name === "default" ? {} : { profile: check.text("profile", name) }).with(overrides),
+  profile: (name, overrides) =>
+    new LlmConfig(name === "default" ? {} : { profile: check.text("profile", name) }).with(overrides),
 };
 
 function wireFormat(format: Ork.ResponseFormat | undefined): object | undefined {

@@ -18,12 +18,22 @@ export interface Judgement {
 
 export const hasJudge = () => call<boolean>("llm.hasJudge");
 
-export function judge(state: string, questions: Record<string, Question>): Promise<Record<string, Judgement>> {
+export function judge(
+  state: string,
+  questions: Record<string, Question>,
+): Promise<Record<string, Judgement>> {
   return call("llm.judge", { state, questions }, { droppable: true });
 }
 
 /** It fails open: with no judge, or an unsure one, the value is the fallback. */
-async function pickRung(text: string, what: string, ladder: readonly string[], low?: string, high?: string, fallback?: string) {
+async function pickRung(
+  text: string,
+  what: string,
+  ladder: readonly string[],
+  low?: string,
+  high?: string,
+  fallback?: string,
+) {
   const [first, last] = [ladder.indexOf(low ?? ""), ladder.indexOf(high ?? "")];
   const rungs = ladder.slice(Math.max(first, 0), last < 0 ? undefined : last + 1);
   const fallBack = (reason: string, probability: number | null = null): Ork.Picked => ({
@@ -34,11 +44,20 @@ async function pickRung(text: string, what: string, ladder: readonly string[], l
   });
   try {
     if (!(await hasJudge())) return fallBack("no decision model is set");
-    const criteria = Object.fromEntries(rungs.map((rung, at) => [rung, `step ${at + 1} of ${rungs.length}, weakest first`]));
+    const criteria = Object.fromEntries(
+      rungs.map((rung, at) => [rung, `step ${at + 1} of ${rungs.length}, weakest first`]),
+    );
     const instructions = `Choose the lowest ${what} that is enough for this request.`;
-    const { choice, confidence } = (await judge(text, { [what]: { type: "choice", instructions, criteria } }))[what] ?? {};
-    if (!choice || (confidence ?? 1) < MIN_PROBABILITY) return fallBack("the decision model was unsure", confidence);
-    return { value: choice, reason: "the decision model chose it", picked: true, probability: confidence ?? null };
+    const { choice, confidence } =
+      (await judge(text, { [what]: { type: "choice", instructions, criteria } }))[what] ?? {};
+    if (!choice || (confidence ?? 1) < MIN_PROBABILITY)
+      return fallBack("the decision model was unsure", confidence);
+    return {
+      value: choice,
+      reason: "the decision model chose it",
+      picked: true,
+      probability: confidence ?? null,
+    };
   } catch (error) {
     if (isCancellation(error)) throw error;
     return fallBack(messageOf(error));

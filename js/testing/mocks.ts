@@ -24,18 +24,27 @@ export class Mocks {
   constructor(readonly isStrict: boolean) {}
 }
 
-function responder<Question, Answer>(list: Mock<Question, Answer>[], fits: (question: Question) => boolean): Ork.Responder<Answer> {
-  return { respond: (...answers) => void list.push({ fits, next: () => (answers.length > 1 ? answers.shift() : answers[0]) as Answer }) };
+function responder<Question, Answer>(
+  list: Mock<Question, Answer>[],
+  fits: (question: Question) => boolean,
+): Ork.Responder<Answer> {
+  return {
+    respond: (...answers) =>
+      void list.push({ fits, next: () => (answers.length > 1 ? answers.shift() : answers[0]) as Answer }),
+  };
 }
 
 function says(text: string, pattern: string | RegExp): boolean {
-  return typeof pattern === "string" ? mentions(text.toLowerCase(), pattern.toLowerCase()) : mentions(text, pattern);
+  return typeof pattern === "string"
+    ? mentions(text.toLowerCase(), pattern.toLowerCase())
+    : mentions(text, pattern);
 }
 
 const promptOf = (call: LlmCall) => call.messages.at(-1)?.content ?? "";
 
 /** `fileRead` and `file_read` are one tool. */
-const isSameTool = (a: string, b: string) => a.replace(/[_-]/g, "").toLowerCase() === b.replace(/[_-]/g, "").toLowerCase();
+const isSameTool = (a: string, b: string) =>
+  a.replace(/[_-]/g, "").toLowerCase() === b.replace(/[_-]/g, "").toLowerCase();
 
 handle("test.model", (call: LlmCall) => {
   const mocks = Mocks.current;
@@ -43,11 +52,16 @@ handle("test.model", (call: LlmCall) => {
   const reply = mocks.replies.find((mock) => mock.fits(promptOf(call)))?.next();
   if (reply === undefined) {
     if (!mocks.isStrict) return null;
-    mocks.unmocked = failure(`the model was called, and no test.mockLlm fits: ${JSON.stringify(promptOf(call).slice(0, 300))}`);
+    mocks.unmocked = failure(
+      `the model was called, and no test.mockLlm fits: ${JSON.stringify(promptOf(call).slice(0, 300))}`,
+    );
     throw mocks.unmocked;
   }
   const { content = "", toolCalls = [] } = typeof reply === "string" ? { content: reply } : reply;
-  return { content, toolCalls: toolCalls.map(({ name, input = {} }) => ({ id: "", name, arguments: input })) };
+  return {
+    content,
+    toolCalls: toolCalls.map(({ name, input = {} }) => ({ id: "", name, arguments: input })),
+  };
 });
 
 handle("test.tool", (call: Ork.ToolCall) => {
@@ -59,7 +73,8 @@ handle("test.tool", (call: Ork.ToolCall) => {
 });
 
 function assertCount(what: string, count: number, times: number | undefined): void {
-  if (times === undefined ? count === 0 : count !== times) throw failure(`${what} was called ${count} times, not ${times ?? "at least once"}`);
+  if (times === undefined ? count === 0 : count !== times)
+    throw failure(`${what} was called ${count} times, not ${times ?? "at least once"}`);
 }
 
 export const mocking: Omit<Ork.Test, "command" | "crew"> = {
@@ -71,7 +86,11 @@ export const mocking: Omit<Ork.Test, "command" | "crew"> = {
     },
   },
   mockTool(name) {
-    const when = (input: object) => responder(Mocks.current.results, (call) => isSameTool(call.name, name) && equals(call.input, input, true));
+    const when = (input: object) =>
+      responder(
+        Mocks.current.results,
+        (call) => isSameTool(call.name, name) && equals(call.input, input, true),
+      );
     return { when, ...when({}) };
   },
   replay(recording) {
@@ -79,15 +98,25 @@ export const mocking: Omit<Ork.Test, "command" | "crew"> = {
       const { prompt, reply } = JSON.parse(line) as { prompt: string; reply: { message: Ork.SavedMessage } };
       const toolCalls = reply.message.toolCalls?.map((call) => ({ name: call.name, input: call.arguments }));
       const left = [{ content: reply.message.content, toolCalls }];
-      Mocks.current.replies.push({ fits: (asked) => asked === prompt && left.length > 0, next: () => left.pop() ?? "" });
+      Mocks.current.replies.push({
+        fits: (asked) => asked === prompt && left.length > 0,
+        next: () => left.pop() ?? "",
+      });
     }
   },
   assertLlmCalled({ times, with: text = "" } = {}) {
-    const fitting = Mocks.current.llmCalls.filter((call) => call.messages.some((message) => says(message.content, text)));
+    const fitting = Mocks.current.llmCalls.filter((call) =>
+      call.messages.some((message) => says(message.content, text)),
+    );
     assertCount(text ? `the model, with ${text},` : "the model", fitting.length, times);
   },
   assertToolCalled(name, { times, with: input = {} } = {}) {
-    assertCount(name, Mocks.current.toolCalls.filter((call) => isSameTool(call.name, name) && equals(call.input, input, true)).length, times);
+    assertCount(
+      name,
+      Mocks.current.toolCalls.filter((call) => isSameTool(call.name, name) && equals(call.input, input, true))
+        .length,
+      times,
+    );
   },
   get llmCalls() {
     return Mocks.current.llmCalls;

@@ -22,7 +22,10 @@ const running: Pick<Ork.Test, "command" | "crew"> = {
 
 export function installTesting(): void {
   const declare = (name: string, run: () => unknown) => void tests.push({ name: String(name), run });
-  Object.assign(globalThis, { expect, test: Object.defineProperties(Object.assign(declare, running), Object.getOwnPropertyDescriptors(mocking)) });
+  Object.assign(globalThis, {
+    expect,
+    test: Object.defineProperties(Object.assign(declare, running), Object.getOwnPropertyDescriptors(mocking)),
+  });
 }
 
 handle("test.collect", async ({ url }: { url: string }) => {

@@ -12,8 +12,10 @@ function shell(value: object, copy: <T>(part: T) => T): object {
   if (value instanceof Date) return new Date(value.getTime());
   if (value instanceof RegExp) return new RegExp(value.source, value.flags);
   if (value instanceof ArrayBuffer) return value.slice(0);
-  if (value instanceof Boolean || value instanceof Number || value instanceof String) return Object(value.valueOf());
-  if (value instanceof Error) return new (ERRORS.find((type) => type.name === value.name) ?? Error)(value.message);
+  if (value instanceof Boolean || value instanceof Number || value instanceof String)
+    return Object(value.valueOf());
+  if (value instanceof Error)
+    return new (ERRORS.find((type) => type.name === value.name) ?? Error)(value.message);
   if (ArrayBuffer.isView(value)) {
     const length = "length" in value ? value.length : value.byteLength;
     return Reflect.construct(value.constructor, [copy(value.buffer), value.byteOffset, length]);
@@ -35,11 +37,19 @@ export function structuredClone<T>(root: T): T {
     const made = shell(value, copy);
     copies.set(value, made);
     const put = (key: string, enumerable: boolean) =>
-      Object.defineProperty(made, key, { value: copy(Reflect.get(value, key)), enumerable, writable: true, configurable: true });
-    if (made instanceof Map && value instanceof Map) for (const [key, item] of value) made.set(copy(key), copy(item));
+      Object.defineProperty(made, key, {
+        value: copy(Reflect.get(value, key)),
+        enumerable,
+        writable: true,
+        configurable: true,
+      });
+    if (made instanceof Map && value instanceof Map)
+      for (const [key, item] of value) made.set(copy(key), copy(item));
     else if (made instanceof Set && value instanceof Set) for (const item of value) made.add(copy(item));
-    else if (made instanceof Error) for (const key of ["stack", "cause"].filter((each) => each in value)) put(key, false);
-    else if (Array.isArray(made) || made.constructor === Object) for (const key of Object.keys(value)) put(key, true);
+    else if (made instanceof Error)
+      for (const key of ["stack", "cause"].filter((each) => each in value)) put(key, false);
+    else if (Array.isArray(made) || made.constructor === Object)
+      for (const key of Object.keys(value)) put(key, true);
     return made as Part;
   };
   return copy(root);

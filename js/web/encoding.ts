@@ -4,7 +4,9 @@ import { native } from "../native.ts";
 import { DOMException } from "./abort.ts";
 
 export function bytesOf(source: ArrayBuffer | ArrayBufferView): Uint8Array<ArrayBuffer> {
-  const view = ArrayBuffer.isView(source) ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength) : new Uint8Array(source);
+  const view = ArrayBuffer.isView(source)
+    ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength)
+    : new Uint8Array(source);
   return view.slice();
 }
 
@@ -42,7 +44,8 @@ export class TextDecoder implements globalThis.TextDecoder {
     const bytes = new Uint8Array(this.#held.length + source.byteLength);
     bytes.set(this.#held);
     bytes.set(bytesOf(source), this.#held.length);
-    const upTo = (end: number) => (end > 0 && native.decode(this.encoding, bytes.slice(0, end))) || [this.encoding, "", false] as const;
+    const upTo = (end: number) =>
+      (end > 0 && native.decode(this.encoding, bytes.slice(0, end))) || ([this.encoding, "", false] as const);
     const ends = stream ? [0, 1, 2, 3].map((held) => bytes.length - held).filter((end) => end >= 0) : [];
     const end = ends.find((each) => !(upTo(each)[2] && upTo(each)[1].endsWith("\ufffd"))) ?? bytes.length;
     const [, text, isMalformed] = upTo(end);
@@ -54,7 +57,8 @@ export class TextDecoder implements globalThis.TextDecoder {
 }
 
 export function btoa(text: string): string {
-  if (/[\u0100-\uffff]/.test(text)) throw new DOMException("btoa takes only Latin-1 text", "InvalidCharacterError");
+  if (/[\u0100-\uffff]/.test(text))
+    throw new DOMException("btoa takes only Latin-1 text", "InvalidCharacterError");
   return Uint8Array.from(String(text), (character) => character.charCodeAt(0)).toBase64();
 }
 

@@ -17,7 +17,8 @@ class Body implements Ork.Body {
     const isBytes = body instanceof ArrayBuffer || ArrayBuffer.isView(body);
     this.content = isBytes ? bytesOf(body) : new TextEncoder().encode(String(body));
     const type = body instanceof URLSearchParams ? "application/x-www-form-urlencoded" : "text/plain";
-    if (!isBytes && !this.headers.has("content-type")) this.headers.set("content-type", `${type};charset=UTF-8`);
+    if (!isBytes && !this.headers.has("content-type"))
+      this.headers.set("content-type", `${type};charset=UTF-8`);
   }
 
   async bytes() {
@@ -54,7 +55,8 @@ export class Request extends Body implements globalThis.Request {
     this.method = (init.method ?? base?.method ?? "GET").toUpperCase();
     this.signal = init.signal ?? base?.signal ?? null;
     this.redirect = init.redirect ?? base?.redirect ?? "follow";
-    if (this.content && ["GET", "HEAD"].includes(this.method)) throw new TypeError(`a ${this.method} request has no body`);
+    if (this.content && ["GET", "HEAD"].includes(this.method))
+      throw new TypeError(`a ${this.method} request has no body`);
   }
 }
 
@@ -64,7 +66,10 @@ export class Response extends Body implements globalThis.Response {
   url = "";
   redirected = false;
 
-  constructor(body?: Ork.BodyInit, init: { status?: number; statusText?: string; headers?: Ork.PairsInit } = {}) {
+  constructor(
+    body?: Ork.BodyInit,
+    init: { status?: number; statusText?: string; headers?: Ork.PairsInit } = {},
+  ) {
     super(body, init.headers);
     [this.status, this.statusText] = [init.status ?? 200, init.statusText ?? ""];
   }
@@ -87,14 +92,32 @@ export async function fetch(resource: Resource, init?: RequestInit): Promise<Res
   const bytes = await request.bytes();
   const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
   // Text stays text, so that a question shows it and a hook can read it.
-  const body = text.includes("\ufffd") || !request.headers.has("content-type") ? { body_base64: bytes.toBase64() } : { body: text };
-  const input = { url, method, headers: Object.fromEntries(request.headers), ...body, binary: true, redirect: redirect === "follow" };
+  const body =
+    text.includes("\ufffd") || !request.headers.has("content-type")
+      ? { body_base64: bytes.toBase64() }
+      : { body: text };
+  const input = {
+    url,
+    method,
+    headers: Object.fromEntries(request.headers),
+    ...body,
+    binary: true,
+    redirect: redirect === "follow",
+  };
   const send = () => call<Reply>("tools.call", { name: "http_api", input });
-  const reply = await (signal ? bounded({ kind: "step", name: "fetch" }, { signal }, send) : send()).catch((error: unknown) => {
-    throw error instanceof Error && error.name === "Error" && error !== signal?.reason ? new TypeError(`fetch failed: ${error.message}`) : error;
-  });
+  const reply = await (signal ? bounded({ kind: "step", name: "fetch" }, { signal }, send) : send()).catch(
+    (error: unknown) => {
+      throw error instanceof Error && error.name === "Error" && error !== signal?.reason
+        ? new TypeError(`fetch failed: ${error.message}`)
+        : error;
+    },
+  );
   const { status_code: status = 200, status_description: statusText, headers } = reply;
-  if (redirect === "error" && status >= 300 && status < 400) throw new TypeError(`fetch failed: ${url} redirects`);
+  if (redirect === "error" && status >= 300 && status < 400)
+    throw new TypeError(`fetch failed: ${url} redirects`);
   const content = reply.body_base64 === undefined ? reply.body : Uint8Array.fromBase64(reply.body_base64);
-  return Object.assign(new Response(content, { status, statusText, headers }), { url: reply.url ?? url, redirected: (reply.url ?? url) !== url });
+  return Object.assign(new Response(content, { status, statusText, headers }), {
+    url: reply.url ?? url,
+    redirected: (reply.url ?? url) !== url,
+  });
 }

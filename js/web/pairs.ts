@@ -121,7 +121,8 @@ export class Headers extends Pairs implements globalThis.Headers {
 
   protected tidy(name: string, value = ""): Pair {
     const text = value.trim();
-    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[\r\n\0]/.test(text)) throw new TypeError(`the header ${JSON.stringify(name)} is not valid`);
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[\r\n\0]/.test(text))
+      throw new TypeError(`the header ${JSON.stringify(name)} is not valid`);
     return [String(name).toLowerCase(), text];
   }
 
@@ -130,6 +131,7 @@ export class Headers extends Pairs implements globalThis.Headers {
   }
 
   *entries() {
-    for (const name of [...new Set(this.pairs.map(([each]) => each))].sort()) yield [name, this.get(name)] as Pair;
+    for (const name of [...new Set(this.pairs.map(([each]) => each))].sort())
+      yield [name, this.get(name)] as Pair;
   }
 }

@@ -3,7 +3,18 @@
 import { native } from "../native.ts";
 import { owners, URLSearchParams } from "./pairs.ts";
 
-const PARTS = ["href", "protocol", "username", "password", "host", "hostname", "port", "pathname", "search", "hash"] as const;
+const PARTS = [
+  "href",
+  "protocol",
+  "username",
+  "password",
+  "host",
+  "hostname",
+  "port",
+  "pathname",
+  "search",
+  "hash",
+] as const;
 
 type Address = string | globalThis.URL;
 
@@ -69,4 +80,6 @@ class Parsed {
 }
 
 /** The parts are defined above, where the compiler does not see them. */
-export const URL = Object.defineProperty(Parsed, "name", { value: "URL" }) as unknown as typeof globalThis.URL;
+export const URL = Object.defineProperty(Parsed, "name", {
+  value: "URL",
+}) as unknown as typeof globalThis.URL;

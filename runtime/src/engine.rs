@@ -58,12 +58,18 @@ fn pack(modules: Modules) -> anyhow::Result<Vec<u8>> {
 }
 
 #[cfg(not(feature = "quickjs"))]
-pub(crate) fn start(image: &'static [u8], memory_bytes: u64, options: RuntimeOptions) -> anyhow::Result<JsRuntime> {
+pub(crate) fn start(
+    image: &'static [u8],
+    memory_bytes: u64,
+    options: RuntimeOptions,
+) -> anyhow::Result<JsRuntime> {
     use deno_core::v8;
 
     // V8 would open /dev/urandom, which a worker cannot.
     // SAFETY: the pointer and length are those of `bytes`.
-    v8::V8::set_entropy_source(|bytes| unsafe { libc::getentropy(bytes.as_mut_ptr().cast(), bytes.len()) == 0 });
+    v8::V8::set_entropy_source(|bytes| unsafe {
+        libc::getentropy(bytes.as_mut_ptr().cast(), bytes.len()) == 0
+    });
     Ok(JsRuntime::try_new(RuntimeOptions {
         startup_snapshot: Some(image),
         skip_op_registration: true,
@@ -80,7 +86,11 @@ fn pack(modules: Modules) -> anyhow::Result<Vec<u8>> {
 }
 
 #[cfg(feature = "quickjs")]
-pub(crate) fn start(image: &'static [u8], _memory_bytes: u64, options: RuntimeOptions) -> anyhow::Result<JsRuntime> {
+pub(crate) fn start(
+    image: &'static [u8],
+    _memory_bytes: u64,
+    options: RuntimeOptions,
+) -> anyhow::Result<JsRuntime> {
     let extensions = vec![with_api(serde_json::from_slice(image)?)];
     Ok(JsRuntime::try_new(RuntimeOptions { extensions, ..options })?)
 }

@@ -13,18 +13,20 @@ pub struct Fault {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stack: Vec<String>,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
-    pub fields: Map<String, Value>,
+    pub fields: Box<Map<String, Value>>,
 }
 
 impl Fault {
     pub const CANCELLED: &str = "OperationCanceledException";
     /// A script was stopped by one of its limits.
     pub const LIMIT: &str = "LimitExceededError";
+    /// A script awaits a promise that nothing can settle.
+    pub const STALLED: &str = "StalledScriptError";
     /// A script could not be found, parsed or linked, so none of it ran.
     pub const UNLOADABLE: &str = "UnloadableScriptError";
 
     pub fn new(name: &str, message: impl Into<String>) -> Self {
-        Self { name: name.into(), message: message.into(), stack: Vec::new(), fields: Map::new() }
+        Self { name: name.into(), message: message.into(), stack: Vec::new(), fields: Box::default() }
     }
 
     pub fn cancelled() -> Self {

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Stdio;
 use std::sync::Arc;
 
@@ -89,7 +89,12 @@ impl Worker {
     }
 
     /// Fetches, compiles and links a module and its imports. An entry gets the entry transform.
-    pub fn load(&self, caller: u32, url: &str, entry: bool) -> impl Future<Output = Result<String, Fault>> + use<> {
+    pub fn load(
+        &self,
+        caller: u32,
+        url: &str,
+        entry: bool,
+    ) -> impl Future<Output = Result<String, Fault>> + use<> {
         self.request(Kind::Load, caller, "", serde_json::json!([url, entry]).to_string())
     }
 
@@ -99,12 +104,23 @@ impl Worker {
     }
 
     /// Runs the handler that js/ registered as `method`, under `caller`.
-    pub fn invoke(&self, caller: u32, method: &str, body: String) -> impl Future<Output = Result<String, Fault>> + use<> {
+    pub fn invoke(
+        &self,
+        caller: u32,
+        method: &str,
+        body: String,
+    ) -> impl Future<Output = Result<String, Fault>> + use<> {
         self.request(Kind::Invoke, caller, method, body)
     }
 
     /// The request is sent at once, so several can be under way before any is awaited.
-    fn request(&self, kind: Kind, caller: u32, method: &str, body: String) -> impl Future<Output = Result<String, Fault>> + use<> {
+    fn request(
+        &self,
+        kind: Kind,
+        caller: u32,
+        method: &str,
+        body: String,
+    ) -> impl Future<Output = Result<String, Fault>> + use<> {
         let (sender, receiver) = oneshot::channel();
         let mut state = self.0.state.lock();
         state.last_request += 1;
@@ -255,9 +271,12 @@ async fn supervise(shared: Arc<Shared>, mut child: Child, mut channel: UnixStrea
     if let Some(stderr) = child.stderr.take() {
         drop(stderr.take(1 << 16).read_to_end(&mut last_words).await);
     }
-    let status = child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
-    let last_words = String::from_utf8_lossy(&last_words);
-    shared.stop(if speaks_of_memory(&last_words) {
+    let (status, last_words) = (child.wait().await, String::from_utf8_lossy(&last_words));
+    // V8's C++ library aborts without a word when it is refused memory. Its other faults say what they are.
+    let is_silent_abort = last_words.trim().is_empty()
+        && status.as_ref().is_ok_and(|status| status.signal() == Some(libc::SIGABRT));
+    let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
+    shared.stop(if is_silent_abort || speaks_of_memory(&last_words) {
         shared.limits.out_of_memory()
     } else if let Some((_, reason)) = last_words.split_once(worker::LAST_WORDS) {
         Fault::new("Error", format!("the script's worker failed: {}", reason.trim()))

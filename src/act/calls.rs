@@ -23,18 +23,30 @@ struct Cleared {
 impl Turn<'_> {
     /// Returns why the turn must end, if the model goes round in circles.
     pub(super) async fn run_calls(&mut self, calls: &[ToolCall]) -> Result<Option<String>> {
-        let reads = |call: &ToolCall| self.offer.find(&call.name).is_ok_and(|tool| tool.access() == Access::Read && tool.name() != "human_input");
+        let reads = |call: &ToolCall| {
+            self.offer
+                .find(&call.name)
+                .is_ok_and(|tool| tool.access() == Access::Read && tool.name() != "human_input")
+        };
         let batches: Vec<_> = calls.chunk_by(|a, b| reads(a) && reads(b)).collect();
         let (host, caller, origin, mut stalled) = (self.host, self.caller, Origin::Model(self.mode), None);
         for batch in batches {
             let mut running = Vec::new();
             for call in batch {
                 let cleared = self.clear(call).await;
-                let (name, subject) = cleared.as_ref().map_or((&*call.name, String::new()), |cleared| (cleared.tool.name(), cleared.tool.subject(&cleared.input)));
-                caller.show(Event::ToolCall { id: &call.id, name, subject: &subject, input: &call.arguments });
+                let (name, subject) = cleared.as_ref().map_or((&*call.name, String::new()), |cleared| {
+                    (cleared.tool.name(), cleared.tool.subject(&cleared.input))
+                });
+                caller.show(Event::ToolCall {
+                    id: &call.id,
+                    name,
+                    subject: &subject,
+                    input: &call.arguments,
+                });
                 running.push(async move {
                     let Cleared { tool, input, doubted } = cleared?;
-                    let doubting = doubted.then(|| caller.child(Kind::Step, tool.name()).with(Doubted).start());
+                    let doubting =
+                        doubted.then(|| caller.child(Kind::Step, tool.name()).with(Doubted).start());
                     tools::invoke(host, doubting.as_ref().unwrap_or(caller), &tool, input, origin).await
                 });
             }
@@ -58,12 +70,26 @@ impl Turn<'_> {
         let tool = self.offer.find(&call.name).map_err(|why| Fault::new("Error", why))?.clone();
         // The script judges the arguments that the tool would get, not a spelling of them.
         let mut cleared = Cleared { input: tool.normalise(call.arguments.clone())?, tool, doubted: false };
-        let said = self.callbacks.call::<Value>(self.caller, "onToolCall", json!({ "name": cleared.tool.name(), "input": cleared.input })).await;
+        let said = self
+            .callbacks
+            .call::<Value>(
+                self.caller,
+                "onToolCall",
+                json!({ "name": cleared.tool.name(), "input": cleared.input }),
+            )
+            .await;
         match said.map_err(|fault| Fault::new(DENIED, format!("onToolCall failed: {fault}")))? {
             None => {}
             Some(said) if said == "allow" || said == "ask" => cleared.doubted = said == "ask",
-            Some(mut said) if said["input"].is_object() && said["deny"].is_null() => cleared.input = said["input"].take(),
-            Some(said) => return Err(Fault::new(DENIED, said["deny"].as_str().unwrap_or("onToolCall did not allow it"))),
+            Some(mut said) if said["input"].is_object() && said["deny"].is_null() => {
+                cleared.input = said["input"].take()
+            }
+            Some(said) => {
+                return Err(Fault::new(
+                    DENIED,
+                    said["deny"].as_str().unwrap_or("onToolCall did not allow it"),
+                ));
+            }
         }
         Ok(cleared)
     }
@@ -74,16 +100,24 @@ impl Turn<'_> {
             let text = format!("{}: {fault}", if fault.name == DENIED { "DENIED" } else { "ERROR" });
             Outcome { value: text.into(), ..Outcome::default() }
         });
-        let (tool, mut text) = (self.offer.find(&call.name).ok(), text.unwrap_or_else(|| value.as_str().map_or_else(|| value.to_string(), String::from)));
+        let (tool, mut text) = (
+            self.offer.find(&call.name).ok(),
+            text.unwrap_or_else(|| value.as_str().map_or_else(|| value.to_string(), String::from)),
+        );
         let name = tool.map_or(call.name.as_str(), AnyTool::name);
         if self.callbacks.has("onToolResult") {
             let seen = json!({ "call": { "name": name, "input": call.arguments }, "result": value });
-            let said = self.callbacks.call::<Value>(self.caller, "onToolResult", seen).await?.unwrap_or_default();
+            let said =
+                self.callbacks.call::<Value>(self.caller, "onToolResult", seen).await?.unwrap_or_default();
             text = said["context"].as_str().map_or(text, String::from);
         }
         // No one result may take more than a third of a small window.
         let room = self.host.models.window(self.spec.options.profile.as_deref()) as usize * 4 / 3;
-        let text = cut(text, tool.map_or(4000, |tool| tool.cut(&self.host.settings)).min(room), name == "shell_command");
+        let text = cut(
+            text,
+            tool.map_or(4000, |tool| tool.cut(&self.host.settings)).min(room),
+            name == "shell_command",
+        );
         let text = [text].into_iter().chain(notes).collect::<Vec<_>>().join("\n");
         let diff = Some(extras.diff.as_str()).filter(|diff| !diff.is_empty());
         self.caller.show(Event::ToolResult { id: &call.id, name, ok, output: &text, diff });

@@ -72,11 +72,22 @@ struct Turn<'a> {
     acted: Acted,
 }
 
-pub async fn act(host: &'static Host, caller: &Caller, callbacks: &Callbacks, mut spec: Spec) -> Result<Acted> {
+pub async fn act(
+    host: &'static Host,
+    caller: &Caller,
+    callbacks: &Callbacks,
+    mut spec: Spec,
+) -> Result<Acted> {
     let mode = host.gate.mode_for(caller, spec.permission_mode.as_deref().map(str::parse).transpose()?);
     let offer = offer::Offer::new(host, caller, callbacks, &mut spec, mode)?;
-    let opening = spec.system.take().map(|system| Message::new(Role::System, system)).into_iter().chain(spec.context.take().map(Message::aside));
-    let (opening, (window, repeats, acted)) = (opening.filter(|message| !message.content.is_empty()).map(Arc::new).collect(), Default::default());
+    let opening = spec
+        .system
+        .take()
+        .map(|system| Message::new(Role::System, system))
+        .into_iter()
+        .chain(spec.context.take().map(Message::aside));
+    let (opening, (window, repeats, acted)) =
+        (opening.filter(|message| !message.content.is_empty()).map(Arc::new).collect(), Default::default());
     spec.options = host.with_session_choices(spec.options);
     let mut turn = Turn { host, caller, callbacks, spec, mode, offer, opening, window, repeats, acted };
     let _steerable = turn.spec.session.then(|| host.session.open_turn()).transpose()?;
@@ -106,13 +117,25 @@ impl Turn<'_> {
         }
         let said = hooks::fire(self.host, self.caller, Event::Prompt, json!({ "text": text })).await?;
         let timestamp = Some(jiff::Timestamp::now().to_string());
-        self.add(Message { timestamp, ..Message::new(Role::User, said.event["text"].as_str().unwrap_or(&text)) });
-        self.host.session.take_asides().into_iter().chain(said.context).for_each(|context| self.add(Message::aside(context)));
+        self.add(Message {
+            timestamp,
+            ..Message::new(Role::User, said.event["text"].as_str().unwrap_or(&text))
+        });
+        self.host
+            .session
+            .take_asides()
+            .into_iter()
+            .chain(said.context)
+            .for_each(|context| self.add(Message::aside(context)));
         Ok(())
     }
 
     fn add(&mut self, message: Message) {
-        if self.spec.session { self.host.session.append(message.into()) } else { self.spec.history.push(message.into()) }
+        if self.spec.session {
+            self.host.session.append(message.into())
+        } else {
+            self.spec.history.push(message.into())
+        }
     }
 
     fn history(&self) -> Vec<Arc<Message>> {
@@ -125,7 +148,11 @@ impl Turn<'_> {
 
     /// Adds what has come since the last step. With `finishing`, the script may wait for its children.
     async fn take_news(&mut self, finishing: bool) -> Result<bool> {
-        let news: Vec<String> = self.callbacks.call(self.caller, "news", json!({ "finishing": finishing })).await?.unwrap_or_default();
+        let news: Vec<String> = self
+            .callbacks
+            .call(self.caller, "news", json!({ "finishing": finishing }))
+            .await?
+            .unwrap_or_default();
         let steering = if self.spec.session { self.host.session.take_steering() } else { Vec::new() };
         let any = !news.is_empty() || !steering.is_empty();
         news.into_iter().for_each(|text| self.add(Message::aside(text)));
@@ -174,7 +201,10 @@ impl Turn<'_> {
             }
             if cut {
                 self.flag("cut");
-                self.caller.notice(Level::Warn, "the answer was cut short by the token limit (Llm:MaxTokens, or the model's window)");
+                self.caller.notice(
+                    Level::Warn,
+                    "the answer was cut short by the token limit (Llm:MaxTokens, or the model's window)",
+                );
             }
             return Ok(answer);
         }
@@ -186,8 +216,17 @@ impl Turn<'_> {
         if self.acted.iterations == 0 {
             return Err(spent.into());
         }
-        self.add(Message::aside("The token budget is spent. Call no tool. Say what you have done, and what is left."));
-        let last = self.ask(false).await.ok().filter(|reply| !reply.message.content.trim().is_empty()).ok_or(spent)?.message.content;
+        self.add(Message::aside(
+            "The token budget is spent. Call no tool. Say what you have done, and what is left.",
+        ));
+        let last = self
+            .ask(false)
+            .await
+            .ok()
+            .filter(|reply| !reply.message.content.trim().is_empty())
+            .ok_or(spent)?
+            .message
+            .content;
         self.add(Message::new(Role::Assistant, &last));
         self.flag("budgetExhausted");
         Ok(last)
@@ -198,11 +237,17 @@ impl Turn<'_> {
         self.relieve().await?;
         loop {
             let tools = if with_tools { self.offer.offers.clone() } else { Arc::default() };
-            let request = Request { messages: [self.opening.clone(), self.history()].concat(), tools, options: self.spec.options.clone() };
+            let request = Request {
+                messages: [self.opening.clone(), self.history()].concat(),
+                tools,
+                options: self.spec.options.clone(),
+            };
             let estimate = request.tokens();
             match send(self.host, self.caller, self.callbacks, request, self.spec.quiet).await {
                 Err(fault) if fault.name == CONTEXT_OVERFLOW && self.compact(true).await? => {}
-                outcome => return Ok(outcome.inspect(|reply| self.window.charge(self.caller, estimate, reply))?),
+                outcome => {
+                    return Ok(outcome.inspect(|reply| self.window.charge(self.caller, estimate, reply))?);
+                }
             }
         }
     }

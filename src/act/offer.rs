@@ -35,7 +35,13 @@ pub struct Offer {
 }
 
 impl Offer {
-    pub fn new(host: &'static Host, caller: &Caller, callbacks: &Callbacks, spec: &mut Spec, mode: Mode) -> Result<Self, Fault> {
+    pub fn new(
+        host: &'static Host,
+        caller: &Caller,
+        callbacks: &Callbacks,
+        spec: &mut Spec,
+        mode: Mode,
+    ) -> Result<Self, Fault> {
         let mut tools: Vec<_> = spec.own_tools.drain(..).map(|own| own.into_tool(callbacks)).collect();
         let mut unknown = Vec::new();
         for name in &spec.tools {
@@ -48,11 +54,20 @@ impl Offer {
         if let Some(first) = unknown.first() {
             let (all, agent) = (host.tools(), caller.name());
             let available: Vec<_> = all.iter().map(AnyTool::name).collect();
-            let message = format!("{agent} names the unknown tool {}{}", unknown.join(", "), hint(first, available.iter().copied()));
-            return Err(Fault::new("UnknownToolError", message).with("agentName", agent).with("toolNames", unknown).with("availableTools", available));
+            let message = format!(
+                "{agent} names the unknown tool {}{}",
+                unknown.join(", "),
+                hint(first, available.iter().copied())
+            );
+            return Err(Fault::new("UnknownToolError", message)
+                .with("agentName", agent)
+                .with("toolNames", unknown)
+                .with("availableTools", available));
         }
         // In plan mode no rule can allow an edit, so offering one would only waste a step.
-        let is_useless = |tool: &AnyTool| mode == Mode::Plan && tool.access() > Access::Read && tool.name() != "shell_command";
+        let is_useless = |tool: &AnyTool| {
+            mode == Mode::Plan && tool.access() > Access::Read && tool.name() != "shell_command"
+        };
         let offered = tools.iter().filter(|tool| !is_useless(tool) && !host.gate.hides(caller, tool.name()));
         Ok(Self { offers: Offers::new(offered.map(AnyTool::offer).collect()), tools })
     }
@@ -61,7 +76,11 @@ impl Offer {
         let named = |name: &str| self.tools.iter().find(|tool| tool.name().eq_ignore_ascii_case(name));
         named(name).or_else(|| named(&tools::canonical_name(name))).ok_or_else(|| {
             let names: Vec<_> = self.offers.list.iter().map(|tool| tool.name.as_str()).collect();
-            format!("no tool named {name} is offered{} The tools are: {}", Some(hint(name, names.iter().copied())).filter(|hint| !hint.is_empty()).unwrap_or(".".into()), names.join(", "))
+            format!(
+                "no tool named {name} is offered{} The tools are: {}",
+                Some(hint(name, names.iter().copied())).filter(|hint| !hint.is_empty()).unwrap_or(".".into()),
+                names.join(", ")
+            )
         })
     }
 }
@@ -74,6 +93,12 @@ impl OwnTool {
             async move { Ok(callbacks.call(&caller, "tool", call).await?.unwrap_or(Value::Null)) }.boxed()
         };
         let offer = ToolOffer { name: self.name, description: self.description, parameters: self.schema };
-        AnyTool::Scripted(Arc::new(Scripted { offer, access: self.access, delegates: self.delegates, execute: Box::new(execute), validator: OnceLock::new() }))
+        AnyTool::Scripted(Arc::new(Scripted {
+            offer,
+            access: self.access,
+            delegates: self.delegates,
+            execute: Box::new(execute),
+            validator: OnceLock::new(),
+        }))
     }
 }

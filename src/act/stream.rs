@@ -17,9 +17,16 @@ use crate::llm::{Piece, Reply, Request};
 #[derive(Clone, Default)]
 pub struct Shown(pub Arc<Mutex<Option<String>>>);
 
-pub async fn send(host: &'static Host, caller: &Caller, callbacks: &Callbacks, request: Request, quiet: bool) -> Result<Reply, Fault> {
+pub async fn send(
+    host: &'static Host,
+    caller: &Caller,
+    callbacks: &Callbacks,
+    request: Request,
+    quiet: bool,
+) -> Result<Reply, Fault> {
     // An agent that a tool started works for the model, not for the user.
-    let shows = !quiet && host.settings.orkeon.cli.console_streaming.enabled && caller.within(Kind::Tool).is_none();
+    let shows =
+        !quiet && host.settings.orkeon.cli.console_streaming.enabled && caller.within(Kind::Tool).is_none();
     let (forward, mut batches) = mpsc::unbounded_channel();
     let forward = callbacks.has("pieces").then_some(forward);
     let is_watched = forward.is_some() || (shows && caller.console().streams());

@@ -21,7 +21,9 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
             command::mark(caller, command::FAILED);
             caller.notice(Level::Error, &report::describe(&call.all()?));
         }
-        "info" => return Ok(json!({ "interactive": caller.console().interactive(), "theme": style::theme() })),
+        "info" => {
+            return Ok(json!({ "interactive": caller.console().interactive(), "theme": style::theme() }));
+        }
         "theme" => style::set_theme(call.get("name")?),
         "prompt" => return prompt(call).await,
         _ => return unknown(name),
@@ -33,12 +35,23 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
 async fn prompt(call: &Call) -> Result<Value> {
     let (message, kind) = (call.get("message")?, call.get::<String>("type")?);
     let question = match kind.as_str() {
-        "text" | "password" => Question::Text { message, default: call.get("default")?, secret: kind == "password" },
+        "text" | "password" => {
+            Question::Text { message, default: call.get("default")?, secret: kind == "password" }
+        }
         "confirm" => Question::Confirm { message, default: call.args["default"] == true },
         "select" => {
-            let choices: Vec<_> = call.get::<Vec<_>>("choices")?.into_iter().map(|(label, description)| Choice { label, description }).collect();
+            let choices: Vec<_> = call
+                .get::<Vec<_>>("choices")?
+                .into_iter()
+                .map(|(label, description)| Choice { label, description })
+                .collect();
             ensure!(!choices.is_empty(), "a select prompt needs choices");
-            Question::Select { message, default: call.get::<Option<usize>>("default")?.filter(|place| *place < choices.len()), choices, several: false }
+            Question::Select {
+                message,
+                default: call.get::<Option<usize>>("default")?.filter(|place| *place < choices.len()),
+                choices,
+                several: false,
+            }
         }
         _ => bail!("a prompt's type is text, password, confirm or select, not {kind:?}"),
     };

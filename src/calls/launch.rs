@@ -16,14 +16,28 @@ use crate::scripts::{Command, agents, command, report};
 
 pub async fn serve(call: &Call, method: &str) -> Result<Value> {
     let (host, caller, tickets) = (call.host, &call.caller, &call.host.scripts.tickets);
-    let launched = |started: Result<String, String>| Ok(started.map_or_else(|why| json!({ "refused": why }), |ticket| json!({ "ticket": ticket })));
+    let launched = |started: Result<String, String>| {
+        Ok(started.map_or_else(|why| json!({ "refused": why }), |ticket| json!({ "ticket": ticket })))
+    };
     match method {
-        "crews.list" => answer(host.scripts.catalog().crews.keys().filter(|name| !name.starts_with('_')).collect::<Vec<_>>()),
+        "crews.list" => answer(
+            host.scripts.catalog().crews.keys().filter(|name| !name.starts_with('_')).collect::<Vec<_>>(),
+        ),
         "crews.run" => answer(run_crew(call)?(caller.clone()).await),
         "crews.runBlocking" => {
-            let (waiting, limit) = (blocked(call, "runCrew", "host.run(…)"), host.settings.orkeon.cli.script_host.run_crew_timeout.0);
+            let (waiting, limit) = (
+                blocked(call, "runCrew", "host.run(…)"),
+                host.settings.orkeon.cli.script_host.run_crew_timeout.0,
+            );
             let (_end, run) = (waiting.end_on_drop(), run_crew(call)?(waiting.clone()));
-            let late = || Fault::new(Fault::LIMIT, format!("the crew ran for more than {limit:?}; the limit is Orkeon:Cli:ScriptHost:RunCrewTimeout"));
+            let late = || {
+                Fault::new(
+                    Fault::LIMIT,
+                    format!(
+                        "the crew ran for more than {limit:?}; the limit is Orkeon:Cli:ScriptHost:RunCrewTimeout"
+                    ),
+                )
+            };
             tokio::select! {
                 outcome = run => answer(outcome),
                 () = waiting.expired(limit) => answer(Outcome::from(Err(late()))),
@@ -35,42 +49,69 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
             launched(tickets.start(host, caller, launch, run_crew(call)?))
         }
         "tickets.list" => {
-            let fits = |view: &Value| [("state", "state"), ("name", "name"), ("agent", "targetAgent")].iter().all(|(given, key)| call.args.get(given).is_none_or(|wanted| view[key] == *wanted));
+            let fits = |view: &Value| {
+                [("state", "state"), ("name", "name"), ("agent", "targetAgent")]
+                    .iter()
+                    .all(|(given, key)| call.args.get(given).is_none_or(|wanted| view[key] == *wanted))
+            };
             Ok(tickets.views(host, None).into_iter().filter(fits).collect())
         }
         "tickets.get" => answer(tickets.views(host, Some(&call.get::<String>("ticket")?)).pop()),
         "tickets.cancel" => answer(tickets.cancel(&call.get::<String>("ticket")?)),
-        "agents.register" => answer(host.scripts.agents.register(call.get("name")?, &call.script)),
+        "agents.register" => {
+            host.scripts.agents.register(call.get("name")?, &call.script);
+            answer(())
+        }
         "agents.request" | "agents.post" => {
-            let (script, mut envelope) = (host.scripts.agents.find(host, caller, &call.get::<String>("agent")?).await?, call.args.clone());
+            let (script, mut envelope) = (
+                host.scripts.agents.find(host, caller, &call.get::<String>("agent")?).await?,
+                call.args.clone(),
+            );
             envelope["from"] = caller.name().into();
             if method == "agents.request" {
-                let waiting = if call.blocking { blocked(call, "commands.request", "commands.ask(…)") } else { caller.clone() };
+                let waiting = if call.blocking {
+                    blocked(call, "commands.request", "commands.ask(…)")
+                } else {
+                    caller.clone()
+                };
                 return Ok(agents::request(script, &waiting, &envelope).await?);
             }
             let work = |caller: Caller| {
                 let reply = async move { agents::request(script, &caller, &envelope).await };
                 let finished = |reply: Value| match reply["success"] == true {
-                    true => Ok(Finished { summary: reply["payload"].as_str().unwrap_or("").into(), ..Finished::default() }),
+                    true => Ok(Finished {
+                        summary: reply["payload"].as_str().unwrap_or("").into(),
+                        ..Finished::default()
+                    }),
                     false => Err(Fault::new("Error", reply["error"].as_str().unwrap_or("the agent failed"))),
                 };
                 reply.map(move |reply| reply.and_then(finished).into()).boxed()
             };
             launched(tickets.start(host, caller, call.all()?, work))
         }
-        "commands.catalog" => Ok(host.scripts.catalog().commands().into_iter().map(|command| describe(command)).collect()),
+        "commands.catalog" => {
+            Ok(host.scripts.catalog().commands().into_iter().map(|command| describe(command)).collect())
+        }
         "commands.run" => answer(command::run_for_script(host, caller, &call.get::<String>("line")?).await?),
         _ => unknown(method),
     }
 }
 
-fn run_crew(call: &Call) -> Result<impl FnOnce(Caller) -> futures::future::BoxFuture<'static, Outcome> + use<>> {
-    let (host, crew, input) = (call.host, Crew::named(call.host, &call.get::<String>("name")?), call.args.get("input").cloned());
-    Ok(move |caller: Caller| async move { async { crew?.run(host, &caller, input).await }.await.into() }.boxed())
+fn run_crew(
+    call: &Call,
+) -> Result<impl FnOnce(Caller) -> futures::future::BoxFuture<'static, Outcome> + use<>> {
+    let (host, crew, input) =
+        (call.host, Crew::named(call.host, &call.get::<String>("name")?), call.args.get("input").cloned());
+    Ok(move |caller: Caller| {
+        async move { async { crew?.run(host, &caller, input).await }.await.into() }.boxed()
+    })
 }
 
 fn blocked(call: &Call, name: &'static str, instead: &'static str) -> Caller {
-    call.caller.child(Kind::Step, name).with(Blocks { script: Arc::downgrade(&call.script), call: name, instead }).start()
+    call.caller
+        .child(Kind::Step, name)
+        .with(Blocks { script: Arc::downgrade(&call.script), call: name, instead })
+        .start()
 }
 
 fn describe(command: &Command) -> Value {

@@ -26,7 +26,8 @@ use crate::scripts::Script;
 pub use testing::{TestHost, with_mocks};
 
 /// All that a command file may do while it loads.
-const WHILE_LOADING: [&str; 6] = ["console.log", "script.stray", "tools.list", "tools.secret", "llm.describe", "agents.register"];
+const WHILE_LOADING: [&str; 6] =
+    ["console.log", "script.stray", "tools.list", "tools.secret", "llm.describe", "agents.register"];
 
 struct Call {
     host: &'static Host,
@@ -48,7 +49,11 @@ impl Call {
     }
 
     fn callbacks(&self) -> Result<Callbacks> {
-        Ok(Callbacks { script: self.script.clone(), call: self.id, names: self.get::<Option<_>>("callbacks")?.unwrap_or_default() })
+        Ok(Callbacks {
+            script: self.script.clone(),
+            call: self.id,
+            names: self.get::<Option<_>>("callbacks")?.unwrap_or_default(),
+        })
     }
 }
 
@@ -70,18 +75,29 @@ impl Callbacks {
     }
 
     /// `None` if the script gave no such function.
-    pub async fn call<T: DeserializeOwned>(&self, caller: &Caller, name: &str, args: Value) -> Result<Option<T>, Fault> {
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        caller: &Caller,
+        name: &str,
+        args: Value,
+    ) -> Result<Option<T>, Fault> {
         if !self.has(name) {
             return Ok(None);
         }
-        self.script.invoke(caller, "callback", &json!({ "call": self.call, "name": name, "args": args })).await.map(Some)
+        self.script
+            .invoke(caller, "callback", &json!({ "call": self.call, "name": name, "args": args }))
+            .await
+            .map(Some)
     }
 }
 
 pub fn server(host: &'static Host) -> Arc<dyn Fn(Arc<Script>, Caller, Incoming) + Send + Sync> {
     Arc::new(move |script, caller, Incoming { method, body, blocking, responder, .. }| {
         let mut answering = Box::pin(async move {
-            let (host, id) = (caller.nearest::<TestHost>().map_or(host, |test| test.0), responder.as_ref().map_or(0, |responder| responder.id()));
+            let (host, id) = (
+                caller.nearest::<TestHost>().map_or(host, |test| test.0),
+                responder.as_ref().map_or(0, |responder| responder.id()),
+            );
             let answer = async {
                 let call = Call { host, script, caller, id, blocking, args: serde_json::from_str(&body)? };
                 // A script that is being cancelled may still say why.

@@ -10,7 +10,11 @@ pub fn serve(call: &Call, name: &str) -> Result<Value> {
     match name {
         "list" => {
             let rules = gate.rules();
-            let lines = rules.allow.iter().map(|rule| ("allow", rule)).chain(rules.deny.iter().map(|rule| ("deny", rule)));
+            let lines = rules
+                .allow
+                .iter()
+                .map(|rule| ("allow", rule))
+                .chain(rules.deny.iter().map(|rule| ("deny", rule)));
             Ok(lines.map(|(verdict, rule)| format!("{verdict} {}", rule.text)).collect())
         }
         "add" => {
@@ -21,7 +25,12 @@ pub fn serve(call: &Call, name: &str) -> Result<Value> {
         }
         "remove" => answer(gate.remove(caller, &call.get::<String>("rule")?)?),
         "clear" => answer(gate.clear(caller)?),
-        "mode" => answer(gate.mode_for(caller, call.get::<Option<String>>("wanted")?.map(|mode| mode.parse()).transpose()?)),
+        "mode" => {
+            answer(gate.mode_for(
+                caller,
+                call.get::<Option<String>>("wanted")?.map(|mode| mode.parse()).transpose()?,
+            ))
+        }
         "setMode" => answer(gate.set_mode(caller, call.get::<String>("mode")?.parse()?)?),
         "waiting" => answer(gate.waiting()),
         _ => unknown(name),

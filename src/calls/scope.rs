@@ -23,7 +23,9 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         "open" => return open(call),
         "end" if call.caller.own::<Opened>().is_some() => call.caller.end(),
         // On the caller's clock, which stands still while a question waits.
-        "expire" => call.caller.expired(Duration::try_from_secs_f64(call.get::<f64>("ms")?.min(3e11) / 1000.0)?).await,
+        "expire" => {
+            call.caller.expired(Duration::try_from_secs_f64(call.get::<f64>("ms")?.min(3e11) / 1000.0)?).await
+        }
         _ => return unknown(name),
     }
     answer(())
@@ -31,8 +33,14 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
 
 fn open(call: &Call) -> Result<Value> {
     let kind = call.get("kind")?;
-    ensure!(matches!(kind, Kind::Crew | Kind::Agent | Kind::Step), "a script opens only crews, agents and steps");
-    ensure!(call.caller.chain().count() < MAX_DEPTH, "agents and crews are nested more than {MAX_DEPTH} deep");
+    ensure!(
+        matches!(kind, Kind::Crew | Kind::Agent | Kind::Step),
+        "a script opens only crews, agents and steps"
+    );
+    ensure!(
+        call.caller.chain().count() < MAX_DEPTH,
+        "agents and crews are nested more than {MAX_DEPTH} deep"
+    );
     let mut scope = call.caller.child(kind, call.get::<String>("name")?).with(Opened);
     if let Some(rules) = call.get::<Option<Vec<String>>>("permissions")? {
         scope = scope.with(Narrowed(Arc::new(Rules::from_list(&rules)?)));
@@ -44,7 +52,10 @@ fn open(call: &Call) -> Result<Value> {
         scope = scope.with(crate::llm::Paces(paces));
     }
     if let Some(root) = call.get::<Option<String>>("workingRoot")? {
-        ensure!(root.starts_with('/') && !root.split('/').any(|part| part == ".."), "workingRoot must be an absolute path with no `..`, not {root:?}");
+        ensure!(
+            root.starts_with('/') && !root.split('/').any(|part| part == ".."),
+            "workingRoot must be an absolute path with no `..`, not {root:?}"
+        );
         let folder = call.host.mounts.resolve(&root, "/")?;
         ensure!(folder.real.is_dir(), "the workingRoot {root} is not a folder");
         scope = scope.with(WorkingRoot(folder.shown));

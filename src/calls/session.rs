@@ -13,19 +13,29 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         "info" => {
             let (messages, models) = (session.messages(), &host.settings.llm.available_models);
             let tokens: u64 = messages.iter().map(|message| message.tokens()).sum();
-            return Ok(json!({ "id": session.id(), "title": session.title(), "messages": messages.len(), "tokens": tokens, "window": host.window(), "model": host.model_name(), "availableModels": models }));
+            return Ok(
+                json!({ "id": session.id(), "title": session.title(), "messages": messages.len(), "tokens": tokens, "window": host.window(), "model": host.model_name(), "availableModels": models }),
+            );
         }
         "messages" => return answer(session.messages()),
         "list" => return answer(session.list().await?),
-        "setState" => return answer(session.set_state(&call.get::<String>("key")?, call.get("value")?)),
+        "setState" => {
+            session.set_state(&call.get::<String>("key")?, call.get("value")?);
+            return answer(());
+        }
         "state" => return answer(session.state(&call.get::<String>("key")?)),
-        _ => ensure!(call.caller.all::<Held>().all(|held| held.access > Access::Read), "a tool that declares read access cannot change the session"),
+        _ => ensure!(
+            call.caller.all::<Held>().all(|held| held.access > Access::Read),
+            "a tool that declares read access cannot change the session"
+        ),
     }
     // A turn under way would go on in the other session.
     let _turn = matches!(name, "reset" | "fork" | "resume").then(|| session.open_turn()).transpose()?;
     match name {
         "replace" => session.replace(call.get("count")?, call.get("messages")?),
-        "truncate" => session.replace(None, session.messages().into_iter().take(call.get("count")?).collect()),
+        "truncate" => {
+            session.replace(None, session.messages().into_iter().take(call.get("count")?).collect())
+        }
         "rename" => session.rename(&call.get::<String>("title")?),
         "reset" => {
             session.reset();
@@ -33,7 +43,9 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         }
         "fork" => session.fork(),
         "resume" => return answer(session.resume(&call.get::<String>("which")?).await?),
-        "compacting" => return answer(hooks::fire(host, &call.caller, Event::Compact, call.args.clone()).await?.context),
+        "compacting" => {
+            return answer(hooks::fire(host, &call.caller, Event::Compact, call.args.clone()).await?.context);
+        }
         _ => return unknown(name),
     }
     answer(())

@@ -19,20 +19,36 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
         "config.get" => answer(host.config.get(&call.get::<String>("key")?)),
         "config.set" => {
             let (key, session_only) = (call.get::<String>("key")?, call.args["session"] == true);
-            ensure!(session_only || by_user(&key), "a key is saved only when the user types it; set it for the session");
+            ensure!(
+                session_only || by_user(&key),
+                "a key is saved only when the user types it; set it for the session"
+            );
             answer(host.config.set(&key, call.get::<Option<String>>("value")?.as_deref(), session_only)?)
         }
         "hooks.list" => {
             let catalog = host.scripts.catalog();
-            let scripted: Vec<_> = catalog.hooks.iter().map(|hook| json!({ "event": hook.event(), "name": hook.name })).collect();
+            let scripted: Vec<_> = catalog
+                .hooks
+                .iter()
+                .map(|hook| json!({ "event": hook.event(), "name": hook.name }))
+                .collect();
             Ok(json!({ "commands": *host.hooks.0.lock(), "scripts": scripted }))
         }
         "hooks.add" => {
             let hook = CommandHook { saved: false, ..call.all()? };
-            ensure!(matches!(hook.event, Event::BeforeTool | Event::AfterTool | Event::Stop), "a command hook is for pre-tool, post-tool or stop");
-            let is_as_typed = caller.nearest::<crate::gate::Typed>().is_some_and(|typed| typed.0.starts_with("/hooks") && typed.0.ends_with(&hook.command));
-            ensure!(is_as_typed && by_user("add"), "a command hook runs unconfined, so only the user adds one, with /hooks add");
-            answer(host.hooks.0.lock().push(hook))
+            ensure!(
+                matches!(hook.event, Event::BeforeTool | Event::AfterTool | Event::Stop),
+                "a command hook is for pre-tool, post-tool or stop"
+            );
+            let is_as_typed = caller
+                .nearest::<crate::gate::Typed>()
+                .is_some_and(|typed| typed.0.starts_with("/hooks") && typed.0.ends_with(&hook.command));
+            ensure!(
+                is_as_typed && by_user("add"),
+                "a command hook runs unconfined, so only the user adds one, with /hooks add"
+            );
+            host.hooks.0.lock().push(hook);
+            answer(())
         }
         "hooks.remove" => {
             let (place, mut hooks) = (call.get::<usize>("index")?, host.hooks.0.lock());
@@ -43,6 +59,9 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
             "version": env!("CARGO_PKG_VERSION"), "commit": option_env!("ORK_COMMIT"), "engine": ork_runtime::ENGINE,
             "channel": if cfg!(debug_assertions) { "debug" } else { "release" }, "releaseNotes": CHANGELOG.split("\n## ").nth(1),
         })),
+        "runtime.mounts" => {
+            Ok(host.mounts.all().iter().map(|mount| json!([mount.name, mount.rights])).collect())
+        }
         "runtime.health" => {
             let (catalog, confinement) = (host.scripts.catalog(), host.shell.backend(&host.settings));
             Ok(json!({

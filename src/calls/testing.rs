@@ -25,11 +25,17 @@ pub fn with_mocks(builder: Builder, parent: &Caller, script: &Arc<Script>) -> Bu
     let (script, caller) = (Arc::downgrade(script), parent.child(Kind::Step, "mock").start());
     let ask = move |method: &'static str, question: Value| {
         let (script, caller) = (script.upgrade(), caller.clone());
-        async move { script.ok_or_else(ork_runtime::Fault::cancelled)?.invoke::<Value>(&caller, method, &question).await }
+        async move {
+            script
+                .ok_or_else(ork_runtime::Fault::cancelled)?
+                .invoke::<Value>(&caller, method, &question)
+                .await
+        }
     };
     let ask_model = ask.clone();
     let model = move |request: &Request| {
-        let answer = ask_model("test.model", json!({ "messages": request.messages, "tools": request.tools.list }));
+        let answer =
+            ask_model("test.model", json!({ "messages": request.messages, "tools": request.tools.list }));
         async { Ok(serde_json::from_value(answer.await?)?) }.boxed()
     };
     let tool = move |name: &str, input: &Value| {
@@ -50,5 +56,7 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     let caller = builder.with::<Arc<dyn Console>>(capture.clone()).with(Attended).start();
     run_line(call.host, &caller, &text).await;
     line.tickets.wait().await;
-    Ok(json!({ "output": capture.output.lock().trim_end(), "log": capture.asides.lock().trim_end(), "exitCode": line.code(), "exited": line.exits() }))
+    Ok(
+        json!({ "output": capture.output.lock().trim_end(), "log": capture.asides.lock().trim_end(), "exitCode": line.code(), "exited": line.exits() }),
+    )
 }

@@ -10,7 +10,15 @@ use crate::tools::{self, AnyTool};
 pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     let (host, named) = (call.host, call.args["name"].as_str().unwrap_or(""));
     match name {
-        "call" => Ok(tools::invoke(host, &call.caller, &host.named_tool(named)?, call.args["input"].clone(), Origin::Script).await?.value),
+        "call" => Ok(tools::invoke(
+            host,
+            &call.caller,
+            &host.named_tool(named)?,
+            call.args["input"].clone(),
+            Origin::Script,
+        )
+        .await?
+        .value),
         "list" => {
             let row = |tool: &AnyTool| json!({ "name": tool.name(), "access": tool.access(), "builtIn": matches!(tool, AnyTool::BuiltIn(_)) });
             Ok(host.tools().iter().map(row).collect())

@@ -30,18 +30,27 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     match name {
         "list" => {
             let turn = |files: &[Checkpoint]| {
-                let paths: Vec<_> = files.iter().map(|each| &each.path).filter(|path| !path.is_empty()).collect();
+                let paths: Vec<_> =
+                    files.iter().map(|each| &each.path).filter(|path| !path.is_empty()).collect();
                 json!({ "at": files[0].turn, "shellRan": paths.len() < files.len(), "files": paths })
             };
             Ok(checkpoints.chunk_by(|a, b| a.turn == b.turn).map(turn).collect())
         }
         "diff" => {
-            let oldest: indexmap::IndexMap<_, _> = checkpoints.iter().filter(|each| !each.path.is_empty()).map(|each| (&each.path, &each.before)).collect();
+            let oldest: indexmap::IndexMap<_, _> = checkpoints
+                .iter()
+                .filter(|each| !each.path.is_empty())
+                .map(|each| (&each.path, &each.before))
+                .collect();
             let mut diff = String::new();
             for (path, before) in oldest {
                 let file = call.host.mounts.resolve_entry(path, WORKSPACE)?;
                 authorise(call, "file_read", Effect::Read(file.clone()), &file, String::new).await?;
-                diff += &tools::diff(path, before.as_ref().map_or(&[], |old| &old.bytes), &current(&file)?.unwrap_or_default());
+                diff += &tools::diff(
+                    path,
+                    before.as_ref().map_or(&[], |old| &old.bytes),
+                    &current(&file)?.unwrap_or_default(),
+                );
             }
             answer(diff)
         }
@@ -54,8 +63,15 @@ fn current(file: &Located) -> Result<Option<Vec<u8>>> {
     file.exists().then(|| file.read()).transpose()
 }
 
-async fn authorise(call: &Call, tool: &str, effect: Effect, file: &Located, diff: impl FnOnce() -> String) -> Result<()> {
-    let request = Request { tool, input: &json!({ "path": file.shown }), effects: &[effect], origin: Origin::Script };
+async fn authorise(
+    call: &Call,
+    tool: &str,
+    effect: Effect,
+    file: &Located,
+    diff: impl FnOnce() -> String,
+) -> Result<()> {
+    let request =
+        Request { tool, input: &json!({ "path": file.shown }), effects: &[effect], origin: Origin::Script };
     Ok(call.host.gate.authorise(&call.caller, &request, &file.shown, || Ok(Detail::Diff(diff()))).await?)
 }
 
@@ -67,10 +83,20 @@ async fn restore(call: &Call, newest_first: Vec<Checkpoint>) -> Result<Restored>
         } else {
             let file = call.host.mounts.resolve_entry(&path, WORKSPACE)?;
             let (now, old) = (current(&file).ok(), before.as_ref().map(|old| old.bytes.as_slice()));
-            let is_as_left = now.as_ref().is_some_and(|now| now.as_deref().map(words::digest) == after) && !done.kept.contains(&path);
+            let is_as_left = now.as_ref().is_some_and(|now| now.as_deref().map(words::digest) == after)
+                && !done.kept.contains(&path);
             if is_as_left {
-                let diff = || tools::diff(&path, &now.clone().flatten().unwrap_or_default(), old.unwrap_or_default());
-                authorise(call, "file_write", if old.is_some() { Effect::Write(file.clone()) } else { Effect::Delete(file.clone()) }, &file, diff).await?;
+                let diff = || {
+                    tools::diff(&path, &now.clone().flatten().unwrap_or_default(), old.unwrap_or_default())
+                };
+                authorise(
+                    call,
+                    "file_write",
+                    if old.is_some() { Effect::Write(file.clone()) } else { Effect::Delete(file.clone()) },
+                    &file,
+                    diff,
+                )
+                .await?;
                 match &before {
                     Some(old) => file.replace(Cursor::new(&old.bytes), Some(old.mode))?,
                     None if file.exists() => file.remove()?,

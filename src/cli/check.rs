@@ -27,10 +27,19 @@ pub fn add_roots(roots: &mut Roots, path: &Path) -> Result<()> {
     let path = path.canonicalize()?;
     let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
     let is_split = |folder: &&Path| folder.join("commands").is_dir() || folder.join("crews").is_dir();
-    let above = || folder.ancestors().take(3).find(|step| step.ends_with("commands") || step.ends_with("crews")).and_then(Path::parent);
+    let above = || {
+        folder
+            .ancestors()
+            .take(3)
+            .find(|step| step.ends_with("commands") || step.ends_with("crews"))
+            .and_then(Path::parent)
+    };
     let (commands, crews) = match Some(folder).filter(is_split).or_else(above) {
         Some(top) => (top.join("commands"), top.join("crews")),
-        None => (folder.into(), folder.parent().filter(|_| folder.join("crew.ork.ts").exists()).unwrap_or(folder).into()),
+        None => (
+            folder.into(),
+            folder.parent().filter(|_| folder.join("crew.ork.ts").exists()).unwrap_or(folder).into(),
+        ),
     };
     if commands.parent() != roots.builtin.as_deref() {
         roots.commands.push(commands);
@@ -44,15 +53,22 @@ impl Check {
     pub async fn run(self, flags: Flags) -> Result<u8> {
         let flags = flags.and(self.flags);
         let settings = flags.settings()?;
-        let is_trusted = trust::admit(&settings, flags.trust, false).is_ok_and(|trusted| trusted == Some(true));
+        let is_trusted =
+            trust::admit(&settings, flags.trust, false).is_ok_and(|trusted| trusted == Some(true));
         let (mut options, spares) = (flags.options(&settings)?, flags::spares(&settings, 1));
         options.trusted = true;
         self.paths.iter().try_for_each(|path| add_roots(&mut options.roots, path))?;
-        let host = flags::start(settings, options, Arc::new(Plain::new(Format::Reserved, false)), spares, None).await?;
+        let host =
+            flags::start(settings, options, Arc::new(Plain::new(Format::Reserved, false)), spares, None)
+                .await?;
         host.scripts.pool.spares().keep_warm();
         let catalog = host.scripts.catalog();
         let mut problems = catalog.errors.len() + catalog.warnings.len();
-        let own: Vec<_> = catalog.units.iter().filter(|unit| unit.file.url.starts_with("file:") && unit.broken.is_none()).collect();
+        let own: Vec<_> = catalog
+            .units
+            .iter()
+            .filter(|unit| unit.file.url.starts_with("file:") && unit.broken.is_none())
+            .collect();
         for unit in &own {
             if let Err(fault) = unit.check(host).await {
                 host.user.notice(Level::Error, &report::describe_in(&unit.file.url, &fault));
@@ -62,8 +78,14 @@ impl Check {
         // A project's own compiler is that project's code.
         let local = Some(Path::new("node_modules/.bin/tsc")).filter(|tsc| is_trusted && tsc.exists());
         let folders = if self.paths.is_empty() { vec![".orkeon".into()] } else { self.paths };
-        for config in folders.iter().map(|folder| folder.join("tsconfig.json")).filter(|config| config.exists()) {
-            match Command::new(local.unwrap_or(Path::new("tsc"))).args(["--noEmit", "--pretty", "false", "-p"]).arg(config).output() {
+        for config in
+            folders.iter().map(|folder| folder.join("tsconfig.json")).filter(|config| config.exists())
+        {
+            match Command::new(local.unwrap_or(Path::new("tsc")))
+                .args(["--noEmit", "--pretty", "false", "-p"])
+                .arg(config)
+                .output()
+            {
                 Ok(ran) if ran.status.success() => {}
                 Ok(ran) => {
                     let said = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
@@ -73,7 +95,11 @@ impl Check {
                 Err(_) => say("tsc is not installed, so types were not checked."),
             }
         }
-        say(&format!("Checked {}: {}.", count(own.len() + catalog.errors.len(), "script"), count(problems, "problem")));
+        say(&format!(
+            "Checked {}: {}.",
+            count(own.len() + catalog.errors.len(), "script"),
+            count(problems, "problem")
+        ));
         Ok(if problems == 0 { 0 } else { BAD_INPUT })
     }
 }

@@ -69,7 +69,9 @@ pub struct Flags {
 }
 
 fn folder(flag: &str, given: &Path) -> Result<PathBuf> {
-    given.canonicalize().ok().filter(|found| found.is_dir()).with_context(|| format!("{flag} {}: there is no such folder; create it, or leave the flag out", given.display()))
+    given.canonicalize().ok().filter(|found| found.is_dir()).with_context(|| {
+        format!("{flag} {}: there is no such folder; create it, or leave the flag out", given.display())
+    })
 }
 
 impl Flags {
@@ -105,19 +107,31 @@ impl Flags {
         let (home, project, plugins) = (&settings.home, &settings.project, &settings.plugins);
         let mut roots = Roots {
             builtin: self.builtin_dir.as_deref().map(|given| folder("--builtin-dir", given)).transpose()?,
-            commands: vec![follow(&home.join("commands"))?, project.join(".orkeon/commands"), project.join(".orca/commands")],
+            commands: vec![
+                follow(&home.join("commands"))?,
+                project.join(".orkeon/commands"),
+                project.join(".orca/commands"),
+            ],
             crews: vec![follow(&home.join("crews"))?, project.join(".orkeon/crews")],
         };
         for given in plugins.directory.iter().chain(&plugins.directories).filter(|_| plugins.enabled) {
             roots.commands.push(folder("Plugins", &settings.path(given))?);
         }
-        for (flag, given, list) in [("--commands-dir", &self.commands_dir, &mut roots.commands), ("--crews-dir", &self.crews_dir, &mut roots.crews)] {
+        for (flag, given, list) in [
+            ("--commands-dir", &self.commands_dir, &mut roots.commands),
+            ("--crews-dir", &self.crews_dir, &mut roots.crews),
+        ] {
             list.extend(given.iter().map(|given| folder(flag, given)).collect::<Result<Vec<_>>>()?);
         }
-        let log_folder = self.llm_log_path.clone().or_else(|| self.llm_log.then(|| settings.state().join("llm-logs")));
+        let log_folder =
+            self.llm_log_path.clone().or_else(|| self.llm_log.then(|| settings.state().join("llm-logs")));
         Ok(Options {
             roots,
-            mounts: self.mount.iter().map(|spec| Mount::parse(spec, |real| real.into())).collect::<Result<_>>()?,
+            mounts: self
+                .mount
+                .iter()
+                .map(|spec| Mount::parse(spec, |real| real.into()))
+                .collect::<Result<_>>()?,
             mode: self.mode,
             allow: self.allow.clone(),
             deny: self.deny.clone(),
@@ -133,11 +147,20 @@ impl Flags {
 
 /// Workers under the limits of the REPL and `-p`.
 pub fn spares(settings: &Settings, count: usize) -> Arc<Spares> {
-    Spares::new(settings.orkeon.cli.script_commands.limits.for_workers("Orkeon:Cli:ScriptCommands:Limits"), count)
+    Spares::new(
+        settings.orkeon.cli.script_commands.limits.for_workers("Orkeon:Cli:ScriptCommands:Limits"),
+        count,
+    )
 }
 
 /// `script` is a file that is run by its path.
-pub async fn start(settings: Settings, options: Options, console: Arc<dyn Console>, spares: Arc<Spares>, script: Option<&Path>) -> Result<&'static Host> {
+pub async fn start(
+    settings: Settings,
+    options: Options,
+    console: Arc<dyn Console>,
+    spares: Arc<Spares>,
+    script: Option<&Path>,
+) -> Result<&'static Host> {
     let host = Host::start(settings, options, console, spares)?;
     HOST.get_or_init(|| host);
     host.scripts.refresh(host).await;

@@ -25,9 +25,19 @@ pub fn today() -> String {
 
 pub fn start(folder: PathBuf, verbose: bool) {
     VERBOSE.store(verbose, Relaxed);
-    let writer = move || open(&folder).map_or(Box::new(std::io::sink()) as Box<dyn Write>, |file| Box::new(file));
-    let layer = tracing_subscriber::fmt::layer().with_writer(writer).with_target(false).with_level(false).log_internal_errors(false);
-    drop(tracing_subscriber::registry().with(layer).with(Targets::new().with_target("ork", tracing::Level::INFO)).try_init());
+    let writer =
+        move || open(&folder).map_or(Box::new(std::io::sink()) as Box<dyn Write>, |file| Box::new(file));
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(writer)
+        .with_target(false)
+        .with_level(false)
+        .log_internal_errors(false);
+    drop(
+        tracing_subscriber::registry()
+            .with(layer)
+            .with(Targets::new().with_target("ork", tracing::Level::INFO))
+            .try_init(),
+    );
 }
 
 fn open(folder: &Path) -> Option<File> {
@@ -38,5 +48,11 @@ fn open(folder: &Path) -> Option<File> {
         days.sort();
         days.iter().rev().skip(KEPT_DAYS - 1).for_each(|old| drop(std::fs::remove_file(old)));
     }
-    File::options().create(true).append(true).mode(0o600).open(path).ok().filter(|file| file.metadata().is_ok_and(|found| found.len() < MAX_DAY_BYTES))
+    File::options()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(path)
+        .ok()
+        .filter(|file| file.metadata().is_ok_and(|found| found.len() < MAX_DAY_BYTES))
 }

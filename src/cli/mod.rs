@@ -33,7 +33,10 @@ pub use logs::is_verbose;
 ///
 /// With no arguments, starts the REPL. There, /help lists the commands and other text goes to the assistant.
 #[derive(Parser)]
-#[command(name = "ork", after_help = "Exit codes: 0 done, 1 bad input, 2 the run failed, 3 untrusted folder, 130 cancelled.")]
+#[command(
+    name = "ork",
+    after_help = "Exit codes: 0 done, 1 bad input, 2 the run failed, 3 untrusted folder, 130 cancelled."
+)]
 struct Cli {
     /// Runs one request or slash command, and exits. Piped input is added to a request
     #[arg(short, long, visible_alias = "prompt", value_name = "TEXT", num_args = 0..=1, default_missing_value = "")]
@@ -86,7 +89,9 @@ struct Exit(u8, String);
 static TERMINAL: LazyLock<Option<termios::Termios>> = LazyLock::new(|| termios::tcgetattr(stdin()).ok());
 
 fn restore_terminal() {
-    let changed = |before: &&termios::Termios| termios::tcgetattr(stdin()).is_ok_and(|now| now.local_modes != before.local_modes);
+    let changed = |before: &&termios::Termios| {
+        termios::tcgetattr(stdin()).is_ok_and(|now| now.local_modes != before.local_modes)
+    };
     if let Some(before) = TERMINAL.as_ref().filter(changed) {
         let _ = termios::tcsetattr(stdin(), termios::OptionalActions::Now, before);
         drop(stderr().write_all(b"\x1b[?2004l\n"));
@@ -95,10 +100,14 @@ fn restore_terminal() {
 
 pub fn main() -> ! {
     let version: &str = format!("{} ({})", env!("CARGO_PKG_VERSION"), ork_runtime::ENGINE).leak();
-    let cli = Cli::command().version(version).try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| {
-        drop(error.print());
-        std::process::exit(if error.use_stderr() { BAD_INPUT.into() } else { 0 })
-    });
+    let cli = Cli::command()
+        .version(version)
+        .try_get_matches()
+        .and_then(|matches| Cli::from_arg_matches(&matches))
+        .unwrap_or_else(|error| {
+            drop(error.print());
+            std::process::exit(if error.use_stderr() { BAD_INPUT.into() } else { 0 })
+        });
     LazyLock::force(&TERMINAL);
     std::panic::set_hook(Box::new(|panic| {
         restore_terminal();
@@ -108,7 +117,9 @@ pub fn main() -> ! {
     raise_file_limit();
     // One thread, which lasts: workers die with the thread that spawned them.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let ended = runtime.map_err(Into::into).and_then(|runtime| Box::leak(Box::new(runtime)).block_on(until_signalled(cli)));
+    let ended = runtime
+        .map_err(Into::into)
+        .and_then(|runtime| Box::leak(Box::new(runtime)).block_on(until_signalled(cli)));
     restore_terminal();
     let code = ended.unwrap_or_else(|error| {
         drop(writeln!(stderr(), "Error: {}", safe(&format!("{error:#}"))));

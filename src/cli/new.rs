@@ -28,17 +28,26 @@ enum Kind {
 /// The script, and its test.
 macro_rules! template {
     ($kind:literal) => {
-        [include_str!(concat!("templates/", $kind, ".ts")), include_str!(concat!("templates/", $kind, ".test.ts"))]
+        [
+            include_str!(concat!("templates/", $kind, ".ts")),
+            include_str!(concat!("templates/", $kind, ".test.ts")),
+        ]
     };
 }
 
 impl New {
     pub fn run(self) -> Result<u8> {
         let (stem, project) = (self.name.replace('_', "-"), std::env::current_dir()?);
-        ensure!(crate::scripts::is_command_name(&stem), "the name {:?} must be lower case letters, digits and `-`, and start with a letter", self.name);
+        ensure!(
+            crate::scripts::is_command_name(&stem),
+            "the name {:?} must be lower case letters, digits and `-`, and start with a letter",
+            self.name
+        );
         let name = if self.kind == Kind::Tool { stem.replace('-', "_") } else { stem.clone() };
         let is_taken = match self.kind {
-            Kind::Command => builtins::ALL.iter().any(|builtin| builtin.definitions.contains(&format!("\"fields\":{{\"name\":\"{name}\""))),
+            Kind::Command => builtins::ALL
+                .iter()
+                .any(|builtin| builtin.definitions.contains(&format!("\"fields\":{{\"name\":\"{name}\""))),
             Kind::Tool => crate::tools::built_in(&crate::tools::canonical_name(&name)).is_some(),
             _ => false,
         };
@@ -46,19 +55,26 @@ impl New {
         let (texts, next) = match self.kind {
             Kind::Command => (template!("command"), format!("ork -p /{name}")),
             Kind::Crew => (template!("crew"), format!("ork run {name} --llm-mock")),
-            Kind::Tool => (template!("tool"), format!("ork -p '/debug-tool-call {name} {{\"path\": \"README.md\"}}'")),
+            Kind::Tool => {
+                (template!("tool"), format!("ork -p '/debug-tool-call {name} {{\"path\": \"README.md\"}}'"))
+            }
             Kind::Hook => (template!("hook"), "ork -p /hooks".into()),
         };
         let paths = match self.kind {
             Kind::Crew => ["crew.ork.ts", "crew.test.ts"].map(|file| format!(".orkeon/crews/{stem}/{file}")),
             _ => ["cmd", "test"].map(|suffix| format!(".orkeon/commands/{stem}.{suffix}.ts")),
         };
-        paths.iter().try_for_each(|path| if Path::new(path).exists() { Err(anyhow::anyhow!("{path} exists already")) } else { Ok(()) })?;
+        paths.iter().try_for_each(|path| {
+            if Path::new(path).exists() { Err(anyhow::anyhow!("{path} exists already")) } else { Ok(()) }
+        })?;
         // All that the folder will declare is then the user's own. A home directory holds other projects.
-        let is_own = trust::declared(&project).is_empty() && !std::env::home_dir().is_some_and(|home| home.starts_with(&project));
+        let is_own = trust::declared(&project).is_empty()
+            && !std::env::home_dir().is_some_and(|home| home.starts_with(&project));
         for (path, text) in paths.iter().zip(texts) {
             Path::new(path).parent().map(fs::create_dir_all).transpose()?;
-            File::create_new(path).and_then(|mut file| file.write_all(text.replace("NAME", &name).as_bytes())).with_context(|| format!("cannot write {path}"))?;
+            File::create_new(path)
+                .and_then(|mut file| file.write_all(text.replace("NAME", &name).as_bytes()))
+                .with_context(|| format!("cannot write {path}"))?;
             say(&format!("Wrote {path}"));
         }
         eject::write_types(Path::new(".orkeon"))?;

@@ -23,11 +23,14 @@ pub async fn print(flags: Flags, which: session::Which, text: String, format: Fo
     let (started, settings) = (Instant::now(), flags.settings()?);
     // A request needs a worker for /assistant and one for its crew. They start while the host does.
     let is_command = text.trim_start().starts_with('/');
-    let (spares, console) = (flags::spares(&settings, if is_command { 1 } else { 2 }), Arc::new(Plain::new(format, false)));
+    let (spares, console) =
+        (flags::spares(&settings, if is_command { 1 } else { 2 }), Arc::new(Plain::new(format, false)));
     let mut options = flags.options(&settings)?;
-    (options.trusted, options.wants_deltas) = (trust::admit(&settings, flags.trust, false)? == Some(true), format == Format::StreamJson);
+    (options.trusted, options.wants_deltas) =
+        (trust::admit(&settings, flags.trust, false)? == Some(true), format == Format::StreamJson);
     let host = flags::start(settings, options, console.clone(), spares, None).await?;
-    let request = if is_command { text } else { with_piped_input(host, if text == "-" { "" } else { &text })? };
+    let request =
+        if is_command { text } else { with_piped_input(host, if text == "-" { "" } else { &text })? };
     ensure!(!request.trim().is_empty(), "-p needs a request: give it as an argument, or pipe it in");
     // Text may come from anywhere, so only a slash command counts as typed by the user.
     let (builder, line) = Line::open(&host.user, is_command.then_some(&request));
@@ -39,7 +42,10 @@ pub async fn print(flags: Flags, which: session::Which, text: String, format: Fo
     };
     cancellable(&caller, run).await?;
     session::close(host).await;
-    let (code, usage) = (if caller.has_ended() { command::CANCELLED } else { line.code() }, host.models.ledger.totals().all.usage);
+    let (code, usage) = (
+        if caller.has_ended() { command::CANCELLED } else { line.code() },
+        host.models.ledger.totals().all.usage,
+    );
     let changed = if format == Format::Text { Vec::new() } else { host.session.changed_files() };
     console.finish(json!({
         "type": "result", "success": code == 0, "exit_code": code, "session_id": host.session.id(), "duration_ms": started.elapsed().as_millis(),
@@ -58,6 +64,10 @@ fn with_piped_input(host: &Host, text: &str) -> Result<String> {
         return Ok(text.into());
     }
     input.lock().take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_INPUT_BYTES, "the piped input is larger than {} MiB; name the file in the request instead", MAX_INPUT_BYTES >> 20);
+    ensure!(
+        bytes.len() as u64 <= MAX_INPUT_BYTES,
+        "the piped input is larger than {} MiB; name the file in the request instead",
+        MAX_INPUT_BYTES >> 20
+    );
     Ok(format!("{text}\n\n{}", encoding_rs::UTF_8.decode(&bytes).0).trim().into())
 }

@@ -43,13 +43,19 @@ impl Rules {
 }
 
 async fn check(flags: Flags, tool: &str, json: &str) -> Result<()> {
-    let (settings, input) = (flags.settings()?, serde_json::from_str(json).context("the arguments are not JSON")?);
+    let (settings, input) =
+        (flags.settings()?, serde_json::from_str(json).context("the arguments are not JSON")?);
     let (mut options, spares) = (flags.options(&settings)?, flags::spares(&settings, 0));
     options.trusted = trust::admit(&settings, flags.trust, false)? == Some(true);
-    let host = flags::start(settings, options, Arc::new(Plain::new(Format::Reserved, false)), spares, None).await?;
+    let host =
+        flags::start(settings, options, Arc::new(Plain::new(Format::Reserved, false)), spares, None).await?;
     let line = match tools::explain(host, &host.named_tool(tool)?, input) {
-        Ok(decision) => format!("{} because {}", json!(decision.verdict).as_str().unwrap_or(""), decision.reason),
-        Err(error) if format!("{error:#}").contains("outside the mounts") => format!("deny because {error:#}"),
+        Ok(decision) => {
+            format!("{} because {}", json!(decision.verdict).as_str().unwrap_or(""), decision.reason)
+        }
+        Err(error) if format!("{error:#}").contains("outside the mounts") => {
+            format!("deny because {error:#}")
+        }
         Err(error) => return Err(error),
     };
     say(&line);
@@ -61,12 +67,26 @@ async fn log(flags: Flags, count: u32, as_json: bool) -> Result<()> {
     let store = Store::new(&flags.settings()?.state(), |_| {});
     let read = |row: &rusqlite::Row| {
         let at = ("at".into(), json!(jiff::Timestamp::from_millisecond(row.get("at")?).ok()));
-        [Ok(at)].into_iter().chain(COLUMNS.map(|name| Ok((name.into(), json!(row.get::<_, Option<String>>(name)?))))).collect()
+        [Ok(at)]
+            .into_iter()
+            .chain(COLUMNS.map(|name| Ok((name.into(), json!(row.get::<_, Option<String>>(name)?)))))
+            .collect()
     };
-    let list = move |db: &rusqlite::Connection| Ok(db.prepare("SELECT * FROM audit ORDER BY id DESC LIMIT ?")?.query_map([count], read)?.collect::<Result<_, _>>()?);
+    let list = move |db: &rusqlite::Connection| {
+        Ok(db
+            .prepare("SELECT * FROM audit ORDER BY id DESC LIMIT ?")?
+            .query_map([count], read)?
+            .collect::<Result<_, _>>()?)
+    };
     let rows: Vec<Map<String, Value>> = store.run(list).await?;
     for row in rows.into_iter().rev() {
-        let cells = || row.values().filter_map(Value::as_str).map(|cell| cell.escape_debug().to_string()).collect::<Vec<_>>().join("  ");
+        let cells = || {
+            row.values()
+                .filter_map(Value::as_str)
+                .map(|cell| cell.escape_debug().to_string())
+                .collect::<Vec<_>>()
+                .join("  ")
+        };
         say(&if as_json { json!(row).to_string() } else { cells() });
     }
     Ok(())

@@ -58,7 +58,11 @@ impl Run {
         let spares = Spares::new(settings.orkeon.scripting.limits.for_workers("Orkeon:Scripting:Limits"), 1);
         let (inputs, file, mut options) = (self.inputs()?, script_file(name)?, flags.options(&settings)?);
         options.trusted = trust::admit(&settings, flags.trust, false)? == Some(true);
-        options.mounts.extend(file.as_ref().and_then(|file| file.parent()).map(|folder| Mount::implied("/script", folder, Rights::ReadOnly)));
+        options.mounts.extend(
+            file.as_ref()
+                .and_then(|file| file.parent())
+                .map(|folder| Mount::implied("/script", folder, Rights::ReadOnly)),
+        );
         let console = Arc::new(Plain::new(Format::Reserved, false));
         let host = flags::start(settings, options, console.clone(), spares, file.as_deref()).await?;
         if self.list_tools {
@@ -70,9 +74,20 @@ impl Run {
             None => Crew::named(host, name)?,
         };
         host.scripts.protect_imports_of(host, &found.url).await;
-        let variable = |pair: &String| pair.split_once('=').map(|(key, value)| (key.into(), value.into())).with_context(|| format!("-V {pair}: write KEY=VALUE"));
+        let variable = |pair: &String| {
+            pair.split_once('=')
+                .map(|(key, value)| (key.into(), value.into()))
+                .with_context(|| format!("-V {pair}: write KEY=VALUE"))
+        };
         let variables = self.variables.iter().map(variable).collect::<Result<_>>()?;
-        let crew = Crew { may_be_declarative: true, validates: self.validate, mocks: self.test, skips_decisions: self.no_decision, variables, ..found };
+        let crew = Crew {
+            may_be_declarative: true,
+            validates: self.validate,
+            mocks: self.test,
+            skips_decisions: self.no_decision,
+            variables,
+            ..found
+        };
         let (builder, line) = Line::open(&host.user, None);
         let caller = builder.with(Attended).start();
         let run = async {
@@ -87,7 +102,13 @@ impl Run {
         match ran {
             Ok(_) if self.validate => say("VALIDATION OK"),
             Ok(done) if done.declarative => say(&format!("=== Crew Output ===\n{}", done.summary)),
-            Ok(done) => say(&done.note.map_or(json!({ "result": done.result }), |note| json!({ "result": done.result, "note": note })).to_string()),
+            Ok(done) => say(&done
+                .note
+                .map_or(
+                    json!({ "result": done.result }),
+                    |note| json!({ "result": done.result, "note": note }),
+                )
+                .to_string()),
             Err(fault) => {
                 // The last line is the reason alone, for programs that read it.
                 let (whole, reason) = (report::describe(&fault), fault.message.replace('\n', " "));
@@ -103,7 +124,8 @@ impl Run {
     }
 
     fn inputs(&self) -> Result<Option<Value>> {
-        let given = self.inputs.as_ref().map(|text| serde_json::from_str(text).context("--inputs is not JSON"));
+        let given =
+            self.inputs.as_ref().map(|text| serde_json::from_str(text).context("--inputs is not JSON"));
         given.or_else(|| self.inputs_file.as_deref().map(edit::read)).transpose()
     }
 }
@@ -115,6 +137,10 @@ fn script_file(given: &str) -> Result<Option<PathBuf>> {
     }
     let path = PathBuf::from(given);
     let file = if path.is_dir() { path.join("crew.ork.ts") } else { path };
-    ensure!(file.is_file(), "script not found: {}; give a .ork.ts file, or the name of a crew", file.display());
+    ensure!(
+        file.is_file(),
+        "script not found: {}; give a .ork.ts file, or the name of a crew",
+        file.display()
+    );
     Ok(Some(file.canonicalize()?))
 }

@@ -52,17 +52,24 @@ async fn choose(host: &Host) -> Result<String> {
         let time = each.updated.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M");
         say(&format!("{:>3}. {time}  {}  {} messages  {}", place + 1, each.id, each.messages, each.title));
     }
-    let answer = ask("Which one? [1]").ok_or(Exit(FAILED, "give one of these as --resume NUMBER or --resume ID".into()))?;
+    let answer = ask("Which one? [1]")
+        .ok_or(Exit(FAILED, "give one of these as --resume NUMBER or --resume ID".into()))?;
     Ok(if answer.is_empty() { "1".into() } else { answer })
 }
 
 pub async fn repl(flags: Flags, which: Which) -> Result<u8> {
     let settings = flags.settings()?;
     let mut options = flags.options(&settings)?;
-    let has_terminal = stdin().is_terminal() && stdout().is_terminal() && !std::env::var("TERM").is_ok_and(|term| term == "dumb");
+    let has_terminal = stdin().is_terminal()
+        && stdout().is_terminal()
+        && !std::env::var("TERM").is_ok_and(|term| term == "dumb");
     let Some(trusted) = trust::admit(&settings, flags.trust, true)? else { return Ok(0) };
     options.trusted = trusted;
-    let (terminal, plain, spares) = (Arc::new(Terminal::default()), Arc::new(Plain::new(Format::Text, true)), flags::spares(&settings, 0));
+    let (terminal, plain, spares) = (
+        Arc::new(Terminal::default()),
+        Arc::new(Plain::new(Format::Text, true)),
+        flags::spares(&settings, 0),
+    );
     if has_terminal {
         style::set_theme(settings.orkeon.cli.tui.theme);
     }
@@ -90,10 +97,18 @@ pub async fn repl(flags: Flags, which: Which) -> Result<u8> {
 }
 
 async fn start_script(host: &'static Host) -> Result<()> {
-    let Some(given) = host.settings.orkeon.cli.session.start_script.as_ref().filter(|given| !given.is_empty()) else { return Ok(()) };
+    let Some(given) =
+        host.settings.orkeon.cli.session.start_script.as_ref().filter(|given| !given.is_empty())
+    else {
+        return Ok(());
+    };
     // Not a path in the workspace, which would run whatever a clone has there.
-    let file = host.settings.path(given).canonicalize().with_context(|| format!("there is no file {given}"))?;
+    let file =
+        host.settings.path(given).canonicalize().with_context(|| format!("there is no file {given}"))?;
     let crew = Crew { name: "start".into(), url: imports::url_of(&file), ..Crew::default() };
     host.scripts.protect_imports_of(host, &crew.url).await;
-    crew.run(host, &host.user, None).await.map(drop).map_err(|fault| anyhow::anyhow!(report::describe(&fault)))
+    crew.run(host, &host.user, None)
+        .await
+        .map(drop)
+        .map_err(|fault| anyhow::anyhow!(report::describe(&fault)))
 }

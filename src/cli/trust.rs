@@ -30,7 +30,9 @@ impl Trust {
             return Ok(0);
         };
         let given = std::path::absolute(folder.as_deref().unwrap_or(".".as_ref()))?;
-        let real = given.canonicalize().or_else(|error| if matches!(self, Self::Remove { .. }) { Ok(given.clone()) } else { Err(error) });
+        let real = given.canonicalize().or_else(|error| {
+            if matches!(self, Self::Remove { .. }) { Ok(given.clone()) } else { Err(error) }
+        });
         let real = real.with_context(|| format!("there is no folder {}", given.display()))?;
         if !matches!(self, Self::Check { .. }) {
             store.set(&real, matches!(self, Self::Add { .. }))?;
@@ -47,7 +49,8 @@ impl Trust {
 
 /// Whether the project is known to be trusted; one that declares nothing need not be. `None` if the user says no.
 pub fn admit(settings: &Settings, by_flag: bool, may_ask: bool) -> Result<Option<bool>> {
-    let is = |name: &str, value: &str| settings::variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
+    let is =
+        |name: &str, value: &str| settings::variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
     let is_granted = by_flag || (is("ORKEON_CODE_TRUST", "1") && is("CI", "true"));
     let (declared, store) = (trust::declared(&settings.project).join(", "), TrustStore::new(&settings.home));
     if is_granted || declared.is_empty() {
@@ -60,6 +63,10 @@ pub fn admit(settings: &Settings, by_flag: bool, may_ask: bool) -> Result<Option
     match may_ask.then(|| confirm(&format!("{found}.\nTrust this folder?"))).flatten() {
         Some(true) => store.set(&settings.project, true).map(|()| Some(true)),
         Some(false) => Ok(None),
-        None => Err(Exit(UNTRUSTED, format!("this folder is not trusted: {found}; run `ork trust add`, or give --trust")).into()),
+        None => Err(Exit(
+            UNTRUSTED,
+            format!("this folder is not trusted: {found}; run `ork trust add`, or give --trust"),
+        )
+        .into()),
     }
 }

@@ -25,17 +25,24 @@ impl Console for Capture {
     fn show(&self, caller: &Caller, event: Event<'_>) {
         let (kept, text) = match (&event, &self.outer) {
             (Event::Text(text), _) => (&self.output, text.to_string()),
-            (Event::Markdown(text) | Event::Diff(text), _) => (&self.output, format!("{}\n", text.trim_end_matches('\n'))),
+            (Event::Markdown(text) | Event::Diff(text), _) => {
+                (&self.output, format!("{}\n", text.trim_end_matches('\n')))
+            }
             (Event::Delta(_), _) => return,
             (Event::Notice(super::Level::Error, text), Some(_)) => (&self.asides, format!("{text}\n")),
             (_, Some(outer)) => return outer.console().show(caller, event),
             (_, None) => (&self.asides, super::lines::aside(&event, "", 200).unwrap_or_default()),
         };
-        Some(kept.lock()).filter(|kept| kept.len() < MAX_BYTES).into_iter().for_each(|mut kept| kept.push_str(&text));
+        Some(kept.lock())
+            .filter(|kept| kept.len() < MAX_BYTES)
+            .into_iter()
+            .for_each(|mut kept| kept.push_str(&text));
     }
 
     fn interactive(&self) -> bool {
-        self.outer.as_ref().map_or_else(|| !self.answers.lock().is_empty(), |outer| outer.console().interactive())
+        self.outer
+            .as_ref()
+            .map_or_else(|| !self.answers.lock().is_empty(), |outer| outer.console().interactive())
     }
 
     fn streams(&self) -> bool {

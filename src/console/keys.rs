@@ -29,7 +29,10 @@ pub struct Keyboard {
 impl Keyboard {
     pub fn open() -> std::io::Result<Self> {
         let name = termios::ttyname(stdin(), Vec::new())?;
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(name.to_string_lossy().as_ref())?;
+        let file = File::options()
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+            .open(name.to_string_lossy().as_ref())?;
         // SAFETY: the file owns its descriptor, and is never replaced.
         let (terminal, before) = (unsafe { AsyncFd::register(file) }?, termios::tcgetattr(stdin())?);
         let mut raw = before.clone();

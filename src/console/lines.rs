@@ -17,7 +17,9 @@ pub fn aside(event: &Event, label: &str, width: usize) -> Option<String> {
             let room = width.saturating_sub(label.len() + name.len() + 4).max(12);
             format!("{} {}", paint(CYAN, &format!("• {}", safe(name))), brief(&safe(subject), room))
         }
-        Event::ToolResult { ok: false, output, .. } => paint(RED, &format!("  {}", brief(&safe(output), 600))),
+        Event::ToolResult { ok: false, output, .. } => {
+            paint(RED, &format!("  {}", brief(&safe(output), 600)))
+        }
         Event::ToolResult { diff: Some(diff), .. } => {
             let diff = safe(diff);
             let mut lines: Vec<_> = diff.lines().skip(2).map(String::from).collect();

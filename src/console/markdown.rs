@@ -17,7 +17,8 @@ const MAX_HIGHLIGHTED_BYTES: usize = 40_000;
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_no_newlines);
 static THEMES: LazyLock<EmbeddedLazyThemeSet> = LazyLock::new(two_face::theme::extra);
 /// This theme names the terminal's own colours, so it suits a light background and a dark one.
-static HIGHLIGHTER: LazyLock<Highlighter> = LazyLock::new(|| Highlighter::new(THEMES.get(EmbeddedThemeName::Ansi)));
+static HIGHLIGHTER: LazyLock<Highlighter> =
+    LazyLock::new(|| Highlighter::new(THEMES.get(EmbeddedThemeName::Ansi)));
 
 #[derive(Default)]
 pub struct Markdown {
@@ -33,12 +34,17 @@ impl Markdown {
         let text = line.trim_start();
         let marks = &text[..text.len() - text.trim_start_matches(['`', '~']).len()];
         match &self.fence {
-            Some(fence) if marks.starts_with(fence) && text.trim_end() == marks => (self.fence, self.code) = (None, None),
+            Some(fence) if marks.starts_with(fence) && text.trim_end() == marks => {
+                (self.fence, self.code) = (None, None)
+            }
             Some(_) => return self.highlight(line),
             None if marks.len() >= 3 && !text[marks.len()..].contains('`') => {
-                let language = Some(text[marks.len()..].trim()).filter(|language| !language.is_empty() && style::theme() != Theme::None);
+                let language = Some(text[marks.len()..].trim())
+                    .filter(|language| !language.is_empty() && style::theme() != Theme::None);
                 let syntax = language.and_then(|language| SYNTAXES.find_syntax_by_token(language));
-                self.code = syntax.map(|syntax| (ParseState::new(syntax), HighlightState::new(&HIGHLIGHTER, ScopeStack::new())));
+                self.code = syntax.map(|syntax| {
+                    (ParseState::new(syntax), HighlightState::new(&HIGHLIGHTER, ScopeStack::new()))
+                });
                 self.fence = Some(marks.into());
             }
             None => return prose(line, width),
@@ -68,12 +74,16 @@ fn prose(line: &str, width: usize) -> String {
         "-" | "*" | "+" => ("• ".into(), inline(rest)),
         ">" => ("│ ".into(), inline(rest)),
         _ if is_number => (format!("{marker} "), inline(rest)),
-        _ if !marker.is_empty() && marker.bytes().all(|byte| byte == b'#') => (String::new(), paint(BOLD, &inline(rest))),
+        _ if !marker.is_empty() && marker.bytes().all(|byte| byte == b'#') => {
+            (String::new(), paint(BOLD, &inline(rest)))
+        }
         _ if text.starts_with('|') => return line.into(),
         _ => (String::new(), inline(text)),
     };
-    let (first, later) = (format!("{indent}{marker}"), format!("{indent}{}", " ".repeat(marker.chars().count())));
-    let options = textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let (first, later) =
+        (format!("{indent}{marker}"), format!("{indent}{}", " ".repeat(marker.chars().count())));
+    let options =
+        textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(&body, options.initial_indent(&first).subsequent_indent(&later))
 }
 

@@ -61,7 +61,9 @@ impl Caller {
 
     /// `[t2] ` for the work of a background ticket.
     fn label(&self) -> String {
-        self.ticket().filter(|_| self.nearest::<Foreground>().is_none()).map_or(String::new(), |ticket| format!("[{ticket}] "))
+        self.ticket()
+            .filter(|_| self.nearest::<Foreground>().is_none())
+            .map_or(String::new(), |ticket| format!("[{ticket}] "))
     }
 }
 
@@ -94,10 +96,23 @@ pub enum Event<'a> {
     Delta(&'a str),
     Reasoning(&'a str),
     /// The request has ended, well or not.
-    ReplyEnd { tokens: Option<u64> },
+    ReplyEnd {
+        tokens: Option<u64>,
+    },
     /// `subject` is the call's main argument.
-    ToolCall { id: &'a str, name: &'a str, subject: &'a str, input: &'a Value },
-    ToolResult { id: &'a str, name: &'a str, ok: bool, output: &'a str, diff: Option<&'a str> },
+    ToolCall {
+        id: &'a str,
+        name: &'a str,
+        subject: &'a str,
+        input: &'a Value,
+    },
+    ToolResult {
+        id: &'a str,
+        name: &'a str,
+        ok: bool,
+        output: &'a str,
+        diff: Option<&'a str>,
+    },
     /// A message from ork itself, or a script's log line. Never part of the answer.
     Notice(Level, &'a str),
     Progress(&'a Progress),
@@ -106,11 +121,28 @@ pub enum Event<'a> {
 
 #[derive(Clone, Debug)]
 pub enum Question {
-    Text { message: String, default: Option<String>, secret: bool },
-    Confirm { message: String, default: bool },
-    Select { message: String, choices: Vec<Choice>, default: Option<usize>, several: bool },
+    Text {
+        message: String,
+        default: Option<String>,
+        secret: bool,
+    },
+    Confirm {
+        message: String,
+        default: bool,
+    },
+    Select {
+        message: String,
+        choices: Vec<Choice>,
+        default: Option<usize>,
+        several: bool,
+    },
     /// The gate's question. `always` is the rule that the answer "always" would save.
-    Approval { tool: String, reason: String, detail: Detail, always: Option<String> },
+    Approval {
+        tool: String,
+        reason: String,
+        detail: Detail,
+        always: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug)]

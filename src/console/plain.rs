@@ -67,7 +67,8 @@ impl Plain {
         let mut state = self.state.lock();
         self.end_line(&mut state);
         if matches!(self.format, Format::Json | Format::StreamJson) {
-            (fields["response"], fields["tool_calls"]) = (state.response.trim_end().into(), json!(state.calls));
+            (fields["response"], fields["tool_calls"]) =
+                (state.response.trim_end().into(), json!(state.calls));
             fields["error"] = json!(state.errors.last().filter(|_| fields["success"] == false));
             print_json(&fields);
         }
@@ -100,12 +101,20 @@ fn print_json(value: &Value) {
 
 fn as_json(event: &Event) -> Option<Value> {
     Some(match *event {
-        Event::Text(text) | Event::Markdown(text) | Event::Diff(text) => json!({ "type": "text", "text": text }),
+        Event::Text(text) | Event::Markdown(text) | Event::Diff(text) => {
+            json!({ "type": "text", "text": text })
+        }
         Event::Delta(text) => json!({ "type": "delta", "text": text }),
         Event::Reasoning(text) => json!({ "type": "reasoning", "text": text }),
-        Event::ToolCall { id, name, input, .. } => json!({ "type": "tool_call", "id": id, "name": name, "arguments": input }),
-        Event::ToolResult { id, name, ok, output, .. } => json!({ "type": "tool_result", "id": id, "name": name, "is_error": !ok, "result": output }),
-        Event::Notice(level, text) if level > Level::Debug => json!({ "type": "notice", "level": level, "text": text }),
+        Event::ToolCall { id, name, input, .. } => {
+            json!({ "type": "tool_call", "id": id, "name": name, "arguments": input })
+        }
+        Event::ToolResult { id, name, ok, output, .. } => {
+            json!({ "type": "tool_result", "id": id, "name": name, "is_error": !ok, "result": output })
+        }
+        Event::Notice(level, text) if level > Level::Debug => {
+            json!({ "type": "notice", "level": level, "text": text })
+        }
         Event::Progress(progress) => json!({ "type": "progress", "progress": progress }),
         _ => return None,
     })
@@ -137,14 +146,22 @@ impl Console for Plain {
                 self.write(state, text);
                 self.end_line(state);
             }
-            Event::ToolCall { id, name, input, .. } if is_json => state.calls.push(json!({ "id": id, "name": name, "arguments": input })),
+            Event::ToolCall { id, name, input, .. } if is_json => {
+                state.calls.push(json!({ "id": id, "name": name, "arguments": input }))
+            }
             Event::ToolResult { id, ok, output, .. } => {
                 let call = state.calls.iter_mut().rfind(|call| call["id"] == id);
-                call.into_iter().for_each(|call| (call["result"], call["is_error"]) = (output.into(), (!ok).into()));
+                call.into_iter()
+                    .for_each(|call| (call["result"], call["is_error"]) = (output.into(), (!ok).into()));
             }
             Event::Notice(Level::Error, text) if is_json => state.errors.push(text.into()),
             Event::Progress(progress) if progress.done || progress.step.unwrap_or(0) == 0 => {
-                drop(writeln!(stderr(), "{label}{}{}", lines::progress(progress), if progress.done { " done" } else { "" }));
+                drop(writeln!(
+                    stderr(),
+                    "{label}{}{}",
+                    lines::progress(progress),
+                    if progress.done { " done" } else { "" }
+                ));
             }
             _ => {}
         }
@@ -168,7 +185,8 @@ impl Console for Plain {
     fn ask<'a>(&'a self, caller: &'a Caller, question: Question) -> BoxFuture<'a, Option<Answer>> {
         static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
         let ask = async move {
-            let may_be_piped = self.is_repl && !matches!(question, Question::Approval { .. }) && caller.label().is_empty();
+            let may_be_piped =
+                self.is_repl && !matches!(question, Question::Approval { .. }) && caller.label().is_empty();
             if !self.interactive() && !may_be_piped {
                 return None;
             }

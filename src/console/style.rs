@@ -16,7 +16,8 @@ pub const CYAN: &str = "36";
 static THEME: AtomicU8 = AtomicU8::new(Theme::None as u8);
 
 pub fn set_theme(theme: Theme) {
-    let is_refused = crate::settings::variable("NO_COLOR").is_some() || std::env::var("TERM").is_ok_and(|term| term == "dumb");
+    let is_refused = crate::settings::variable("NO_COLOR").is_some()
+        || std::env::var("TERM").is_ok_and(|term| term == "dumb");
     THEME.store(if is_refused { Theme::None } else { theme } as u8, Relaxed);
 }
 
@@ -25,16 +26,23 @@ pub fn theme() -> Theme {
 }
 
 pub fn paint(style: &str, text: &str) -> String {
-    if theme() == Theme::None || text.is_empty() { text.into() } else { format!("\x1b[{style}m{text}\x1b[0m") }
+    if theme() == Theme::None || text.is_empty() {
+        text.into()
+    } else {
+        format!("\x1b[{style}m{text}\x1b[0m")
+    }
 }
 
 /// Without what could steer a terminal. A carriage return stays only before a line feed.
 pub fn safe(text: &str) -> Cow<'_, str> {
-    if !text.bytes().any(|byte| (byte < 32 && byte != b'\n' && byte != b'\t') || byte == 0x7f || byte == 0xc2) {
+    if !text.bytes().any(|byte| (byte < 32 && byte != b'\n' && byte != b'\t') || byte == 0x7f || byte == 0xc2)
+    {
         return text.into();
     }
     let text = without_escapes(text);
-    let keeps = |&(at, found): &(usize, char)| !found.is_control() || matches!(found, '\n' | '\t') || text[at..].starts_with("\r\n");
+    let keeps = |&(at, found): &(usize, char)| {
+        !found.is_control() || matches!(found, '\n' | '\t') || text[at..].starts_with("\r\n")
+    };
     text.char_indices().filter(keeps).map(|(_, found)| found).collect()
 }
 
@@ -42,7 +50,9 @@ pub fn safe(text: &str) -> Cow<'_, str> {
 pub fn visible(text: &str) -> String {
     let hides = |found: char| matches!(found, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
     let is_plain = |found: char| matches!(found, '\n' | '\t') || !(found.is_control() || hides(found));
-    text.chars().map(|found| if is_plain(found) { found.to_string() } else { found.escape_default().to_string() }).collect()
+    text.chars()
+        .map(|found| if is_plain(found) { found.to_string() } else { found.escape_default().to_string() })
+        .collect()
 }
 
 pub fn diff(text: &str) -> String {

@@ -91,7 +91,9 @@ impl Screen {
     /// Scrolls `lines` in above the live area, and draws that anew.
     fn print(&mut self, lines: &str) {
         if let Some(printer) = &self.printer {
-            return drop(Some(lines).filter(|lines| !lines.is_empty()).map(|lines| printer.send(lines.into())));
+            return drop(
+                Some(lines).filter(|lines| !lines.is_empty()).map(|lines| printer.send(lines.into())),
+            );
         }
         let (width, height) = size();
         // A pane that has shrunk has wrapped the rows.
@@ -111,17 +113,30 @@ impl Screen {
     fn live_rows(&self, width: usize, height: usize) -> Vec<(String, usize)> {
         let Some(elapsed) = self.busy_since.map(|since| since.elapsed()) else { return Vec::new() };
         if let Some(open) = &self.question {
-            return last_rows(&format!("? {}", if open.question.is_secret() { "" } else { &self.typed }), width, 2);
+            return last_rows(
+                &format!("? {}", if open.question.is_secret() { "" } else { &self.typed }),
+                width,
+                2,
+            );
         }
-        let unfinished = self.streams.get("").map(|stream| &stream.unfinished).filter(|text| !text.is_empty());
-        let mut rows = unfinished.map_or(Vec::new(), |text| last_rows(text, width, LIVE_ROWS.min(height - 3)));
+        let unfinished =
+            self.streams.get("").map(|stream| &stream.unfinished).filter(|text| !text.is_empty());
+        let mut rows =
+            unfinished.map_or(Vec::new(), |text| last_rows(text, width, LIVE_ROWS.min(height - 3)));
         if elapsed >= FRAME {
             let tokens = if self.tokens > 0 { format!(" · {} tokens", self.tokens) } else { String::new() };
             let spinner = SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
             let status = format!("{spinner} {}s{tokens} {}", elapsed.as_secs(), self.activity);
-            rows.extend(last_rows(&status, width, usize::MAX).into_iter().take(1).map(|(row, cells)| (paint(DIM, &row), cells)));
+            rows.extend(
+                last_rows(&status, width, usize::MAX)
+                    .into_iter()
+                    .take(1)
+                    .map(|(row, cells)| (paint(DIM, &row), cells)),
+            );
         }
-        rows.extend(last_rows(&format!("» {}", self.typed), width, 2).into_iter().filter(|_| !self.typed.is_empty()));
+        rows.extend(
+            last_rows(&format!("» {}", self.typed), width, 2).into_iter().filter(|_| !self.typed.is_empty()),
+        );
         rows
     }
 
@@ -129,21 +144,34 @@ impl Screen {
     fn add(&mut self, label: &str, text: &str, is_markdown: bool) -> String {
         let differs = self.streams.get(label).is_some_and(|stream| stream.markdown.is_some() != is_markdown);
         let mut lines = if differs { self.close(label) } else { String::new() };
-        let stream = self.streams.entry(label.into()).or_insert_with(|| Stream { markdown: is_markdown.then(Markdown::default), ..Stream::default() });
+        let stream = self
+            .streams
+            .entry(label.into())
+            .or_insert_with(|| Stream { markdown: is_markdown.then(Markdown::default), ..Stream::default() });
         let (text, mut width) = (safe(text), None);
         for piece in text.split_inclusive('\n') {
             stream.unfinished += piece;
             if piece.ends_with('\n') {
                 let line = std::mem::take(&mut stream.unfinished);
-                let (line, width) = (line.trim_end_matches(['\r', '\n']), *width.get_or_insert_with(|| size().0.saturating_sub(label.len())));
-                lines += &format!("{label}{}\n", stream.markdown.as_mut().map_or(line.into(), |markdown| markdown.render(line, width)));
+                let (line, width) = (
+                    line.trim_end_matches(['\r', '\n']),
+                    *width.get_or_insert_with(|| size().0.saturating_sub(label.len())),
+                );
+                lines += &format!(
+                    "{label}{}\n",
+                    stream.markdown.as_mut().map_or(line.into(), |markdown| markdown.render(line, width))
+                );
             }
         }
         lines
     }
 
     fn close(&mut self, label: &str) -> String {
-        let open = self.streams.get(label).filter(|stream| !stream.unfinished.is_empty()).map(|stream| stream.markdown.is_some());
+        let open = self
+            .streams
+            .get(label)
+            .filter(|stream| !stream.unfinished.is_empty())
+            .map(|stream| stream.markdown.is_some());
         let rest = open.map_or(String::new(), |is_markdown| self.add(label, "\n", is_markdown));
         self.streams.remove(label);
         rest
@@ -151,9 +179,16 @@ impl Screen {
 
     /// False if the line is no answer: there is no question, or the line was begun before it.
     fn answer(&mut self, line: &str, begun: Instant) -> bool {
-        let is_command = |open: &Open| line.starts_with('/') && !matches!(open.question, Question::Text { .. });
-        let Some(open) = self.question.take_if(|open| begun >= open.since && !is_command(open)) else { return false };
-        let echo = if self.busy_since.is_some() { format!("? {}\n", if open.question.is_secret() { "".into() } else { safe(line) }) } else { String::new() };
+        let is_command =
+            |open: &Open| line.starts_with('/') && !matches!(open.question, Question::Text { .. });
+        let Some(open) = self.question.take_if(|open| begun >= open.since && !is_command(open)) else {
+            return false;
+        };
+        let echo = if self.busy_since.is_some() {
+            format!("? {}\n", if open.question.is_secret() { "".into() } else { safe(line) })
+        } else {
+            String::new()
+        };
         match open.question.read(line) {
             Reading::Answer(answer) => drop(open.answer.send(Some(answer))),
             Reading::BackedOut => drop(open.answer.send(None)),
@@ -177,8 +212,10 @@ impl Screen {
             Key::ClearLine => self.typed.clear(),
             Key::Cancel => return Some(Entered::Cancel),
             Key::Enter => {
-                let (line, begun) = (std::mem::take(&mut self.typed), self.typed_since.take().unwrap_or_else(Instant::now));
-                return (!self.answer(&line, begun) && !line.trim().is_empty()).then_some(Entered::Line(line));
+                let (line, begun) =
+                    (std::mem::take(&mut self.typed), self.typed_since.take().unwrap_or_else(Instant::now));
+                return (!self.answer(&line, begun) && !line.trim().is_empty())
+                    .then_some(Entered::Line(line));
             }
         }
         self.typed_since = self.typed_since.filter(|_| !self.typed.is_empty());
@@ -202,8 +239,13 @@ impl Terminal {
     }
 
     /// Shows the live area until `work` is done. Also returns what was typed and not entered.
-    pub async fn attend<T>(&self, work: impl Future<Output = T>, mut entered: impl FnMut(Entered)) -> (T, String) {
-        let (mut keyboard, mut frames) = (Keyboard::open().ok(), tokio::time::interval_at((Instant::now() + FRAME).into(), FRAME));
+    pub async fn attend<T>(
+        &self,
+        work: impl Future<Output = T>,
+        mut entered: impl FnMut(Entered),
+    ) -> (T, String) {
+        let (mut keyboard, mut frames) =
+            (Keyboard::open().ok(), tokio::time::interval_at((Instant::now() + FRAME).into(), FRAME));
         frames.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
         self.screen.lock().busy_since = Some(Instant::now());
         tokio::pin!(work);
@@ -223,7 +265,8 @@ impl Terminal {
         };
         let mut screen = self.screen.lock();
         let (rest, typed) = (screen.close(""), std::mem::take(&mut screen.typed));
-        (screen.busy_since, screen.typed_since, screen.tokens, screen.activity) = (None, None, 0, String::new());
+        (screen.busy_since, screen.typed_since, screen.tokens, screen.activity) =
+            (None, None, 0, String::new());
         screen.print(&rest);
         (done, typed)
     }
@@ -236,7 +279,9 @@ impl Console for Terminal {
             Event::ReplyStart | Event::Reasoning(_) => Some("thinking".into()),
             Event::Delta(_) | Event::ToolResult { .. } => Some(String::new()),
             Event::ToolCall { name, .. } => Some(safe(name).into()),
-            Event::Progress(progress) => Some(if progress.done { String::new() } else { lines::progress(progress) }),
+            Event::Progress(progress) => {
+                Some(if progress.done { String::new() } else { lines::progress(progress) })
+            }
             _ => None,
         };
         if let Some(activity) = activity.filter(|_| label.is_empty()) {
@@ -244,16 +289,22 @@ impl Console for Terminal {
         }
         let lines = match event {
             // What a background command writes has no live area to wait in.
-            Event::Text(text) if screen.busy_since.is_none() => screen.add(&label, text, false) + &screen.close(&label),
+            Event::Text(text) if screen.busy_since.is_none() => {
+                screen.add(&label, text, false) + &screen.close(&label)
+            }
             Event::Text(text) => screen.add(&label, text, false),
             Event::Delta(text) => screen.add(&label, text, true),
-            Event::Markdown(text) => screen.close(&label) + &screen.add(&label, text, true) + &screen.close(&label),
+            Event::Markdown(text) => {
+                screen.close(&label) + &screen.add(&label, text, true) + &screen.close(&label)
+            }
             Event::Diff(text) => screen.close(&label) + &style::diff(&safe(text)),
             Event::ReplyEnd { tokens } => {
                 screen.tokens += tokens.filter(|_| label.is_empty()).unwrap_or(0);
                 screen.close(&label)
             }
-            Event::Progress(progress) if progress.done => paint(DIM, &format!("{label}{} done", lines::progress(progress))) + "\n",
+            Event::Progress(progress) if progress.done => {
+                paint(DIM, &format!("{label}{} done", lines::progress(progress))) + "\n"
+            }
             Event::Clear => "\x1b[H\x1b[2J".into(),
             other => lines::aside(&other, &label, size().0).unwrap_or_default(),
         };

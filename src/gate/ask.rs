@@ -42,11 +42,22 @@ impl Gate {
     }
 
     /// `detail` is what the user is shown, if asked. It fails if the call cannot be made anyway.
-    pub async fn authorise(&self, caller: &Caller, request: &Request<'_>, subject: &str, detail: impl FnOnce() -> anyhow::Result<Detail>) -> Result<(), Fault> {
+    pub async fn authorise(
+        &self,
+        caller: &Caller,
+        request: &Request<'_>,
+        subject: &str,
+        detail: impl FnOnce() -> anyhow::Result<Detail>,
+    ) -> Result<(), Fault> {
         let mut decision = self.judge(caller, request);
         if decision.verdict == Verdict::Ask && caller.console().interactive() {
             let command = caller.within(Kind::Command).unwrap_or(caller).name().into();
-            let waiting = Arc::new(Waiting { task_id: caller.ticket().map(String::from), command, tool: request.tool.into(), input: request.input.clone() });
+            let waiting = Arc::new(Waiting {
+                task_id: caller.ticket().map(String::from),
+                command,
+                tool: request.tool.into(),
+                input: request.input.clone(),
+            });
             self.waiting.lock().push(waiting.clone());
             let (_listed, _paused) = (Listed(self, waiting), caller.pause());
             let _turn = self.asking.lock().await;
@@ -55,8 +66,17 @@ impl Gate {
                 decision = self.ask(caller, request, decision, detail()?).await;
             }
         } else if decision.verdict == Verdict::Ask {
-            let flags: Vec<_> = decision.rules.iter().take(5).map(|rule| format!("--allow '{}'", words::brief(rule, 300).replace('\'', "'\\''"))).collect();
-            decision.reason = format!("{}, and nobody is there to ask; to allow it, give {}", decision.reason, flags.join(" "));
+            let flags: Vec<_> = decision
+                .rules
+                .iter()
+                .take(5)
+                .map(|rule| format!("--allow '{}'", words::brief(rule, 300).replace('\'', "'\\''")))
+                .collect();
+            decision.reason = format!(
+                "{}, and nobody is there to ask; to allow it, give {}",
+                decision.reason,
+                flags.join(" ")
+            );
             decision.verdict = Verdict::Deny;
         }
         self.audit(caller, request, subject, &decision);
@@ -72,34 +92,72 @@ impl Gate {
         let only = |kind: fn(&Effect) -> bool| request.effects.iter().all(kind);
         let (reason, rules, save) = match caller.ask(question).await {
             // Reading from a host is asked about once.
-            Some(Answer::Approval(Approval::Once)) if only(|effect| matches!(effect, Effect::Net { changes: false, .. })) => ("the user allowed this host", asked.rules, false),
+            Some(Answer::Approval(Approval::Once))
+                if only(|effect| matches!(effect, Effect::Net { changes: false, .. })) =>
+            {
+                ("the user allowed this host", asked.rules, false)
+            }
             Some(Answer::Approval(Approval::Once)) => ("the user allowed it once", Vec::new(), false),
             // For files, the session's answer is about the tool: nobody wants to give it file by file.
-            Some(Answer::Approval(Approval::Session)) if only(|effect| matches!(effect, Effect::Read(_) | Effect::Write(_) | Effect::Delete(_))) => {
-                ("the user allowed it for the session", [asked.rules, vec![request.tool.into()]].concat(), false)
+            Some(Answer::Approval(Approval::Session))
+                if only(|effect| {
+                    matches!(effect, Effect::Read(_) | Effect::Write(_) | Effect::Delete(_))
+                }) =>
+            {
+                (
+                    "the user allowed it for the session",
+                    [asked.rules, vec![request.tool.into()]].concat(),
+                    false,
+                )
             }
-            Some(Answer::Approval(Approval::Session)) => ("the user allowed it for the session", asked.rules, false),
+            Some(Answer::Approval(Approval::Session)) => {
+                ("the user allowed it for the session", asked.rules, false)
+            }
             Some(Answer::Approval(Approval::Always)) => ("the user allowed it always", asked.rules, true),
             refusal => {
-                let why = if let Some(Answer::Approval(Approval::No { reason: Some(why) })) = refusal { format!(": {why}") } else { String::new() };
-                return Decision { verdict: Verdict::Deny, reason: format!("the user said no{why}"), rules: Vec::new() };
+                let why = if let Some(Answer::Approval(Approval::No { reason: Some(why) })) = refusal {
+                    format!(": {why}")
+                } else {
+                    String::new()
+                };
+                return Decision {
+                    verdict: Verdict::Deny,
+                    reason: format!("the user said no{why}"),
+                    rules: Vec::new(),
+                };
             }
         };
-        if let Err(error) = rules.iter().try_for_each(|rule| self.insert(Rule::parse(rule, false)?, false, save)) {
+        if let Err(error) =
+            rules.iter().try_for_each(|rule| self.insert(Rule::parse(rule, false)?, false, save))
+        {
             caller.notice(Level::Warn, &format!("the rule was not saved: {error:#}"));
         }
         Decision { verdict: Verdict::Allow, reason: reason.into(), rules }
     }
 
     pub fn audit(&self, caller: &Caller, request: &Request, subject: &str, decision: &Decision) {
-        let mut names: Vec<_> = caller.chain().filter(|step| !matches!(step.kind(), Kind::User | Kind::Step)).map(Caller::name).collect();
+        let mut names: Vec<_> = caller
+            .chain()
+            .filter(|step| !matches!(step.kind(), Kind::User | Kind::Step))
+            .map(Caller::name)
+            .collect();
         names.reverse();
         let origin = if request.origin == Origin::Script { "script" } else { "model" };
         let verdict = if decision.verdict == Verdict::Allow { "allow" } else { "deny" };
         let subject: String = subject.chars().take(2000).collect();
-        let row = (store::now(), names.join(" > "), caller.ticket().map(String::from), origin, request.tool.to_owned(), subject, verdict, decision.reason.clone());
+        let row = (
+            store::now(),
+            names.join(" > "),
+            caller.ticket().map(String::from),
+            origin,
+            request.tool.to_owned(),
+            subject,
+            verdict,
+            decision.reason.clone(),
+        );
         self.store.write(move |db| {
-            let id = db.prepare_cached("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?.insert(row)?;
+            let id =
+                db.prepare_cached("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?.insert(row)?;
             if id % 1000 == 0 {
                 db.execute("DELETE FROM audit WHERE id <= ?", [id - AUDIT_ROWS])?;
             }

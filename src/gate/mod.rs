@@ -19,8 +19,8 @@ use serde_json::Value;
 
 use crate::caller::{Caller, Kind};
 use crate::mounts::{Located, Mounts};
-use crate::settings::edit::{self, Change};
 use crate::settings::Settings;
+use crate::settings::edit::{self, Change};
 use crate::shell::ShellEffect;
 use crate::store::Store;
 pub use ask::{DENIED, Waiting};
@@ -60,7 +60,11 @@ pub enum Effect {
     Write(Located),
     Delete(Located),
     Shell(Arc<ShellEffect>),
-    Net { url: url::Url, changes: bool, private: bool },
+    Net {
+        url: url::Url,
+        changes: bool,
+        private: bool,
+    },
     /// A script's tool. Its own calls are judged when it makes them.
     Own(Access),
     /// The conversation or the memory.
@@ -121,16 +125,37 @@ pub struct Gate {
 const SAVED_RULES: [&str; 3] = ["Orkeon", "Security", "PermissionGate"];
 
 impl Gate {
-    pub fn new(settings: Arc<Settings>, store: Arc<Store>, mounts: Arc<Mounts>, paths: Paths, mode: Mode, ceiling: Option<Mode>) -> Self {
+    pub fn new(
+        settings: Arc<Settings>,
+        store: Arc<Store>,
+        mounts: Arc<Mounts>,
+        paths: Paths,
+        mode: Mode,
+        ceiling: Option<Mode>,
+    ) -> Self {
         let (rules, lasting, asking, waiting) = Default::default();
-        Self { settings, store, mounts, paths, rules, lasting, mode: Mutex::new(ceiling.unwrap_or(mode)), ceiling: Mutex::new(ceiling), asking, waiting }
+        Self {
+            settings,
+            store,
+            mounts,
+            paths,
+            rules,
+            lasting,
+            mode: Mutex::new(ceiling.unwrap_or(mode)),
+            ceiling: Mutex::new(ceiling),
+            asking,
+            waiting,
+        }
     }
 
     pub fn parse(&self, text: &str, denies: bool) -> Result<Rule> {
         let rule = Rule::parse(text, denies)?;
         // A path may be given by its real name.
-        let virtualised = matches!(rule.target, rule::Target::Path(_)).then(|| self.mounts.virtualise(text)).filter(|changed| changed != text);
-        virtualised.map_or(Ok(rule), |changed| Ok(Rule { text: text.into(), ..Rule::parse(&changed, denies)? }))
+        let virtualised = matches!(rule.target, rule::Target::Path(_))
+            .then(|| self.mounts.virtualise(text))
+            .filter(|changed| changed != text);
+        virtualised
+            .map_or(Ok(rule), |changed| Ok(Rule { text: text.into(), ..Rule::parse(&changed, denies)? }))
     }
 
     /// Adds the rules of the settings and the flags.
@@ -145,10 +170,14 @@ impl Gate {
 
     /// Whether the user's own hand is behind `word`: scripts widen nothing that the user narrowed.
     fn may_widen(&self, caller: &Caller, word: &str) -> Result<()> {
-        let is_bound = caller.nearest::<Narrowed>().is_some() || caller.nearest::<Held>().is_some() || caller.within(Kind::Hook).is_some();
+        let is_bound = caller.nearest::<Narrowed>().is_some()
+            || caller.nearest::<Held>().is_some()
+            || caller.within(Kind::Hook).is_some();
         ensure!(!is_bound, "a narrowed script, a hook or a model's tool cannot widen the permissions");
         match *self.ceiling.lock() {
-            Some(mode) if mode < Mode::BypassPermissions && !was_typed(caller, word) => bail!("a script cannot widen --mode {}; type the change yourself", mode.name()),
+            Some(mode) if mode < Mode::BypassPermissions && !was_typed(caller, word) => {
+                bail!("a script cannot widen --mode {}; type the change yourself", mode.name())
+            }
             _ => Ok(()),
         }
     }
@@ -168,7 +197,9 @@ impl Gate {
         if denies {
             rules.allow.retain(|old| !old.same_as(&opposite));
         } else {
-            rules.deny.retain(|old| !old.same_as(&opposite) || lasting.deny.iter().any(|kept| kept.same_as(old)));
+            rules
+                .deny
+                .retain(|old| !old.same_as(&opposite) || lasting.deny.iter().any(|kept| kept.same_as(old)));
         }
         for rules in [&mut *rules].into_iter().chain(save.then_some(&mut *lasting)) {
             let list = if denies { &mut rules.deny } else { &mut rules.allow };
@@ -179,7 +210,11 @@ impl Gate {
     }
 
     fn save(&self, denies: bool, change: Change) -> Result<()> {
-        edit::change(&self.settings.file_to_edit(), &[&SAVED_RULES[..], &[if denies { "Deny" } else { "Allow" }]].concat(), change)
+        edit::change(
+            &self.settings.file_to_edit(),
+            &[&SAVED_RULES[..], &[if denies { "Deny" } else { "Allow" }]].concat(),
+            change,
+        )
     }
 
     /// Also from the settings, if it is there. False if there was no such rule.
@@ -187,8 +222,12 @@ impl Gate {
         let mut removed = false;
         for denies in [false, true] {
             let rule = self.parse(text, denies)?;
-            let pick = |rules: &'_ Rules| if denies { &rules.deny } else { &rules.allow }.iter().find(|old| old.same_as(&rule)).cloned();
-            let (Some(old), lasts) = (pick(&self.rules.read()), pick(&self.lasting.lock()).is_some()) else { continue };
+            let pick = |rules: &'_ Rules| {
+                if denies { &rules.deny } else { &rules.allow }.iter().find(|old| old.same_as(&rule)).cloned()
+            };
+            let (Some(old), lasts) = (pick(&self.rules.read()), pick(&self.lasting.lock()).is_some()) else {
+                continue;
+            };
             if denies {
                 self.may_widen(caller, "remove")?;
             }
@@ -225,11 +264,16 @@ impl Gate {
     }
 
     pub fn set_mode(&self, caller: &Caller, mode: Mode) -> Result<()> {
-        let by_user = was_typed(caller, mode.name()) || was_typed(caller, "/mode") || was_typed(caller, "/plan");
+        let by_user =
+            was_typed(caller, mode.name()) || was_typed(caller, "/mode") || was_typed(caller, "/plan");
         if mode > self.mode() && (!by_user || caller.nearest::<Held>().is_some()) {
             self.may_widen(caller, mode.name())?;
         }
-        if by_user { self.choose_mode(mode) } else { *self.mode.lock() = mode }
+        if by_user {
+            self.choose_mode(mode)
+        } else {
+            *self.mode.lock() = mode
+        }
         Ok(())
     }
 
@@ -248,7 +292,11 @@ impl Gate {
     }
 
     pub fn check_import(&self, caller: &Caller, real: &Path) -> Result<()> {
-        ensure!(!self.paths.private.iter().any(|private| real.starts_with(private)), "cannot import {}: it is private", real.display());
+        ensure!(
+            !self.paths.private.iter().any(|private| real.starts_with(private)),
+            "cannot import {}: it is private",
+            real.display()
+        );
         let Some(file) = self.mounts.at(real.into()) else { return Ok(()) };
         // `paths.allow` is about the files that tools work on, not about where scripts are kept.
         let is_code = ork_runtime::Language::of(&file.shown).is_code();
@@ -260,8 +308,14 @@ impl Gate {
 
     /// For each file that a search or a listing comes upon.
     pub fn read_refusal(&self, caller: &Caller, file: &Located) -> Option<String> {
-        let by = |rules: &Rules| rules.path_denial(file, false).map(|rule| format!("the rule `deny {}` covers {}", rule.text, file.shown));
-        let by_rule = || by(&self.rules.read()).or_else(|| caller.all::<Narrowed>().find_map(|narrowed| by(&narrowed.0)));
+        let by = |rules: &Rules| {
+            rules
+                .path_denial(file, false)
+                .map(|rule| format!("the rule `deny {}` covers {}", rule.text, file.shown))
+        };
+        let by_rule = || {
+            by(&self.rules.read()).or_else(|| caller.all::<Narrowed>().find_map(|narrowed| by(&narrowed.0)))
+        };
         self.paths.refusal(file, true).or_else(by_rule)
     }
 
@@ -270,7 +324,9 @@ impl Gate {
         let mut narrowings = caller.all::<Narrowed>();
         self.paths.restricts(folder)
             || folder.asked != folder.shown
-            || self.mounts.all().iter().any(|mount| !mount.implied && mount.real != folder.real && mount.real.starts_with(&folder.real))
+            || self.mounts.all().iter().any(|mount| {
+                !mount.implied && mount.real != folder.real && mount.real.starts_with(&folder.real)
+            })
             || self.rules.read().denies_reading_under(&folder.shown)
             || narrowings.any(|narrowed| narrowed.0.denies_reading_under(&folder.shown))
     }

@@ -26,7 +26,8 @@ pub enum Class {
 
 impl Mode {
     pub const NAMES: [&str; 5] = ["plan", "dontAsk", "default", "acceptEdits", "bypassPermissions"];
-    const ALL: [Self; 5] = [Self::Plan, Self::DontAsk, Self::Default, Self::AcceptEdits, Self::BypassPermissions];
+    const ALL: [Self; 5] =
+        [Self::Plan, Self::DontAsk, Self::Default, Self::AcceptEdits, Self::BypassPermissions];
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
@@ -47,7 +48,11 @@ impl std::str::FromStr for Mode {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        let found = Self::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(&text.replace(['-', '_'], "")));
-        found.ok_or_else(|| anyhow::anyhow!("the mode must be one of {}, not {text:?}", Self::NAMES.join(", ")))
+        let found = Self::ALL
+            .into_iter()
+            .find(|mode| mode.name().eq_ignore_ascii_case(&text.replace(['-', '_'], "")));
+        found.ok_or_else(|| {
+            anyhow::anyhow!("the mode must be one of {}, not {text:?}", Self::NAMES.join(", "))
+        })
     }
 }

@@ -12,8 +12,22 @@ use crate::settings::{Settings, trust};
 
 /// Under the home directory. They matter when a mount holds that directory.
 const HOME_SECRETS: [&str; 16] = [
-    ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".npmrc", ".pypirc", ".git-credentials",
-    ".config/gh", ".config/gcloud", ".cargo/credentials", ".cargo/credentials.toml", ".password-store", ".openorca/config.json",
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".git-credentials",
+    ".config/gh",
+    ".config/gcloud",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".password-store",
+    ".openorca/config.json",
 ];
 
 pub struct Paths {
@@ -30,25 +44,61 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub fn new<'a>(settings: &Settings, config: &Config, mounts: &Mounts, script_roots: impl Iterator<Item = &'a PathBuf>) -> Self {
+    pub fn new<'a>(
+        settings: &Settings,
+        config: &Config,
+        mounts: &Mounts,
+        script_roots: impl Iterator<Item = &'a PathBuf>,
+    ) -> Self {
         // A list may name a file by its real path.
         let virtualise = |pattern: &String| mounts.virtualise(pattern);
-        let deny = config.path_lists("paths.deny").concat().iter().map(|pattern| (pattern.clone(), PathPattern::anywhere(&virtualise(pattern)))).collect();
+        let deny = config
+            .path_lists("paths.deny")
+            .concat()
+            .iter()
+            .map(|pattern| (pattern.clone(), PathPattern::anywhere(&virtualise(pattern))))
+            .collect();
         let lists = config.path_lists("paths.allow").into_iter().filter(|list| !list.is_empty());
-        let allow = lists.map(|list| list.iter().map(|pattern| PathPattern::new(&virtualise(pattern))).collect()).collect();
+        let allow = lists
+            .map(|list| list.iter().map(|pattern| PathPattern::new(&virtualise(pattern))).collect())
+            .collect();
         let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-        let mut private: Vec<_> = home.iter().flat_map(|home| HOME_SECRETS.map(|secret| home.join(secret))).collect();
+        let mut private: Vec<_> =
+            home.iter().flat_map(|home| HOME_SECRETS.map(|secret| home.join(secret))).collect();
         private.extend(["ork.db", "ork.db-wal", "llm-logs"].map(|name| settings.state().join(name)));
-        let holds_key = |file: &PathBuf| crate::disk::read_text(file).is_ok_and(|text| ["\"apikey\"", "\"token\""].iter().any(|key| text.to_lowercase().contains(key)));
+        let holds_key = |file: &PathBuf| {
+            crate::disk::read_text(file).is_ok_and(|text| {
+                ["\"apikey\"", "\"token\""].iter().any(|key| text.to_lowercase().contains(key))
+            })
+        };
         private.extend(settings.file.clone().filter(holds_key));
-        let (open_roots, mut protected): (Vec<_>, Vec<_>) = script_roots.cloned().partition(|root| settings.project.starts_with(root));
-        protected.extend(trust::DECLARATIONS.iter().chain(&[".git/config", ".git/hooks", ".git/commondir"]).map(|name| settings.project.join(name)));
-        protected.extend(["commands", "crews", "agents", "prompts", "cache", "trusted-folders.json", "appsettings.json"].map(|name| settings.home.join(name)));
+        let (open_roots, mut protected): (Vec<_>, Vec<_>) =
+            script_roots.cloned().partition(|root| settings.project.starts_with(root));
+        protected.extend(
+            trust::DECLARATIONS
+                .iter()
+                .chain(&[".git/config", ".git/hooks", ".git/commondir"])
+                .map(|name| settings.project.join(name)),
+        );
+        protected.extend(
+            ["commands", "crews", "agents", "prompts", "cache", "trusted-folders.json", "appsettings.json"]
+                .map(|name| settings.home.join(name)),
+        );
         protected.push(settings.file_to_edit());
-        let paths = Self { deny, allow, private, protected: RwLock::default(), open_roots, scratch: settings.state() };
+        let paths = Self {
+            deny,
+            allow,
+            private,
+            protected: RwLock::default(),
+            open_roots,
+            scratch: settings.state(),
+        };
         // Only what lies in a mount can be written, and only there are links worth following.
-        let (mounted, _): (Vec<_>, Vec<_>) = protected.into_iter().partition(|path| mounts.holding(path).is_some());
-        paths.protect(mounted.into_iter().flat_map(|path| crate::mounts::follow(&path).into_iter().chain([path])));
+        let (mounted, _): (Vec<_>, Vec<_>) =
+            protected.into_iter().partition(|path| mounts.holding(path).is_some());
+        paths.protect(
+            mounted.into_iter().flat_map(|path| crate::mounts::follow(&path).into_iter().chain([path])),
+        );
         paths
     }
 
@@ -80,15 +130,20 @@ impl Paths {
 
     /// A folder above an allowed path may be `listed`: its entries are judged one by one.
     pub fn refusal(&self, file: &Located, listed: bool) -> Option<String> {
-        if let Some((text, _)) = self.deny.iter().find(|(_, pattern)| file.names().any(|name| pattern.covers(name))) {
+        if let Some((text, _)) =
+            self.deny.iter().find(|(_, pattern)| file.names().any(|name| pattern.covers(name)))
+        {
             return Some(format!("paths.deny ({text}) covers {}", file.shown));
         }
         if self.private.iter().any(|private| file.real.starts_with(private)) {
             return Some(format!("{} holds keys or ork's own records, and no tool may touch it", file.shown));
         }
-        let admits = |pattern: &PathPattern| pattern.covers(&file.shown) || (listed && pattern.reaches_into(&file.shown) && file.real.is_dir());
+        let admits = |pattern: &PathPattern| {
+            pattern.covers(&file.shown) || (listed && pattern.reaches_into(&file.shown) && file.real.is_dir())
+        };
         let is_scratch = file.real.starts_with(&self.scratch) && inside(&file.shown, "/tmp").is_some();
-        (!is_scratch && self.allow.iter().any(|list| !list.iter().any(admits))).then(|| format!("paths.allow does not cover {}", file.shown))
+        (!is_scratch && self.allow.iter().any(|list| !list.iter().any(admits)))
+            .then(|| format!("paths.allow does not cover {}", file.shown))
     }
 
     /// Whether something under a folder may be off limits.

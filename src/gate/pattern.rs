@@ -16,7 +16,12 @@ impl Wildcard {
     pub fn new(pattern: &str) -> Self {
         let (mut parts, mut part, mut rest) = (Vec::new(), String::new(), pattern);
         while let Some(next) = rest.chars().next() {
-            let (literal, length) = [("\\\\\\*", "\\*"), ("\\*", "*")].iter().find(|(written, _)| rest.starts_with(written)).map_or((&rest[..next.len_utf8()], next.len_utf8()), |(written, meant)| (*meant, written.len()));
+            let (literal, length) = [("\\\\\\*", "\\*"), ("\\*", "*")]
+                .iter()
+                .find(|(written, _)| rest.starts_with(written))
+                .map_or((&rest[..next.len_utf8()], next.len_utf8()), |(written, meant)| {
+                    (*meant, written.len())
+                });
             match next {
                 '*' => parts.push(std::mem::take(&mut part)),
                 _ => part += literal,
@@ -29,14 +34,23 @@ impl Wildcard {
 
     pub fn matches(&self, text: &str) -> bool {
         let [first, middle @ .., last] = &self.0[..] else { return self.0[0] == text };
-        let Some(rest) = text.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str())) else { return false };
-        middle.iter().try_fold(rest, |rest, part| Some(&rest[rest.find(part.as_str())? + part.len()..])).is_some()
+        let Some(rest) = text.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()))
+        else {
+            return false;
+        };
+        middle
+            .iter()
+            .try_fold(rest, |rest, part| Some(&rest[rest.find(part.as_str())? + part.len()..]))
+            .is_some()
     }
 
     /// As `matches`, but `ls *` also covers `ls`.
     pub fn matches_command(&self, command: &str) -> bool {
         let ends_open = matches!(&self.0[..], [.., before, last] if last.is_empty() && before.ends_with(' '));
-        self.matches(command) || (ends_open && command.starts_with(self.0[0].trim_end()) && self.matches(&format!("{command} ")))
+        self.matches(command)
+            || (ends_open
+                && command.starts_with(self.0[0].trim_end())
+                && self.matches(&format!("{command} ")))
     }
 
     pub fn is_exact(&self) -> bool {
@@ -91,7 +105,9 @@ impl PathPattern {
     /// For a refusal: a bare name is meant at any depth, in any mount.
     pub fn anywhere(pattern: &str) -> Self {
         match pattern.trim_end_matches('/') {
-            name if !name.contains('/') && name != "." && !name.is_empty() => Self::new(&format!("/**/{name}")),
+            name if !name.contains('/') && name != "." && !name.is_empty() => {
+                Self::new(&format!("/**/{name}"))
+            }
             _ if pattern.starts_with("**/") => Self::new(&format!("/{pattern}")),
             _ => Self::new(pattern),
         }
@@ -108,7 +124,9 @@ impl PathPattern {
 
     /// Whether something under `folder` may match.
     pub fn reaches_into(&self, folder: &str) -> bool {
-        inside(&self.prefix, folder).is_some() || (!self.segments.is_empty() && inside(folder, &self.prefix).is_some()) || self.covers(folder)
+        inside(&self.prefix, folder).is_some()
+            || (!self.segments.is_empty() && inside(folder, &self.prefix).is_some())
+            || self.covers(folder)
     }
 
     fn fits(&self, path: &str, or_above: bool) -> bool {
@@ -149,14 +167,30 @@ pub struct UrlPattern {
 impl UrlPattern {
     pub fn new(pattern: &str) -> Self {
         let pattern = pattern.strip_prefix("domain:").unwrap_or(pattern);
-        let (scheme, rest) = pattern.split_once("://").map_or((None, pattern), |(scheme, rest)| (Some(scheme), rest));
+        let (scheme, rest) =
+            pattern.split_once("://").map_or((None, pattern), |(scheme, rest)| (Some(scheme), rest));
         let (authority, path) = rest.find('/').map_or((rest, None), |at| (&rest[..at], Some(&rest[at..])));
-        let (host, port) = authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or((authority, None), |(host, port)| (host, Some(port)));
+        let (host, port) = authority
+            .rsplit_once(':')
+            .filter(|(_, port)| !port.ends_with(']'))
+            .map_or((authority, None), |(host, port)| (host, Some(port)));
         // `*secret*` is about the whole address.
-        let path = path.or(Some(pattern).filter(|_| scheme.is_none() && port.is_none() && pattern.len() > 2 && pattern.starts_with('*') && pattern.ends_with('*') && !pattern.contains('.')));
+        let path = path.or(Some(pattern).filter(|_| {
+            scheme.is_none()
+                && port.is_none()
+                && pattern.len() > 2
+                && pattern.starts_with('*')
+                && pattern.ends_with('*')
+                && !pattern.contains('.')
+        }));
         let host = if path == Some(pattern) { "*" } else { host };
         let lower = |part: &str| Wildcard::new(&part.to_lowercase());
-        Self { scheme: scheme.map(lower), host: lower(host), port: port.map(lower), path: path.map(Wildcard::new) }
+        Self {
+            scheme: scheme.map(lower),
+            host: lower(host),
+            port: port.map(lower),
+            path: path.map(Wildcard::new),
+        }
     }
 
     pub fn matches(&self, url: &Url) -> bool {
@@ -164,7 +198,8 @@ impl UrlPattern {
         self.host.matches(url.host_str().unwrap_or("").trim_end_matches('.'))
             && fits(&self.scheme, url.scheme())
             && fits(&self.port, &url.port_or_known_default().unwrap_or(0).to_string())
-            && (fits(&self.path, url.path()) || fits(&self.path, &url[url::Position::BeforePath..url::Position::AfterQuery]))
+            && (fits(&self.path, url.path())
+                || fits(&self.path, &url[url::Position::BeforePath..url::Position::AfterQuery]))
     }
 
     pub fn names_host(&self) -> bool {

@@ -34,8 +34,18 @@ pub const SCRIPT_TOOL: &str = "script:";
 
 /// Tools that crews offer, and those of OpenOrca that have no counterpart: rules may name them.
 pub const OTHER_TOOLS: [&str; 12] = [
-    "spawn_agent", "delegate_work_to_coworker", "ask_question_to_coworker", "think", "print", "task_list", "env", "cd",
-    "archive", "list_processes", "get_process_output", "network_diagnostics",
+    "spawn_agent",
+    "delegate_work_to_coworker",
+    "ask_question_to_coworker",
+    "think",
+    "print",
+    "task_list",
+    "env",
+    "cd",
+    "archive",
+    "list_processes",
+    "get_process_output",
+    "network_diagnostics",
 ];
 
 /// `a,b(c, d)` is two rules.
@@ -60,16 +70,23 @@ impl Rule {
         let (name, rest) = text.split_at(text.find(['(', ' ', '\t']).unwrap_or(text.len()));
         let (argument, pattern) = match rest.trim_start() {
             "" => (None, None),
-            rest if rest.starts_with('(') && rest.ends_with(')') => (None, Some(rest[1..rest.len() - 1].trim())),
+            rest if rest.starts_with('(') && rest.ends_with(')') => {
+                (None, Some(rest[1..rest.len() - 1].trim()))
+            }
             rest => match rest.split_once('=').filter(|(argument, _)| !argument.contains('(')) {
                 Some((argument, pattern)) => (Some(argument.trim()), Some(unquote(pattern.trim()))),
-                None => bail!("the rule {text:?} must be written as tool, tool(pattern) or tool argument=pattern"),
+                None => {
+                    bail!("the rule {text:?} must be written as tool, tool(pattern) or tool argument=pattern")
+                }
             },
         };
         ensure!(!name.is_empty() && pattern != Some(""), "the rule {text:?} lacks its tool or its pattern");
         // OpenOrca has a tool for each git command.
         if let Some(command) = name.strip_prefix("git_").filter(|command| GIT_TOOLS.contains(command)) {
-            return Ok(Self { text: text.into(), ..Self::parse(&format!("shell_command(git {command} {})", pattern.unwrap_or("*")), denies)? });
+            return Ok(Self {
+                text: text.into(),
+                ..Self::parse(&format!("shell_command(git {command} {})", pattern.unwrap_or("*")), denies)?
+            });
         }
         let tool = tools::canonical_name(name.strip_prefix(SCRIPT_TOOL).unwrap_or(name));
         let built_in = tools::built_in(&tool);
@@ -78,7 +95,11 @@ impl Rule {
                 let known = built_in.argument(argument);
                 let names: Vec<_> = built_in.arguments().collect();
                 let advice = Some(hint(argument, names.iter().copied())).filter(|hint| !hint.is_empty());
-                ensure!(known.is_some(), "the rule {text:?}: {tool} has no argument {argument}{}", advice.unwrap_or(format!("; it has {}", names.join(", "))));
+                ensure!(
+                    known.is_some(),
+                    "the rule {text:?}: {tool} has no argument {argument}{}",
+                    advice.unwrap_or(format!("; it has {}", names.join(", ")))
+                );
                 known
             }
             (argument, _) => argument,
@@ -86,13 +107,21 @@ impl Rule {
         let main = built_in.map_or(Main::None, |built_in| built_in.main);
         let target = match (pattern, main) {
             (None, _) => Target::Everything,
-            (Some(pattern), _) if argument.is_some_and(|argument| Some(argument) != main.argument()) => Target::Argument(argument.map(String::from), Wildcard::new(pattern)),
+            (Some(pattern), _) if argument.is_some_and(|argument| Some(argument) != main.argument()) => {
+                Target::Argument(argument.map(String::from), Wildcard::new(pattern))
+            }
             (Some(pattern), Main::Command) => {
                 let pattern = pattern.strip_suffix(":*").map_or(pattern.into(), |start| format!("{start} *"));
-                let tidy = if pattern.contains(['"', '\'', '\n']) { pattern } else { pattern.split_whitespace().collect::<Vec<_>>().join(" ") };
+                let tidy = if pattern.contains(['"', '\'', '\n']) {
+                    pattern
+                } else {
+                    pattern.split_whitespace().collect::<Vec<_>>().join(" ")
+                };
                 Target::Command(Wildcard::new(&tidy))
             }
-            (Some(pattern), Main::Path(_)) => Target::Path(if denies { PathPattern::anywhere(pattern) } else { PathPattern::new(pattern) }),
+            (Some(pattern), Main::Path(_)) => {
+                Target::Path(if denies { PathPattern::anywhere(pattern) } else { PathPattern::new(pattern) })
+            }
             (Some(pattern), Main::Url) => Target::Url(UrlPattern::new(pattern)),
             (Some(pattern), _) => Target::Argument(main.argument().map(String::from), Wildcard::new(pattern)),
         };
@@ -100,7 +129,9 @@ impl Rule {
     }
 
     pub fn is_for(&self, tool: &str) -> bool {
-        self.tool == "*" || self.tool.eq_ignore_ascii_case(tool) || (self.tool == "edit_file" && tool == "multi_edit")
+        self.tool == "*"
+            || self.tool.eq_ignore_ascii_case(tool)
+            || (self.tool == "edit_file" && tool == "multi_edit")
     }
 
     pub fn same_as(&self, other: &Self) -> bool {
@@ -109,19 +140,31 @@ impl Rule {
 
     /// Whether it covers the whole call, whatever the call's effects are.
     pub fn matches_call(&self, tool: &str, input: &Value) -> bool {
-        let fits = |pattern: &Wildcard, value: &Value| value.as_str().map_or_else(|| pattern.matches(&value.to_string()), |text| pattern.matches(text));
+        let fits = |pattern: &Wildcard, value: &Value| {
+            value.as_str().map_or_else(|| pattern.matches(&value.to_string()), |text| pattern.matches(text))
+        };
         self.is_for(tool)
             && match &self.target {
                 Target::Everything => true,
-                Target::Argument(Some(name), pattern) => input.get(name).is_some_and(|value| fits(pattern, value)),
-                Target::Argument(None, pattern) => input.as_object().is_some_and(|fields| fields.values().any(|value| fits(pattern, value))),
+                Target::Argument(Some(name), pattern) => {
+                    input.get(name).is_some_and(|value| fits(pattern, value))
+                }
+                Target::Argument(None, pattern) => {
+                    input.as_object().is_some_and(|fields| fields.values().any(|value| fits(pattern, value)))
+                }
                 _ => false,
             }
     }
 }
 
-const GIT_TOOLS: [&str; 9] = ["status", "diff", "log", "commit", "branch", "checkout", "pull", "stash", "push"];
+const GIT_TOOLS: [&str; 9] =
+    ["status", "diff", "log", "commit", "branch", "checkout", "pull", "stash", "push"];
 
 fn unquote(pattern: &str) -> &str {
-    ['"', '\''].iter().find_map(|quote| pattern.strip_prefix(*quote)?.strip_suffix(*quote).filter(|inner| !inner.contains(*quote))).unwrap_or(pattern)
+    ['"', '\'']
+        .iter()
+        .find_map(|quote| {
+            pattern.strip_prefix(*quote)?.strip_suffix(*quote).filter(|inner| !inner.contains(*quote))
+        })
+        .unwrap_or(pattern)
 }

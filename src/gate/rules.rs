@@ -44,11 +44,23 @@ impl Rules {
         match effect {
             Effect::Read(file) => self.path_denial(file, false),
             Effect::Write(file) | Effect::Delete(file) => self.path_denial(file, true),
-            Effect::Net { url, .. } => self.deny.iter().find(|rule| matches!(&rule.target, Target::Url(pattern) if pattern.matches(url))),
+            Effect::Net { url, .. } => self
+                .deny
+                .iter()
+                .find(|rule| matches!(&rule.target, Target::Url(pattern) if pattern.matches(url))),
             Effect::Shell(shell) => {
-                let forms: Vec<_> = shell.line.commands.iter().flat_map(programs::plain_forms).chain([shell.line.text.clone()]).collect();
+                let forms: Vec<_> = shell
+                    .line
+                    .commands
+                    .iter()
+                    .flat_map(programs::plain_forms)
+                    .chain([shell.line.text.clone()])
+                    .collect();
                 let refuses = |rule: &&Rule| matches!(&rule.target, Target::Command(pattern) if forms.iter().any(|form| pattern.matches_command(form)));
-                self.deny.iter().find(refuses).or_else(|| shell.files().find_map(|(file, writes)| self.path_denial(file, writes)))
+                self.deny
+                    .iter()
+                    .find(refuses)
+                    .or_else(|| shell.files().find_map(|(file, writes)| self.path_denial(file, writes)))
             }
             Effect::Own(_) | Effect::Session => None,
         }
@@ -61,24 +73,37 @@ impl Rules {
     }
 
     pub fn denies_reading_under(&self, folder: &str) -> bool {
-        self.deny.iter().any(|rule| rule.access == Some(Access::Read) && matches!(&rule.target, Target::Path(pattern) if pattern.reaches_into(folder)))
+        self.deny.iter().any(|rule| {
+            rule.access == Some(Access::Read)
+                && matches!(&rule.target, Target::Path(pattern) if pattern.reaches_into(folder))
+        })
     }
 
     /// `is_free` says which simple commands need no rule.
-    pub fn allowance(&self, request: &Request, effect: &Effect, is_free: &dyn Fn(&Simple) -> bool) -> Allowance<'_> {
+    pub fn allowance(
+        &self,
+        request: &Request,
+        effect: &Effect,
+        is_free: &dyn Fn(&Simple) -> bool,
+    ) -> Allowance<'_> {
         let own = || self.allow.iter().filter(|rule| rule.is_for(request.tool));
         let whole = own().find(|rule| rule.matches_call(request.tool, request.input));
         let found = match effect {
-            Effect::Shell(shell) => return self.shell_allowance(&shell.line, own().collect(), whole, is_free),
-            Effect::Read(file) | Effect::Write(file) | Effect::Delete(file) => {
-                own().find(|rule| matches!(&rule.target, Target::Path(pattern) if pattern.matches(&file.shown))).or(whole)
+            Effect::Shell(shell) => {
+                return self.shell_allowance(&shell.line, own().collect(), whole, is_free);
             }
+            Effect::Read(file) | Effect::Write(file) | Effect::Delete(file) => own()
+                .find(|rule| matches!(&rule.target, Target::Path(pattern) if pattern.matches(&file.shown)))
+                .or(whole),
             // A host that may be read with one tool may be read with any.
             Effect::Net { url, changes, private } => {
                 let fits = |rule: &&Rule| matches!(&rule.target, Target::Url(pattern) if pattern.matches(url) && (!private || pattern.names_host()));
                 let named = self.allow.iter().filter(|rule| !changes || rule.is_for(request.tool)).find(fits);
                 if *private && named.is_none() {
-                    return Err(format!("{} is a private address, which only a rule that names it allows", url.authority()));
+                    return Err(format!(
+                        "{} is a private address, which only a rule that names it allows",
+                        url.authority()
+                    ));
                 }
                 named.or(whole)
             }
@@ -87,9 +112,21 @@ impl Rules {
         found.map(|rule| vec![rule]).ok_or_else(|| "no rule matches".into())
     }
 
-    fn shell_allowance<'r>(&'r self, line: &Line, own: Vec<&'r Rule>, whole: Option<&'r Rule>, is_free: &dyn Fn(&Simple) -> bool) -> Allowance<'r> {
-        let patterns = || own.iter().filter_map(|rule| if let Target::Command(pattern) = &rule.target { Some((*rule, pattern)) } else { None });
-        if let Some((rule, _)) = patterns().find(|(_, pattern)| pattern.is_exact() && pattern.matches(&line.text)) {
+    fn shell_allowance<'r>(
+        &'r self,
+        line: &Line,
+        own: Vec<&'r Rule>,
+        whole: Option<&'r Rule>,
+        is_free: &dyn Fn(&Simple) -> bool,
+    ) -> Allowance<'r> {
+        let patterns = || {
+            own.iter().filter_map(|rule| {
+                if let Target::Command(pattern) = &rule.target { Some((*rule, pattern)) } else { None }
+            })
+        };
+        if let Some((rule, _)) =
+            patterns().find(|(_, pattern)| pattern.is_exact() && pattern.matches(&line.text))
+        {
             return Ok(vec![rule]);
         }
         if let Some(why) = &line.opaque {
@@ -104,21 +141,38 @@ impl Rules {
             let program = programs::base_name(&command.words[0].text);
             let guards = |rule: &&Rule| matches!(&rule.target, Target::Command(pattern) if pattern.words().next() == Some(program));
             if let Some(rule) = self.deny.iter().find(guards).filter(|_| command.is_dynamic()) {
-                return Err(format!("`{}` is not known until it runs, and {} is denied", command.text(), rule.text));
+                return Err(format!(
+                    "`{}` is not known until it runs, and {} is denied",
+                    command.text(),
+                    rule.text
+                ));
             }
             if is_free(command) {
                 continue;
             }
             let (text, risks) = (command.text(), programs::risks(command));
             let tidy = command.text_with_plain_paths();
-            let fits = |(_, pattern): &(&Rule, &Wildcard)| pattern.matches_command(&text) && (pattern.is_exact() || tidy == text || pattern.matches_command(&tidy));
-            let unnamed = |pattern: &Wildcard| risks.iter().find(|risk| !pattern.is_exact() && !pattern.words().any(|word| risk.is_named_by(word)));
+            let fits = |(_, pattern): &(&Rule, &Wildcard)| {
+                pattern.matches_command(&text)
+                    && (pattern.is_exact() || tidy == text || pattern.matches_command(&tidy))
+            };
+            let unnamed = |pattern: &Wildcard| {
+                risks
+                    .iter()
+                    .find(|risk| !pattern.is_exact() && !pattern.words().any(|word| risk.is_named_by(word)))
+            };
             let matching = || patterns().filter(fits);
-            match (matching().find(|(_, pattern)| unnamed(pattern).is_none()).map(|(rule, _)| rule).or(whole), matching().next()) {
+            match (
+                matching().find(|(_, pattern)| unnamed(pattern).is_none()).map(|(rule, _)| rule).or(whole),
+                matching().next(),
+            ) {
                 (Some(rule), _) => used.push(rule),
                 (None, Some((rule, pattern))) => {
                     let risk = unnamed(pattern).map_or("", |risk| &risk.shown);
-                    return Err(format!("{} matches `{text}`, but does not name {risk}, which can write files or run programs", rule.text));
+                    return Err(format!(
+                        "{} matches `{text}`, but does not name {risk}, which can write files or run programs",
+                        rule.text
+                    ));
                 }
                 (None, None) => return Err(format!("no rule matches `{text}`")),
             }
@@ -132,17 +186,30 @@ pub fn suggest(request: &Request, effect: &Effect, is_free: &dyn Fn(&Simple) -> 
     let tool = request.tool;
     match effect {
         Effect::Read(file) | Effect::Write(file) | Effect::Delete(file) => {
-            vec![format!("{tool}({})", escape(inside(&file.shown, WORKSPACE).filter(|path| !path.is_empty()).unwrap_or(&file.shown)))]
+            vec![format!(
+                "{tool}({})",
+                escape(inside(&file.shown, WORKSPACE).filter(|path| !path.is_empty()).unwrap_or(&file.shown))
+            )]
         }
-        Effect::Net { changes: true, .. } if tool == "github" => vec![format!("github action={}", request.input["action"].as_str().unwrap_or("*"))],
+        Effect::Net { changes: true, .. } if tool == "github" => {
+            vec![format!("github action={}", request.input["action"].as_str().unwrap_or("*"))]
+        }
         // A rule for reading must not allow sending too.
-        Effect::Net { url, changes, .. } => vec![format!("{}({})", if *changes { tool } else { "web_scrape" }, url.authority().rsplit('@').next().unwrap_or(""))],
+        Effect::Net { url, changes, .. } => vec![format!(
+            "{}({})",
+            if *changes { tool } else { "web_scrape" },
+            url.authority().rsplit('@').next().unwrap_or("")
+        )],
         Effect::Shell(shell) => {
             let line = &shell.line;
             let commands = line.commands.iter().filter(|command| !command.nested && !is_free(command));
             let each: Option<Vec<_>> = commands.map(programs::sensible_pattern).collect();
-            let each = each.filter(|each| !each.is_empty() && line.opaque.is_none() && line.writes.is_empty());
-            each.unwrap_or_else(|| vec![escape(&line.text)]).iter().map(|pattern| format!("{tool}({pattern})")).collect()
+            let each =
+                each.filter(|each| !each.is_empty() && line.opaque.is_none() && line.writes.is_empty());
+            each.unwrap_or_else(|| vec![escape(&line.text)])
+                .iter()
+                .map(|pattern| format!("{tool}({pattern})"))
+                .collect()
         }
         Effect::Own(_) => vec![format!("{SCRIPT_TOOL}{tool}")],
         Effect::Session => vec![tool.into()],

@@ -13,7 +13,8 @@ use crate::settings::Settings;
 use crate::shell::{Launch, open_quote};
 use crate::{tools, words};
 
-const PLACEHOLDERS: [(&str, &str); 3] = [("{tool}", "ORCA_TOOL_NAME"), ("{event}", "ORK_EVENT"), ("{path}", "ORK_PATH")];
+const PLACEHOLDERS: [(&str, &str); 3] =
+    [("{tool}", "ORCA_TOOL_NAME"), ("{event}", "ORK_EVENT"), ("{path}", "ORK_PATH")];
 
 /// Linux refuses a variable of more than 128 KiB. Stdin has it all.
 const MAX_VARIABLE_BYTES: usize = 100_000;
@@ -33,15 +34,30 @@ pub struct CommandHooks(pub Mutex<Vec<CommandHook>>);
 
 impl CommandHooks {
     pub fn new(settings: &Settings) -> Self {
-        let hook = |event, tool: &str, command: &String| CommandHook { event, tool: (tool != "*").then(|| tool.into()), command: command.clone(), saved: true };
-        let before = settings.hooks.pre_tool_hooks.iter().map(|(tool, command)| hook(Event::BeforeTool, tool, command));
-        let after = settings.hooks.post_tool_hooks.iter().map(|(tool, command)| hook(Event::AfterTool, tool, command));
+        let hook = |event, tool: &str, command: &String| CommandHook {
+            event,
+            tool: (tool != "*").then(|| tool.into()),
+            command: command.clone(),
+            saved: true,
+        };
+        let before = settings
+            .hooks
+            .pre_tool_hooks
+            .iter()
+            .map(|(tool, command)| hook(Event::BeforeTool, tool, command));
+        let after = settings
+            .hooks
+            .post_tool_hooks
+            .iter()
+            .map(|(tool, command)| hook(Event::AfterTool, tool, command));
         let stop = settings.hooks.stop_hooks.iter().map(|command| hook(Event::Stop, "*", command));
         Self(Mutex::new(before.chain(after).chain(stop).collect()))
     }
 
     pub fn matching(&self, event: Event, tool: &str) -> Vec<CommandHook> {
-        let fits = |hook: &&CommandHook| hook.event == event && hook.tool.as_ref().is_none_or(|own| super::names(own, tool));
+        let fits = |hook: &&CommandHook| {
+            hook.event == event && hook.tool.as_ref().is_none_or(|own| super::names(own, tool))
+        };
         self.0.lock().iter().filter(fits).cloned().collect()
     }
 }
@@ -66,24 +82,44 @@ impl CommandHook {
         ];
         if self.event == Event::AfterTool {
             let failed = if details["error"].is_null() { "False" } else { "True" };
-            variables.extend([("ORCA_TOOL_RESULT", result.chars().filter(|found| *found != '\0').take(10_000).collect()), ("ORCA_TOOL_ERROR", failed.into())]);
+            variables.extend([
+                ("ORCA_TOOL_RESULT", result.chars().filter(|found| *found != '\0').take(10_000).collect()),
+                ("ORCA_TOOL_ERROR", failed.into()),
+            ]);
         }
         // A guard that reads only the variable must not be shown a part of the call.
         let is_cut = variables.iter().any(|(_, value)| value.len() > MAX_VARIABLE_BYTES);
         if is_cut && self.event == Event::BeforeTool && self.command.contains("ORCA_TOOL_ARGS") {
-            return Err(format!("the call is too large for ORCA_TOOL_ARGS, which the {name} hook reads; make it in smaller parts"));
+            return Err(format!(
+                "the call is too large for ORCA_TOOL_ARGS, which the {name} hook reads; make it in smaller parts"
+            ));
         }
-        variables.iter_mut().for_each(|(_, value)| value.truncate(value.floor_char_boundary(MAX_VARIABLE_BYTES)));
+        variables
+            .iter_mut()
+            .for_each(|(_, value)| value.truncate(value.floor_char_boundary(MAX_VARIABLE_BYTES)));
         let mut stdin = details.clone();
         stdin["event"] = json!(name);
         let (line, inner) = (with_variables(&self.command), caller.child(Kind::Hook, name).start());
-        let launch = Launch { confined: false, merged: true, stdin: Some(stdin.to_string()), variables, ..Launch::new(&line, &host.settings.project, TIME_LIMIT) };
+        let launch = Launch {
+            confined: false,
+            merged: true,
+            stdin: Some(stdin.to_string()),
+            variables,
+            ..Launch::new(&line, &host.settings.project, TIME_LIMIT)
+        };
         match launch.run(host, &inner).await {
             Ok(finished) if finished.exit_code == 0 => Ok(()),
-            Ok(finished) if !finished.completed => Err(format!("the {name} hook gave no answer in {TIME_LIMIT:?}")),
+            Ok(finished) if !finished.completed => {
+                Err(format!("the {name} hook gave no answer in {TIME_LIMIT:?}"))
+            }
             Ok(finished) => {
-                let said: String = words::last_lines(&finished.stdout, 20).trim().chars().take(2000).collect();
-                Err(format!("the {name} hook exited with {}: {}", finished.exit_code, host.mounts.virtualise(&said)))
+                let said: String =
+                    words::last_lines(&finished.stdout, 20).trim().chars().take(2000).collect();
+                Err(format!(
+                    "the {name} hook exited with {}: {}",
+                    finished.exit_code,
+                    host.mounts.virtualise(&said)
+                ))
             }
             Err(error) => Err(format!("the {name} hook could not run: {error:#}")),
         }
@@ -93,9 +129,12 @@ impl CommandHook {
 /// Turns each placeholder into a variable, quoted to suit the quotes around it.
 fn with_variables(command: &str) -> String {
     PLACEHOLDERS.iter().fold(command.into(), |line, (written, variable)| {
-        line.split(written).map(String::from).reduce(|before, after| match open_quote(&before) {
-            _ if before.ends_with('$') => format!("{before}{written}{after}"),
-            close => format!("{before}{close}\"${variable}\"{close}{after}"),
-        }).unwrap_or_default()
+        line.split(written)
+            .map(String::from)
+            .reduce(|before, after| match open_quote(&before) {
+                _ if before.ends_with('$') => format!("{before}{written}{after}"),
+                close => format!("{before}{close}\"${variable}\"{close}{after}"),
+            })
+            .unwrap_or_default()
     })
 }

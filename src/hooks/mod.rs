@@ -64,7 +64,8 @@ pub fn listens(host: &Host, caller: &Caller, event: Event, tool: &str) -> bool {
 
 /// A block is an error named [`DENIED`].
 pub async fn fire(host: &'static Host, caller: &Caller, event: Event, details: Value) -> Result<Said, Fault> {
-    let (mut said, catalog) = (Said { event: details, rewritten: false, context: Vec::new() }, host.scripts.catalog());
+    let (mut said, catalog) =
+        (Said { event: details, rewritten: false, context: Vec::new() }, host.scripts.catalog());
     let tool = said.event["tool"].as_str().unwrap_or("").to_owned();
     if caller.within(Kind::Hook).is_some() {
         return Ok(said);
@@ -84,7 +85,16 @@ pub async fn fire(host: &'static Host, caller: &Caller, event: Event, details: V
         };
         match (&answer["block"], event) {
             (Value::Null | Value::Bool(false), _) => {}
-            (reason, _) => return Err(Fault::new(DENIED, format!("the hook {} blocked it: {}", hook.name, reason.as_str().unwrap_or("no reason given")))),
+            (reason, _) => {
+                return Err(Fault::new(
+                    DENIED,
+                    format!(
+                        "the hook {} blocked it: {}",
+                        hook.name,
+                        reason.as_str().unwrap_or("no reason given")
+                    ),
+                ));
+            }
         }
         if let Some((field, value)) = event.rewritable().and_then(|field| Some((field, answer.get(field)?))) {
             (said.event[field], said.rewritten) = (value.clone(), true);

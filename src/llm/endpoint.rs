@@ -49,7 +49,18 @@ impl Endpoint {
         }
         let (found_window, found_model, client) = Default::default();
         let text_calls = AtomicBool::new(!settings.native_tool_calling);
-        Some(Self { name: name.into(), section, settings, base, vendor, dialect, text_calls, found_window, found_model, client })
+        Some(Self {
+            name: name.into(),
+            section,
+            settings,
+            base,
+            vendor,
+            dialect,
+            text_calls,
+            found_window,
+            found_model,
+            client,
+        })
     }
 
     /// The one in the settings, else the one that the server was found to have.
@@ -74,13 +85,23 @@ impl Endpoint {
         }
         // A vendor's usual variable is sent to that vendor's own host only.
         let usual = || Vendor::at(&self.base.0).filter(|_| self.base.0.scheme() == "https")?.key_variable;
-        let Some(variable) = self.settings.api_key_env_var.as_deref().filter(|name| !name.is_empty()).or_else(usual) else { return Ok(None) };
+        let Some(variable) =
+            self.settings.api_key_env_var.as_deref().filter(|name| !name.is_empty()).or_else(usual)
+        else {
+            return Ok(None);
+        };
         match settings::variable(variable) {
             None if !net::names_private_host(&self.base.0) => {
                 let section = &self.section;
-                let looks_like_a_name = variable.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+                let looks_like_a_name =
+                    variable.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
                 let shown = if looks_like_a_name { variable } else { "that the settings name" };
-                Err(Failure::new(Code::Auth, format!("the variable {shown} holds no key; export it, or name another in {section}:ApiKeyEnvVar")))
+                Err(Failure::new(
+                    Code::Auth,
+                    format!(
+                        "the variable {shown} holds no key; export it, or name another in {section}:ApiKeyEnvVar"
+                    ),
+                ))
             }
             key => Ok(key.map(|key| key.trim().into())),
         }
@@ -91,14 +112,18 @@ impl Endpoint {
             Some(client) => client,
             None => {
                 let built = net::client_for(&self.base.0).build();
-                let built = built.map_err(|error| Failure::new(Code::InvalidRequest, format!("cannot set up TLS: {}", net::cause(&error))))?;
+                let built = built.map_err(|error| {
+                    Failure::new(Code::InvalidRequest, format!("cannot set up TLS: {}", net::cause(&error)))
+                })?;
                 self.client.get_or_init(|| built)
             }
         };
         let (mut request, key) = (client.request(method, url), self.key()?);
         if self.dialect == Dialect::Anthropic {
             request = request.header("anthropic-version", ANTHROPIC_VERSION);
-            for (name, value) in [("x-api-key", &key), ("anthropic-workspace-id", &self.settings.workspace_id)] {
+            for (name, value) in
+                [("x-api-key", &key), ("anthropic-workspace-id", &self.settings.workspace_id)]
+            {
                 request = value.iter().fold(request, |request, value| request.header(name, value));
             }
         }
@@ -113,11 +138,17 @@ impl Endpoint {
             (Code::Network, _) | (_, Some(300..400 | 405)) => format!("; check {section}:BaseUrl"),
             (Code::Timeout, _) => format!("; the limit is {section}:TimeoutSeconds"),
             (_, Some(404)) => format!("; check {section}:Model and {section}:BaseUrl"),
-            (Code::InvalidRequest, Some(_)) if failure.message.to_lowercase().contains("model") => format!("; check {section}:Model"),
+            (Code::InvalidRequest, Some(_)) if failure.message.to_lowercase().contains("model") => {
+                format!("; check {section}:Model")
+            }
             _ => String::new(),
         };
         if let Some(status) = failure.status {
-            failure.message = format!("{} answered {status}: {}", self.base.0.authority().rsplit('@').next().unwrap_or(""), failure.message);
+            failure.message = format!(
+                "{} answered {status}: {}",
+                self.base.0.authority().rsplit('@').next().unwrap_or(""),
+                failure.message
+            );
         }
         // Providers quote a key that they refuse.
         if let Some(key) = self.key().ok().flatten().filter(|key| key.len() >= 8) {

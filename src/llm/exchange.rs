@@ -20,18 +20,32 @@ const MAX_REPLY_BYTES: usize = 512 << 20;
 
 impl Endpoint {
     pub(super) async fn post(&self, path: &str, body: Bytes) -> Result<Response, Failure> {
-        let request = self.request(Method::POST, &self.base.with(path))?.header("content-type", "application/json").body(body);
-        let response = timeout(self.patience(), request.send()).await.map_err(|_| self.silent())?.map_err(|error| {
-            let (cause, server) = (net::cause(&error), self.base.0.origin().ascii_serialization());
-            // Nothing listens, or TLS refuses: asking again would only delay the message.
-            let is_final = error.is_builder() || cause.contains("certificate") || (error.is_connect() && net::is_loopback(&self.base.0));
-            Failure { retry: !is_final, ..Failure::new(Code::Network, format!("cannot reach {server}: {cause}")) }
-        })?;
+        let request = self
+            .request(Method::POST, &self.base.with(path))?
+            .header("content-type", "application/json")
+            .body(body);
+        let response =
+            timeout(self.patience(), request.send()).await.map_err(|_| self.silent())?.map_err(|error| {
+                let (cause, server) = (net::cause(&error), self.base.0.origin().ascii_serialization());
+                // Nothing listens, or TLS refuses: asking again would only delay the message.
+                let is_final = error.is_builder()
+                    || cause.contains("certificate")
+                    || (error.is_connect() && net::is_loopback(&self.base.0));
+                Failure {
+                    retry: !is_final,
+                    ..Failure::new(Code::Network, format!("cannot reach {server}: {cause}"))
+                }
+            })?;
         if response.status().is_success() {
             return Ok(response);
         }
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let body = timeout(LINGER, net::read_body(response, 1 << 16)).await.ok().and_then(Result::ok).unwrap_or_default().0;
+        let body = timeout(LINGER, net::read_body(response, 1 << 16))
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default()
+            .0;
         Err(Failure::from_response(status, &headers, &String::from_utf8_lossy(&body)))
     }
 
@@ -101,12 +115,18 @@ struct Events {
 }
 
 impl Events {
-    fn feed(&mut self, mut bytes: &[u8], mut each: impl FnMut(&str) -> Result<(), Failure>) -> Result<(), Failure> {
+    fn feed(
+        &mut self,
+        mut bytes: &[u8],
+        mut each: impl FnMut(&str) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
         if !self.is_stream {
             self.whole.extend_from_slice(bytes);
         }
         while let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) {
-            let ends_crlf = std::mem::replace(&mut self.after_return, bytes[end] == b'\r') && end == 0 && bytes[0] == b'\n';
+            let ends_crlf = std::mem::replace(&mut self.after_return, bytes[end] == b'\r')
+                && end == 0
+                && bytes[0] == b'\n';
             self.line.extend_from_slice(&bytes[..end]);
             bytes = &bytes[end + 1..];
             if ends_crlf {
@@ -131,9 +151,10 @@ impl Events {
     fn end(&mut self, mut each: impl FnMut(&str) -> Result<(), Failure>) -> Result<(), Failure> {
         self.feed(b"\n\n", &mut each)?;
         match String::from_utf8_lossy(&self.whole).trim() {
-            page if !self.is_stream && page.starts_with('<') => {
-                Err(Failure { retry: false, ..Failure::new(Code::Network, "the server sent a web page, not a model's reply") })
-            }
+            page if !self.is_stream && page.starts_with('<') => Err(Failure {
+                retry: false,
+                ..Failure::new(Code::Network, "the server sent a web page, not a model's reply")
+            }),
             whole if !self.is_stream => each(whole),
             _ => Ok(()),
         }

@@ -55,7 +55,10 @@ const SPENT: [&str; 3] = ["spend_limit_reached", "credit_balance_exhausted", "in
 
 impl Failure {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        let retry = matches!(code, Code::RateLimit | Code::Network | Code::Timeout | Code::Server | Code::BrokenStream);
+        let retry = matches!(
+            code,
+            Code::RateLimit | Code::Network | Code::Timeout | Code::Server | Code::BrokenStream
+        );
         Self { code, message: message.into(), status: None, retry, wait: None, window: None }
     }
 
@@ -112,7 +115,10 @@ impl Failure {
 
     /// Whether another profile may do better.
     pub fn calls_for_fallback(&self) -> bool {
-        matches!(self.code, Code::RateLimit | Code::Quota | Code::Network | Code::Timeout | Code::Server | Code::BrokenStream)
+        matches!(
+            self.code,
+            Code::RateLimit | Code::Quota | Code::Network | Code::Timeout | Code::Server | Code::BrokenStream
+        )
     }
 }
 
@@ -125,20 +131,26 @@ impl From<Failure> for Fault {
             Code::ContextOverflow => CONTEXT_OVERFLOW,
             _ => "LlmError",
         };
-        Self::new(name, failure.message).with("code", serde_json::json!(failure.code)).with("status", failure.status)
+        Self::new(name, failure.message)
+            .with("code", serde_json::json!(failure.code))
+            .with("status", failure.status)
     }
 }
 
 /// The longest window announced, leaving out buckets that are not empty.
 fn announced_wait(headers: &HeaderMap, limited: bool) -> Option<Duration> {
-    let until = |moment: Timestamp| Duration::try_from(moment.duration_since(Timestamp::now())).unwrap_or_default();
+    let until =
+        |moment: Timestamp| Duration::try_from(moment.duration_since(Timestamp::now())).unwrap_or_default();
     let wait = |name: &str, text: &str| match name {
         "retry-after-ms" => go_duration(text).map(|seconds| seconds / 1000),
-        "retry-after" => go_duration(text).or_else(|| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok().map(until)),
+        "retry-after" => go_duration(text)
+            .or_else(|| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok().map(until)),
         _ if !limited || !name.contains("ratelimit") || !name.contains("reset") => None,
         _ if headers.get(name.replace("reset", "remaining")).is_some_and(|left| left != "0") => None,
         _ => match text.parse::<i64>() {
-            Ok(milliseconds @ 1_000_000_000_000..) => Timestamp::from_millisecond(milliseconds).ok().map(until),
+            Ok(milliseconds @ 1_000_000_000_000..) => {
+                Timestamp::from_millisecond(milliseconds).ok().map(until)
+            }
             Ok(seconds @ 1_000_000_000..) => Timestamp::from_second(seconds).ok().map(until),
             _ => go_duration(text).or_else(|| text.parse().ok().map(until)),
         },

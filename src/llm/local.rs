@@ -37,12 +37,18 @@ impl Endpoint {
         let mut found: Vec<(String, Option<u64>)> = Vec::new();
         for path in paths {
             let answer = self.probe(path, None).await;
-            let mut models: Vec<_> = answer.get("data").unwrap_or(&answer["models"]).as_array().into_iter().flatten().collect();
+            let mut models: Vec<_> =
+                answer.get("data").unwrap_or(&answer["models"]).as_array().into_iter().flatten().collect();
             models.sort_by_key(|model| model["state"] != "loaded");
             for model in models {
-                let window = ["loaded_context_length", "context_length", "max_model_len"].iter().find_map(|key| model[key].as_u64());
-                let id = model.get("id").unwrap_or(&model["name"]).as_str().filter(|id| !id.contains("embed"));
-                found.extend(id.filter(|id| found.iter().all(|(known, _)| known != id)).map(|id| (id.into(), window)));
+                let window = ["loaded_context_length", "context_length", "max_model_len"]
+                    .iter()
+                    .find_map(|key| model[key].as_u64());
+                let id =
+                    model.get("id").unwrap_or(&model["name"]).as_str().filter(|id| !id.contains("embed"));
+                found.extend(
+                    id.filter(|id| found.iter().all(|(known, _)| known != id)).map(|id| (id.into(), window)),
+                );
             }
         }
         found
@@ -65,14 +71,24 @@ impl Endpoint {
         let served = self.served_models().await;
         let first = served.first().filter(|_| self.vendor.is_local() || self.vendor.base.is_empty());
         let model = named.or(first.map(|(id, _)| id.as_str())).ok_or_else(|| {
-            Failure::new(Code::NoModel, format!("no model is named, and {} lists none; set {}:Model, or run `ork setup`", self.base.0, self.section))
+            Failure::new(
+                Code::NoModel,
+                format!(
+                    "no model is named, and {} lists none; set {}:Model, or run `ork setup`",
+                    self.base.0, self.section
+                ),
+            )
         })?;
-        let window_in = |served: &[(String, Option<u64>)]| served.iter().find(|(id, _)| id == model || id.strip_suffix(":latest") == Some(model))?.1;
+        let window_in = |served: &[(String, Option<u64>)]| {
+            served.iter().find(|(id, _)| id == model || id.strip_suffix(":latest") == Some(model))?.1
+        };
         let window = match (window_in(&served), self.vendor.provider) {
             (None, Provider::Ollama) => {
                 // Ollama tells a window only once the model is loaded, which an empty request does.
                 self.probe("/api/generate", Some(json!({ "model": model, "stream": false }))).await;
-                window_in(&self.served_models().await).or(self.settings.context_window).or(Some(OLLAMA_WINDOW))
+                window_in(&self.served_models().await)
+                    .or(self.settings.context_window)
+                    .or(Some(OLLAMA_WINDOW))
             }
             (None, _) => self.probe("/props", None).await["default_generation_settings"]["n_ctx"].as_u64(),
             (told, _) => told,
@@ -84,7 +100,10 @@ impl Endpoint {
     /// These servers would cut a long prompt without a word.
     pub(super) fn check_fit(&self, tokens: u64) -> Result<(), Failure> {
         let fix = match self.vendor.provider {
-            Provider::Ollama => format!("start Ollama with OLLAMA_CONTEXT_LENGTH={}", (tokens * 2).next_power_of_two().max(16384)),
+            Provider::Ollama => format!(
+                "start Ollama with OLLAMA_CONTEXT_LENGTH={}",
+                (tokens * 2).next_power_of_two().max(16384)
+            ),
             Provider::Lmstudio => "load the model with a larger context length".into(),
             _ => return Ok(()),
         };
@@ -92,7 +111,10 @@ impl Endpoint {
         match self.window().filter(|window| tokens + tokens / 4 > *window) {
             Some(window) => Err(Failure::new(
                 Code::ContextOverflow,
-                format!("a prompt of about {tokens} tokens does not fit the model's window of {window}; {fix}, and raise {}:ContextWindow if it is set", self.section),
+                format!(
+                    "a prompt of about {tokens} tokens does not fit the model's window of {window}; {fix}, and raise {}:ContextWindow if it is set",
+                    self.section
+                ),
             )),
             None => Ok(()),
         }

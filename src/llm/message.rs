@@ -112,13 +112,22 @@ impl Message {
     }
 
     pub fn result(call: &ToolCall, content: String, is_error: bool) -> Self {
-        Self { tool_call_id: Some(call.id.clone()), name: Some(call.name.clone()), is_error, ..Self::new(Role::Tool, content) }
+        Self {
+            tool_call_id: Some(call.id.clone()),
+            name: Some(call.name.clone()),
+            is_error,
+            ..Self::new(Role::Tool, content)
+        }
     }
 
     fn summary(&self) -> (u64, u64) {
         *self.memo.summary.get_or_init(|| {
-            let calls: String = self.tool_calls.iter().map(|call| format!("{}{}", call.name, call.arguments)).collect();
-            let tokens = 4 + estimate_tokens(&self.content) + estimate_tokens(&calls) + 1200 * self.images.len() as u64;
+            let calls: String =
+                self.tool_calls.iter().map(|call| format!("{}{}", call.name, call.arguments)).collect();
+            let tokens = 4
+                + estimate_tokens(&self.content)
+                + estimate_tokens(&calls)
+                + 1200 * self.images.len() as u64;
             (tokens, hash_of((self.role, &self.content, calls, self.images.len())))
         })
     }
@@ -150,15 +159,18 @@ impl Message {
 pub fn repair(messages: &[Arc<Message>]) -> Vec<Arc<Message>> {
     let mut repaired = Vec::with_capacity(messages.len());
     for (index, message) in messages.iter().enumerate() {
-        let is_blank = message.content.trim().is_empty() && message.tool_calls.is_empty() && message.images.is_empty();
+        let is_blank =
+            message.content.trim().is_empty() && message.tool_calls.is_empty() && message.images.is_empty();
         if message.role == Role::Tool || (is_blank && message.role != Role::User) {
             continue;
         }
         repaired.push(message.clone());
         for call in &message.tool_calls {
             let mut exchange = messages[index + 1..].iter().take_while(|later| later.role != Role::Assistant);
-            let result = exchange.find(|later| later.role == Role::Tool && later.tool_call_id.as_ref() == Some(&call.id));
-            let interrupted = || Arc::new(Message::result(call, "ERROR: interrupted before it gave a result".into(), true));
+            let result = exchange
+                .find(|later| later.role == Role::Tool && later.tool_call_id.as_ref() == Some(&call.id));
+            let interrupted =
+                || Arc::new(Message::result(call, "ERROR: interrupted before it gave a result".into(), true));
             repaired.push(result.cloned().unwrap_or_else(interrupted));
         }
     }

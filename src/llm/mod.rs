@@ -62,17 +62,30 @@ impl Models {
         let default = &settings.llm;
         let profiles = default.profiles.iter().filter_map(|(name, profile)| {
             // A profile that names no server is another model on the default one.
-            let Llm { base_url, provider, api_key, api_key_env_var, workspace_id, model, .. } = default.clone();
+            let Llm { base_url, provider, api_key, api_key_env_var, workspace_id, model, .. } =
+                default.clone();
             let own = profile.clone();
             let profile = match own.base_url.is_none() && own.provider.is_none() {
-                true if own.api_key.is_some() || own.api_key_env_var.is_some() => Llm { base_url, provider, model: own.model.clone().or(model), ..own },
-                true => Llm { base_url, provider, api_key, api_key_env_var, workspace_id, model: own.model.clone().or(model), ..own },
+                true if own.api_key.is_some() || own.api_key_env_var.is_some() => {
+                    Llm { base_url, provider, model: own.model.clone().or(model), ..own }
+                }
+                true => Llm {
+                    base_url,
+                    provider,
+                    api_key,
+                    api_key_env_var,
+                    workspace_id,
+                    model: own.model.clone().or(model),
+                    ..own
+                },
                 false => own,
             };
             Endpoint::new(name, format!("Llm:Profiles:{name}"), profile)
         });
-        let endpoints = Endpoint::new("default", "Llm".into(), default.clone()).into_iter().chain(profiles).collect();
-        let (judge, throttle) = (judge::service(&settings), throttle::Throttle::new(settings.rate_limiting.clone()));
+        let endpoints =
+            Endpoint::new("default", "Llm".into(), default.clone()).into_iter().chain(profiles).collect();
+        let (judge, throttle) =
+            (judge::service(&settings), throttle::Throttle::new(settings.rate_limiting.clone()));
         let (warned, ledger, echoes, replay, recorders) = Default::default();
         Self { settings, endpoints, judge, throttle, warned, ledger, echoes, replay, recorders }
     }
@@ -83,7 +96,12 @@ impl Models {
     }
 
     fn decision_profile(&self, name: Option<&str>) -> Option<(&String, &crate::settings::DecisionProfile)> {
-        self.settings.orkeon.decision.profiles.iter().find(|(known, _)| name.is_some_and(|name| known.eq_ignore_ascii_case(name)))
+        self.settings
+            .orkeon
+            .decision
+            .profiles
+            .iter()
+            .find(|(known, _)| name.is_some_and(|name| known.eq_ignore_ascii_case(name)))
     }
 
     fn endpoint(&self, name: Option<&str>) -> Result<&Endpoint, Failure> {
@@ -100,7 +118,9 @@ impl Models {
 
     /// The endpoint that a profile calls, unless a judge routes it elsewhere.
     pub fn target(&self, profile: Option<&str>) -> Result<&Endpoint, Fault> {
-        Ok(self.endpoint(self.decision_profile(profile).map_or(profile, |(_, decided)| decided.target.as_deref()))?)
+        Ok(self.endpoint(
+            self.decision_profile(profile).map_or(profile, |(_, decided)| decided.target.as_deref()),
+        )?)
     }
 
     /// Whether nothing stands in for a model.
@@ -118,7 +138,9 @@ impl Models {
         let profile = request.options.profile.as_deref();
         let mut reply = match (self.stand_in(caller, &request).await?, self.decision_profile(profile)) {
             (Some(reply), _) => request::deliver_whole(reply, sink),
-            (None, Some((name, profile))) => decision::Decided { models: self, caller, name, profile }.send(&request, sink).await?,
+            (None, Some((name, profile))) => {
+                decision::Decided { models: self, caller, name, profile }.send(&request, sink).await?
+            }
             (None, None) => self.send_plain(caller, profile, &request, sink).await?,
         };
         message::make_ids_unique(&mut reply.message.tool_calls, &request.messages);
@@ -130,7 +152,13 @@ impl Models {
         Ok(reply)
     }
 
-    async fn send_plain(&self, caller: &Caller, profile: Option<&str>, request: &Request, sink: Sink<'_>) -> Result<Reply, Failure> {
+    async fn send_plain(
+        &self,
+        caller: &Caller,
+        profile: Option<&str>,
+        request: &Request,
+        sink: Sink<'_>,
+    ) -> Result<Reply, Failure> {
         self.send_with_fallback(caller, self.endpoint(profile)?, request, sink).await
     }
 
@@ -141,13 +169,22 @@ impl Models {
             None => None,
         };
         let reply = match (mocked, &self.replay) {
-            (Some(message), _) => Reply { message: Message { role: Role::Assistant, ..message }, model: "mock".into(), ..Reply::default() },
+            (Some(message), _) => Reply {
+                message: Message { role: Role::Assistant, ..message },
+                model: "mock".into(),
+                ..Reply::default()
+            },
             (None, Some(replay)) => replay.answer(request)?,
             (None, None) if self.echoes => {
                 self.warn_once(caller, "--llm-mock: no model is called, and each prompt is echoed".into());
                 let prompt = request.messages.iter().rfind(|message| message.role == Role::User);
                 let message = Message::new(Role::Assistant, prompt.map_or("", |prompt| &prompt.content));
-                let usage = Usage { prompt_tokens: Some(0), completion_tokens: Some(0), cost: Some(0.0), ..Usage::default() };
+                let usage = Usage {
+                    prompt_tokens: Some(0),
+                    completion_tokens: Some(0),
+                    cost: Some(0.0),
+                    ..Usage::default()
+                };
                 Reply { message, usage, model: "echo".into(), cut: false }
             }
             (None, None) => return Ok(None),
@@ -159,7 +196,11 @@ impl Models {
     fn account(&self, caller: &Caller, request: &Request, reply: &Reply) {
         self.ledger.record(caller, &reply.model, &reply.usage);
         // A budget must also hold with a server that reports nothing.
-        budget::spend(caller, Dimension::Tokens, reply.usage.total().unwrap_or_else(|| request.tokens() + reply.message.clone().tokens()));
+        budget::spend(
+            caller,
+            Dimension::Tokens,
+            reply.usage.total().unwrap_or_else(|| request.tokens() + reply.message.clone().tokens()),
+        );
     }
 
     fn warn_once(&self, caller: &Caller, warning: String) {
@@ -168,19 +209,34 @@ impl Models {
         }
     }
 
-    pub async fn embed(&self, caller: &Caller, options: &Options, texts: &[String]) -> Result<Vec<Vec<f32>>, Fault> {
+    pub async fn embed(
+        &self,
+        caller: &Caller,
+        options: &Options,
+        texts: &[String],
+    ) -> Result<Vec<Vec<f32>>, Fault> {
         let endpoint = self.target(options.profile.as_deref())?;
         let model = options.model.as_ref().or(endpoint.settings.embedding_model.as_ref());
-        let model = model.ok_or_else(|| Failure::new(Code::NoModel, format!("embed needs a model; set {}:EmbeddingModel", endpoint.section)))?;
+        let model = model.ok_or_else(|| {
+            Failure::new(
+                Code::NoModel,
+                format!("embed needs a model; set {}:EmbeddingModel", endpoint.section),
+            )
+        })?;
         let mut vectors = Vec::with_capacity(texts.len());
         // Gemini takes 100 texts at most.
         for batch in texts.chunks(96) {
-            let answer = self.post_json(caller, endpoint, "/embeddings", &json!({ "model": model, "input": batch })).await?;
+            let answer = self
+                .post_json(caller, endpoint, "/embeddings", &json!({ "model": model, "input": batch }))
+                .await?;
             let mut rows: Vec<_> = answer["data"].as_array().into_iter().flatten().collect();
             rows.sort_by_key(|row| row["index"].as_u64());
-            let read: Option<Vec<Vec<f32>>> = rows.into_iter().map(|row| serde::Deserialize::deserialize(&row["embedding"]).ok()).collect();
+            let read: Option<Vec<Vec<f32>>> =
+                rows.into_iter().map(|row| serde::Deserialize::deserialize(&row["embedding"]).ok()).collect();
             let whole = read.filter(|read| read.len() == batch.len());
-            vectors.extend(whole.ok_or_else(|| Failure::new(Code::Server, "the server did not give one vector for each text"))?);
+            vectors.extend(whole.ok_or_else(|| {
+                Failure::new(Code::Server, "the server did not give one vector for each text")
+            })?);
             self.ledger.record(caller, model, &Usage::from_openai(&answer["usage"]));
         }
         Ok(vectors)
@@ -192,7 +248,8 @@ pub fn json_in(answer: &str) -> Result<Value, serde_json::Error> {
     serde_json::from_str(answer).or_else(|error| {
         let answer = answer.rsplit("</think>").next().unwrap_or(answer);
         let fenced = answer.split_once("```").and_then(|(_, rest)| rest.rsplit_once("```"));
-        let inside = fenced.map_or(answer, |(inside, _)| inside.trim_start_matches(|c: char| c.is_ascii_alphabetic()));
+        let inside =
+            fenced.map_or(answer, |(inside, _)| inside.trim_start_matches(|c: char| c.is_ascii_alphabetic()));
         serde_json::from_str(inside).map_err(|_| error)
     })
 }

@@ -21,10 +21,17 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_WAITS: u32 = 10;
 
 /// What servers say when the model, or the way it is served, has no native tool calls.
-const NO_TOOLS: [&str; 4] = ["does not support tools", "--jinja", "--enable-auto-tool-choice", "tool use is not supported"];
+const NO_TOOLS: [&str; 4] =
+    ["does not support tools", "--jinja", "--enable-auto-tool-choice", "tool use is not supported"];
 
 impl Models {
-    pub(super) async fn send_with_fallback(&self, caller: &Caller, first: &Endpoint, request: &Request, sink: Sink<'_>) -> Result<Reply, Failure> {
+    pub(super) async fn send_with_fallback(
+        &self,
+        caller: &Caller,
+        first: &Endpoint,
+        request: &Request,
+        sink: Sink<'_>,
+    ) -> Result<Reply, Failure> {
         // Text that has been shown cannot be taken back, so nothing is asked again after it.
         let shown = AtomicBool::new(false);
         let watched = |pieces: Vec<Piece>| {
@@ -32,25 +39,52 @@ impl Models {
             sink.into_iter().for_each(|sink| sink(pieces.clone()));
         };
         let sink: Sink = if sink.is_some() { Some(&watched) } else { None };
-        let mut outcome = self.send_to(caller, first, request, sink, &shown, first.settings.fallback.is_empty()).await;
+        let mut outcome =
+            self.send_to(caller, first, request, sink, &shown, first.settings.fallback.is_empty()).await;
         for (place, name) in first.settings.fallback.iter().enumerate() {
-            let Some(failure) = outcome.as_ref().err().filter(|failure| failure.calls_for_fallback() && !shown.load(Relaxed)) else { break };
+            let Some(failure) =
+                outcome.as_ref().err().filter(|failure| failure.calls_for_fallback() && !shown.load(Relaxed))
+            else {
+                break;
+            };
             caller.notice(Level::Warn, &format!("{}; trying the profile {name}", failure.message));
             let mut request = request.clone();
             request.options.model = None;
-            outcome = self.send_to(caller, self.endpoint(Some(name))?, &request, sink, &shown, place + 1 == first.settings.fallback.len()).await;
+            outcome = self
+                .send_to(
+                    caller,
+                    self.endpoint(Some(name))?,
+                    &request,
+                    sink,
+                    &shown,
+                    place + 1 == first.settings.fallback.len(),
+                )
+                .await;
         }
         outcome
     }
 
-    async fn send_to(&self, caller: &Caller, endpoint: &Endpoint, request: &Request, sink: Sink<'_>, shown: &AtomicBool, is_last: bool) -> Result<Reply, Failure> {
+    async fn send_to(
+        &self,
+        caller: &Caller,
+        endpoint: &Endpoint,
+        request: &Request,
+        sink: Sink<'_>,
+        shown: &AtomicBool,
+        is_last: bool,
+    ) -> Result<Reply, Failure> {
         let model = endpoint.model(request.options.model.as_deref()).await?;
         let attempt = || async {
             let has_tools = !request.tools.list.is_empty();
             if !endpoint.text_calls.load(Relaxed) {
                 let outcome = self.attempt(caller, endpoint, &model, request, sink).await;
                 let lacks_tools = match &outcome {
-                    Ok(reply) => endpoint.vendor.is_local() && !reply.cut && reply.message.content.trim().is_empty() && reply.message.tool_calls.is_empty(),
+                    Ok(reply) => {
+                        endpoint.vendor.is_local()
+                            && !reply.cut
+                            && reply.message.content.trim().is_empty()
+                            && reply.message.tool_calls.is_empty()
+                    }
                     Err(failure) => NO_TOOLS.iter().any(|sign| failure.message.contains(sign)),
                 };
                 if !(has_tools && lacks_tools) {
@@ -74,7 +108,8 @@ impl Models {
         attempt: impl Fn() -> F,
     ) -> Result<T, Failure> {
         let (mut retries, mut waits, mut waited) = (0, 0, Duration::ZERO);
-        let (max_retries, max_wait) = (endpoint.settings.max_retries, endpoint.settings.max_rate_limit_wait.0);
+        let (max_retries, max_wait) =
+            (endpoint.settings.max_retries, endpoint.settings.max_rate_limit_wait.0);
         loop {
             let slot = self.throttle.admit(caller, endpoint.base.0.authority()).await?;
             let mut failure = match attempt().await {
@@ -86,7 +121,11 @@ impl Models {
             let pause = match failure.wait {
                 _ if !failure.retry || !is_last || !may_repeat() => return Err(failure),
                 Some(wait) if waited.saturating_add(wait) > max_wait || waits == MAX_WAITS => {
-                    failure.message += &format!("; it asks for a wait of {} s, and the limit is {}:MaxRateLimitWait", wait.as_secs_f64().ceil(), endpoint.section);
+                    failure.message += &format!(
+                        "; it asks for a wait of {} s, and the limit is {}:MaxRateLimitWait",
+                        wait.as_secs_f64().ceil(),
+                        endpoint.section
+                    );
                     return Err(failure);
                 }
                 Some(wait) if failure.code == Code::RateLimit => {
@@ -94,11 +133,16 @@ impl Models {
                     wait
                 }
                 // Each silence has already cost a whole timeout.
-                _ if retries >= max_retries || (failure.code == Code::Timeout && retries > 0) => return Err(failure),
+                _ if retries >= max_retries || (failure.code == Code::Timeout && retries > 0) => {
+                    return Err(failure);
+                }
                 _ if failure.code == Code::RateLimit && max_wait.is_zero() => return Err(failure),
                 wait => {
                     retries += 1;
-                    wait.unwrap_or(FIRST_BACKOFF.mul_f64(2f64.powi(retries.min(7) as i32 - 1) * (0.75 + fastrand::f64() / 2.0)))
+                    wait.unwrap_or(
+                        FIRST_BACKOFF
+                            .mul_f64(2f64.powi(retries.min(7) as i32 - 1) * (0.75 + fastrand::f64() / 2.0)),
+                    )
                 }
             };
             let what = if failure.code == Code::RateLimit { "rate limit: waiting" } else { "retrying in" };
@@ -107,20 +151,44 @@ impl Models {
         }
     }
 
-    async fn attempt(&self, caller: &Caller, endpoint: &Endpoint, model: &str, request: &Request, sink: Sink<'_>) -> Result<Reply, Failure> {
+    async fn attempt(
+        &self,
+        caller: &Caller,
+        endpoint: &Endpoint,
+        model: &str,
+        request: &Request,
+        sink: Sink<'_>,
+    ) -> Result<Reply, Failure> {
         endpoint.check_fit(request.tokens())?;
-        let encoded = dialect::encode(&Wire { endpoint, model, request, warn: &|warning| self.warn_once(caller, warning) });
+        let encoded = dialect::encode(&Wire {
+            endpoint,
+            model,
+            request,
+            warn: &|warning| self.warn_once(caller, warning),
+        });
         let response = endpoint.post(encoded.path, Bytes::from(encoded.body)).await?;
         let (mut reply, echo) = endpoint.read_reply(response, sink).await?.finish(&endpoint.section)?;
         reply.message.echo = echo.map(|data| Echo { owner: encoded.owner, prefix: encoded.prefix, data });
         reply.model = model.into();
-        let price = endpoint.settings.prices.iter().chain(&self.settings.llm.prices).find(|(name, _)| name.eq_ignore_ascii_case(model));
+        let price = endpoint
+            .settings
+            .prices
+            .iter()
+            .chain(&self.settings.llm.prices)
+            .find(|(name, _)| name.eq_ignore_ascii_case(model));
         reply.usage.cost = reply.usage.cost.or_else(|| reply.usage.priced(price?.1));
         self.account(caller, request, &reply);
         Ok(reply)
     }
 
-    async fn attempt_as_text(&self, caller: &Caller, endpoint: &Endpoint, model: &str, request: &Request, sink: Sink<'_>) -> Result<Reply, Failure> {
+    async fn attempt_as_text(
+        &self,
+        caller: &Caller,
+        endpoint: &Endpoint,
+        model: &str,
+        request: &Request,
+        sink: Sink<'_>,
+    ) -> Result<Reply, Failure> {
         let mut plain = text_calls::rewrite(request, &self.prompt_profile(endpoint, model)?);
         if request.tools.list.is_empty() {
             return self.attempt(caller, endpoint, model, &plain, sink).await;
@@ -146,11 +214,18 @@ impl Models {
         for _ in 0..3 {
             let mut reply = self.attempt(caller, endpoint, model, &plain, Some(&filter)).await?;
             // After a cut, the model either went on from there or began the call again.
-            let reads = [written.clone() + &reply.message.content, reply.message.content.clone()].map(|text| text_calls::read(&text, &request.tools));
-            if let Some(read) = reads.into_iter().find(|read| !read.malformed && (written.is_empty() || !read.calls.is_empty())) {
+            let reads = [written.clone() + &reply.message.content, reply.message.content.clone()]
+                .map(|text| text_calls::read(&text, &request.tools));
+            if let Some(read) = reads
+                .into_iter()
+                .find(|read| !read.malformed && (written.is_empty() || !read.calls.is_empty()))
+            {
                 let rest = read.text.strip_prefix(shown.lock().0.trim_start()).unwrap_or("").to_owned();
-                sink.filter(|_| !rest.is_empty()).into_iter().for_each(|sink| sink(vec![Piece::Text(rest.clone())]));
-                (reply.message.content, reply.message.tool_calls, reply.message.echo) = (read.text, read.calls, None);
+                sink.filter(|_| !rest.is_empty())
+                    .into_iter()
+                    .for_each(|sink| sink(vec![Piece::Text(rest.clone())]));
+                (reply.message.content, reply.message.tool_calls, reply.message.echo) =
+                    (read.text, read.calls, None);
                 return Ok(reply);
             }
             let advice = match reply.cut {
@@ -158,7 +233,9 @@ impl Models {
                 false => "That tool call was not whole, valid JSON. Write it again.",
             };
             written += &reply.message.content;
-            plain.messages.extend([Message::new(Role::Assistant, reply.message.content), Message::aside(advice)].map(Arc::new));
+            plain.messages.extend(
+                [Message::new(Role::Assistant, reply.message.content), Message::aside(advice)].map(Arc::new),
+            );
         }
         Err(Failure { retry: false, ..Failure::broken("its tool call was not whole JSON, three times") })
     }
@@ -166,11 +243,20 @@ impl Models {
     /// `<home>/prompts/<profile or model>.md`, else a built-in profile.
     fn prompt_profile(&self, endpoint: &Endpoint, model: &str) -> Result<String, Failure> {
         let named = endpoint.settings.prompt_profile.as_deref();
-        let file = self.settings.home.join("prompts").join(format!("{}.md", named.unwrap_or(model).replace('/', "-")));
-        let built_in = text_calls::PROFILES.iter().find(|(name, _)| name.eq_ignore_ascii_case(named.unwrap_or("default")));
+        let file = self
+            .settings
+            .home
+            .join("prompts")
+            .join(format!("{}.md", named.unwrap_or(model).replace('/', "-")));
+        let built_in = text_calls::PROFILES
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(named.unwrap_or("default")));
         crate::disk::read_text(&file).or_else(|error| match built_in {
             Some((_, text)) => Ok((*text).into()),
-            None => Err(Failure::new(Code::InvalidRequest, format!("{}:PromptProfile is neither default nor brief, and ork {error:#}", endpoint.section))),
+            None => Err(Failure::new(
+                Code::InvalidRequest,
+                format!("{}:PromptProfile is neither default nor brief, and ork {error:#}", endpoint.section),
+            )),
         })
     }
 }

@@ -34,8 +34,12 @@ impl Recorder {
     /// A log is added to and holds whole requests; a recording starts afresh.
     pub fn open(path: &Path, is_log: bool) -> Result<Self> {
         path.parent().filter(|_| is_log).map(disk::create_private_folder).transpose()?;
-        let file = File::options().create(true).write(true).append(is_log).truncate(!is_log).mode(0o600).open(path);
-        Ok(Self { file: Mutex::new(file.with_context(|| format!("cannot write {}", path.display()))?), whole_requests: is_log })
+        let file =
+            File::options().create(true).write(true).append(is_log).truncate(!is_log).mode(0o600).open(path);
+        Ok(Self {
+            file: Mutex::new(file.with_context(|| format!("cannot write {}", path.display()))?),
+            whole_requests: is_log,
+        })
     }
 
     pub fn add(&self, request: &Request, reply: &Reply) -> std::io::Result<()> {
@@ -57,7 +61,10 @@ impl Replay {
     pub fn open(path: &Path) -> Result<Self> {
         let text = disk::read_text(path)?;
         let exchanges: Result<_, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
-        Ok(Self { path: path.into(), left: Mutex::new(exchanges.with_context(|| format!("{} is not a recording", path.display()))?) })
+        Ok(Self {
+            path: path.into(),
+            left: Mutex::new(exchanges.with_context(|| format!("{} is not a recording", path.display()))?),
+        })
     }
 
     pub fn answer(&self, request: &Request) -> Result<Reply, Failure> {

@@ -18,15 +18,24 @@ pub const PROFILES: [(&str, &str); 2] = [
          The result comes in the next message; never make one up. To change a file, call a tool: showing code \
          changes nothing. When you have what you need, answer in plain text with no call.\n\nThe tools:\n{{TOOLS}}",
     ),
-    ("brief", "Tools:\n{{TOOLS}}\nCall one as <tool_call>{\"name\": \"…\", \"arguments\": {…}}</tool_call>, or answer in plain text."),
+    (
+        "brief",
+        "Tools:\n{{TOOLS}}\nCall one as <tool_call>{\"name\": \"…\", \"arguments\": {…}}</tool_call>, or answer in plain text.",
+    ),
 ];
 
-static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)<\|?tool_call\|?>|\[tool_calls?\]|<function_call>"));
-static CLOSER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[\s`]*(<\|?/(tool|function)_call\|?>|\[/tool_calls?\])"));
+static TAG: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)<\|?tool_call\|?>|\[tool_calls?\]|<function_call>"));
+static CLOSER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^[\s`]*(<\|?/(tool|function)_call\|?>|\[/tool_calls?\])"));
 static THINKING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?is)<think>.*?(</think>|$)"));
-static UNTAGGED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)(```(json)?\s*)?[\[{][\s{]*"(name|function|tool_call)""#));
-static EXAMPLE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)example|for instance|e\.g\.|looks? like|would|could|format|such as|sample|contains|says|you can"));
+static UNTAGGED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?i)(```(json)?\s*)?[\[{][\s{]*"(name|function|tool_call)""#));
+static EXAMPLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)example|for instance|e\.g\.|looks? like|would|could|format|such as|sample|contains|says|you can",
+    )
+});
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns above are valid")
@@ -37,20 +46,33 @@ pub fn rewrite(request: &Request, template: &str) -> Request {
     let tools: Vec<_> = request.tools.list.iter().map(|tool| json!(tool).to_string()).collect();
     let mut messages: Vec<Message> = Vec::new();
     if !tools.is_empty() {
-        let template = if template.contains("{{TOOLS}}") { template.into() } else { format!("{template}\n\n{}", PROFILES[1].1) };
+        let template = if template.contains("{{TOOLS}}") {
+            template.into()
+        } else {
+            format!("{template}\n\n{}", PROFILES[1].1)
+        };
         messages.push(Message::new(Role::System, template.replace("{{TOOLS}}", &tools.join("\n"))));
     }
     for message in &request.messages {
-        let mut plain = Message { images: message.images.clone(), ..Message::new(message.role, &message.content) };
+        let mut plain =
+            Message { images: message.images.clone(), ..Message::new(message.role, &message.content) };
         for call in &message.tool_calls {
-            plain.content += &format!("\n<tool_call>{}</tool_call>", json!({ "name": call.name, "arguments": call.arguments }));
+            plain.content += &format!(
+                "\n<tool_call>{}</tool_call>",
+                json!({ "name": call.name, "arguments": call.arguments })
+            );
         }
         if message.role == Role::Tool {
-            (plain.role, plain.content) = (Role::User, format!("Result of {}:\n{}", message.name.as_deref().unwrap_or("the tool"), message.content));
+            (plain.role, plain.content) = (
+                Role::User,
+                format!("Result of {}:\n{}", message.name.as_deref().unwrap_or("the tool"), message.content),
+            );
         }
         // Many local templates take only turns that alternate.
         match messages.last_mut().filter(|last| last.role == plain.role) {
-            Some(last) if last.role == Role::System => last.content = format!("{}\n\n{}", plain.content, last.content),
+            Some(last) if last.role == Role::System => {
+                last.content = format!("{}\n\n{}", plain.content, last.content)
+            }
             Some(last) => {
                 last.content += &format!("\n\n{}", plain.content);
                 last.images.extend(plain.images);
@@ -58,7 +80,11 @@ pub fn rewrite(request: &Request, template: &str) -> Request {
             None => messages.push(Message { content: plain.content.trim_start().into(), ..plain }),
         }
     }
-    Request { messages: messages.into_iter().map(Arc::new).collect(), tools: Arc::default(), options: request.options.clone() }
+    Request {
+        messages: messages.into_iter().map(Arc::new).collect(),
+        tools: Arc::default(),
+        options: request.options.clone(),
+    }
 }
 
 #[derive(Debug, Default)]
@@ -74,7 +100,11 @@ pub fn read(reply: &str, offers: &Offers) -> Read {
     let spoken = THINKING.replace_all(reply, "");
     let read = read_tagged(&spoken).or_else(|| read_untagged(&spoken, offers));
     // A model that says nothing else may have left its call among its thoughts.
-    let read = read.or_else(|| read_tagged(reply).filter(|_| spoken.trim().is_empty()).map(|read| Read { text: String::new(), ..read }));
+    let read = read.or_else(|| {
+        read_tagged(reply)
+            .filter(|_| spoken.trim().is_empty())
+            .map(|read| Read { text: String::new(), ..read })
+    });
     read.unwrap_or_else(|| Read { text: spoken.trim().into(), ..Read::default() })
 }
 
@@ -83,7 +113,8 @@ fn read_tagged(text: &str) -> Option<Read> {
     while let Some(tag) = TAG.find_at(text, from) {
         let before = &text[from..tag.start()];
         // In a code span, or a fence with prose after it, the tag is being talked about.
-        let in_fence = text[..tag.start()].matches("```").count() % 2 == 1 && !text.trim_end().ends_with("```");
+        let in_fence =
+            text[..tag.start()].matches("```").count() % 2 == 1 && !text.trim_end().ends_with("```");
         if before.ends_with('`') || in_fence {
             read.text += &text[from..tag.end()];
             from = tag.end();
@@ -110,15 +141,25 @@ fn read_tagged(text: &str) -> Option<Read> {
 fn read_untagged(text: &str, offers: &Offers) -> Option<Read> {
     let start = UNTAGGED.find(text)?.start();
     let (calls, span) = calls_at(text, start);
-    let offered = calls.iter().all(|call| offers.list.iter().any(|tool| tool.name == call.name || crate::tools::canonical_name(&call.name) == tool.name));
-    let is_call = offered && !calls.is_empty() && text[span.end..].trim_matches(['`', ' ', '\n', '\r']).is_empty() && !EXAMPLE.is_match(&text[..start]);
+    let offered = calls.iter().all(|call| {
+        offers
+            .list
+            .iter()
+            .any(|tool| tool.name == call.name || crate::tools::canonical_name(&call.name) == tool.name)
+    });
+    let is_call = offered
+        && !calls.is_empty()
+        && text[span.end..].trim_matches(['`', ' ', '\n', '\r']).is_empty()
+        && !EXAMPLE.is_match(&text[..start]);
     is_call.then(|| Read { text: text[..start].trim().into(), calls, malformed: false })
 }
 
 fn calls_at(text: &str, start: usize) -> (Vec<ToolCall>, Range<usize>) {
     let (mut calls, mut end) = (Vec::new(), start);
     loop {
-        let rest = text[end..].trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '`' | ',')).trim_start_matches("json");
+        let rest = text[end..]
+            .trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '`' | ','))
+            .trim_start_matches("json");
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
         let found = match values.next() {
             Some(Ok(Value::Array(items))) => items.iter().map(call_from).collect(),

@@ -37,19 +37,31 @@ impl Drop for Queued<'_> {
 
 impl Throttle {
     pub fn new(limits: RateLimiting) -> Self {
-        let slots = if limits.max_concurrent_requests == 0 { Semaphore::MAX_PERMITS } else { limits.max_concurrent_requests as usize };
+        let slots = if limits.max_concurrent_requests == 0 {
+            Semaphore::MAX_PERMITS
+        } else {
+            limits.max_concurrent_requests as usize
+        };
         Self { limits, slots: Semaphore::new(slots), waiting: AtomicU32::new(0), started: Mutex::default() }
     }
 
-    pub async fn admit(&self, caller: &Caller, provider: &str) -> Result<Option<SemaphorePermit<'_>>, Failure> {
+    pub async fn admit(
+        &self,
+        caller: &Caller,
+        provider: &str,
+    ) -> Result<Option<SemaphorePermit<'_>>, Failure> {
         let ahead = self.waiting.fetch_add(1, Relaxed);
         let _queued = Queued(&self.waiting);
         if self.limits.queue_limit > 0 && ahead >= self.limits.queue_limit {
-            let message = format!("{ahead} model requests are waiting already; the limit is RateLimiting:QueueLimit");
+            let message =
+                format!("{ahead} model requests are waiting already; the limit is RateLimiting:QueueLimit");
             return Err(Failure { retry: false, ..Failure::new(Code::RateLimit, message) });
         }
         while let Some((until, key)) = self.full_until(caller, provider) {
-            caller.notice(Level::Info, &format!("waiting {} s for {key}", (until - Instant::now()).as_secs() + 1));
+            caller.notice(
+                Level::Info,
+                &format!("waiting {} s for {key}", (until - Instant::now()).as_secs() + 1),
+            );
             tokio::time::sleep_until(until).await;
         }
         Ok(self.slots.acquire().await.ok())
@@ -61,9 +73,18 @@ impl Throttle {
         let buckets = [
             ("RateLimiting:GlobalRequestsPerMinute", "", self.limits.global_requests_per_minute),
             ("RateLimiting:ProviderRequestsPerMinute", provider, self.limits.provider_requests_per_minute),
-            ("RateLimiting:AgentRequestsPerMinute", agent.map_or("", Caller::name), agent.map_or(0, |_| self.limits.agent_requests_per_minute)),
+            (
+                "RateLimiting:AgentRequestsPerMinute",
+                agent.map_or("", Caller::name),
+                agent.map_or(0, |_| self.limits.agent_requests_per_minute),
+            ),
         ];
-        let paces: Vec<_> = caller.nearest::<Paces>().into_iter().flat_map(|paces| &paces.0).map(|(name, limit)| ("maxRpm", name.as_str(), *limit)).collect();
+        let paces: Vec<_> = caller
+            .nearest::<Paces>()
+            .into_iter()
+            .flat_map(|paces| &paces.0)
+            .map(|(name, limit)| ("maxRpm", name.as_str(), *limit))
+            .collect();
         let buckets = buckets.into_iter().chain(paces).filter(|(.., limit)| *limit > 0);
         let (mut started, now) = (self.started.lock(), Instant::now());
         let full = buckets.clone().filter_map(|(key, name, limit)| {

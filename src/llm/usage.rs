@@ -33,9 +33,20 @@ impl Usage {
         Self {
             prompt_tokens: count(&["/prompt_tokens", "/input_tokens"]),
             completion_tokens: count(&["/completion_tokens", "/output_tokens"]),
-            cache_hit_tokens: count(&["/prompt_tokens_details/cached_tokens", "/input_tokens_details/cached_tokens", "/prompt_cache_hit_tokens", "/cached_tokens"]),
-            cache_write_tokens: count(&["/prompt_tokens_details/cache_write_tokens", "/input_tokens_details/cache_write_tokens"]),
-            reasoning_tokens: count(&["/completion_tokens_details/reasoning_tokens", "/output_tokens_details/reasoning_tokens"]),
+            cache_hit_tokens: count(&[
+                "/prompt_tokens_details/cached_tokens",
+                "/input_tokens_details/cached_tokens",
+                "/prompt_cache_hit_tokens",
+                "/cached_tokens",
+            ]),
+            cache_write_tokens: count(&[
+                "/prompt_tokens_details/cache_write_tokens",
+                "/input_tokens_details/cache_write_tokens",
+            ]),
+            reasoning_tokens: count(&[
+                "/completion_tokens_details/reasoning_tokens",
+                "/output_tokens_details/reasoning_tokens",
+            ]),
             cost: usage["cost"].as_f64(),
         }
     }
@@ -45,9 +56,11 @@ impl Usage {
     }
 
     pub(super) fn priced(&self, price: &Price) -> Option<f64> {
-        let [read, written] = [self.cache_hit_tokens, self.cache_write_tokens].map(|count| count.unwrap_or(0) as f64);
+        let [read, written] =
+            [self.cache_hit_tokens, self.cache_write_tokens].map(|count| count.unwrap_or(0) as f64);
         let fresh = (self.prompt_tokens? as f64 - read - written).max(0.0);
-        let cached = read * price.cache_read.unwrap_or(price.input) + written * price.cache_write.unwrap_or(price.input);
+        let cached = read * price.cache_read.unwrap_or(price.input)
+            + written * price.cache_write.unwrap_or(price.input);
         Some((fresh * price.input + cached + self.completion_tokens? as f64 * price.output) / 1e6)
     }
 }
@@ -94,7 +107,11 @@ impl Ledger {
         let mut totals = self.0.lock();
         totals.all.add(usage);
         totals.by_model.entry(model.into()).or_default().add(usage);
-        totals.by_command.entry((caller.ticket().map(String::from), command.name().into())).or_default().add(usage);
+        totals
+            .by_command
+            .entry((caller.ticket().map(String::from), command.name().into()))
+            .or_default()
+            .add(usage);
     }
 
     pub fn totals(&self) -> Totals {
@@ -102,6 +119,11 @@ impl Ledger {
     }
 
     pub fn tokens_of(&self, ticket: &str, command: &str) -> u64 {
-        self.0.lock().by_command.get(&(Some(ticket.into()), command.into())).and_then(|row| row.usage.total()).unwrap_or(0)
+        self.0
+            .lock()
+            .by_command
+            .get(&(Some(ticket.into()), command.into()))
+            .and_then(|row| row.usage.total())
+            .unwrap_or(0)
     }
 }

@@ -63,7 +63,12 @@ pub const GENERIC: Vendor = Vendor {
     nine_character_ids: false,
 };
 
-const fn vendor(provider: Provider, name: &'static str, base: &'static str, key_variable: Option<&'static str>) -> Vendor {
+const fn vendor(
+    provider: Provider,
+    name: &'static str,
+    base: &'static str,
+    key_variable: Option<&'static str>,
+) -> Vendor {
     Vendor { provider, name, base, key_variable, ..GENERIC }
 }
 
@@ -89,7 +94,12 @@ pub static VENDORS: [Vendor; 12] = [
     },
     Vendor {
         efforts: &[Minimal, Low, Medium, High],
-        ..vendor(Provider::Gemini, "gemini", "https://generativelanguage.googleapis.com/v1beta/openai", Some("GEMINI_API_KEY"))
+        ..vendor(
+            Provider::Gemini,
+            "gemini",
+            "https://generativelanguage.googleapis.com/v1beta/openai",
+            Some("GEMINI_API_KEY"),
+        )
     },
     Vendor {
         efforts: &[Effort::None, Minimal, Low, Medium, High, Xhigh],
@@ -116,12 +126,28 @@ pub static VENDORS: [Vendor; 12] = [
     Vendor {
         switch: Switch::ReasoningObject,
         cache_marks: true,
-        ..vendor(Provider::Openrouter, "openrouter", "https://openrouter.ai/api/v1", Some("OPENROUTER_API_KEY"))
+        ..vendor(
+            Provider::Openrouter,
+            "openrouter",
+            "https://openrouter.ai/api/v1",
+            Some("OPENROUTER_API_KEY"),
+        )
     },
-    Vendor { efforts: &[Effort::None, Low, Medium, High], ..vendor(Provider::Ollama, "ollama", "http://localhost:11434/v1", None) },
+    Vendor {
+        efforts: &[Effort::None, Low, Medium, High],
+        ..vendor(Provider::Ollama, "ollama", "http://localhost:11434/v1", None)
+    },
     vendor(Provider::Lmstudio, "lmstudio", "http://localhost:1234/v1", None),
-    Vendor { switch: Switch::ChatTemplate, efforts: &[Low, Medium, High], ..vendor(Provider::Vllm, "vllm", "http://localhost:8000/v1", None) },
-    Vendor { switch: Switch::ChatTemplate, efforts: &[], ..vendor(Provider::Llamacpp, "llamacpp", "http://localhost:8080/v1", None) },
+    Vendor {
+        switch: Switch::ChatTemplate,
+        efforts: &[Low, Medium, High],
+        ..vendor(Provider::Vllm, "vllm", "http://localhost:8000/v1", None)
+    },
+    Vendor {
+        switch: Switch::ChatTemplate,
+        efforts: &[],
+        ..vendor(Provider::Llamacpp, "llamacpp", "http://localhost:8080/v1", None)
+    },
 ];
 
 impl Vendor {
@@ -135,7 +161,9 @@ impl Vendor {
             let authority = vendor.base.split('/').nth(2).unwrap_or("");
             match authority.split_once(':') {
                 Some((_, port)) => url.port() == port.parse().ok(),
-                None => url.host_str().is_some_and(|host| host == authority || vendor.other_hosts.contains(&host)),
+                None => {
+                    url.host_str().is_some_and(|host| host == authority || vendor.other_hosts.contains(&host))
+                }
             }
         })
     }

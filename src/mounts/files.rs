@@ -17,7 +17,10 @@ pub const MAX_WHOLE_BYTES: u64 = 512 << 20;
 impl Located {
     fn beneath(&self) -> std::io::Result<(Dir, &Path)> {
         let inside = self.real.strip_prefix(&self.root).ok().filter(|inside| !inside.as_os_str().is_empty());
-        Ok((Dir::open_ambient_dir(&self.root, cap_std::ambient_authority())?, inside.unwrap_or(Path::new("."))))
+        Ok((
+            Dir::open_ambient_dir(&self.root, cap_std::ambient_authority())?,
+            inside.unwrap_or(Path::new(".")),
+        ))
     }
 
     fn open_with(&self, options: &mut OpenOptions) -> std::io::Result<File> {
@@ -46,7 +49,13 @@ impl Located {
     pub fn read(&self) -> Result<Vec<u8>> {
         let (file, mut bytes) = (self.open()?, Vec::new());
         let size = file.metadata()?.len();
-        ensure!(size <= MAX_WHOLE_BYTES, "{} has {} MiB, and at most {} are read whole", self.asked, size >> 20, MAX_WHOLE_BYTES >> 20);
+        ensure!(
+            size <= MAX_WHOLE_BYTES,
+            "{} has {} MiB, and at most {} are read whole",
+            self.asked,
+            size >> 20,
+            MAX_WHOLE_BYTES >> 20
+        );
         bytes.reserve_exact(size as usize);
         file.take(MAX_WHOLE_BYTES).read_to_end(&mut bytes)?;
         Ok(bytes)
@@ -61,7 +70,10 @@ impl Located {
     fn folder(&self) -> Result<(Dir, &std::ffi::OsStr)> {
         crate::disk::create_private_folder(&self.root)?;
         let (root, inside) = self.beneath()?;
-        let (folder, name) = (Path::new(".").join(inside.parent().unwrap_or(inside)), inside.file_name().context("it is a mount")?);
+        let (folder, name) = (
+            Path::new(".").join(inside.parent().unwrap_or(inside)),
+            inside.file_name().context("it is a mount")?,
+        );
         root.create_dir_all(&folder)?;
         Ok((root.open_dir(folder)?, name))
     }
@@ -73,7 +85,8 @@ impl Located {
             ensure!(old.as_ref().is_none_or(|old| old.is_file()), "it is not a regular file");
             let (folder, name) = self.folder()?;
             // A rename needs no right on the file itself, so that right is tried first.
-            let in_place = old.as_ref().map(|_| self.open_with(OpenOptions::new().write(true))).transpose()?;
+            let in_place =
+                old.as_ref().map(|_| self.open_with(OpenOptions::new().write(true))).transpose()?;
             let mut fresh = cap_tempfile::TempFile::new(&folder)?;
             let length = std::io::copy(&mut content, &mut fresh)?;
             // A rename would cut the file off from its other names. The copy above has shown that there is room.
@@ -87,7 +100,9 @@ impl Located {
                 drop(std::os::unix::fs::fchown(fresh.as_file(), Some(old.uid()), Some(old.gid())));
             }
             if let Some(mode) = old.as_ref().map(MetadataExt::mode).or(mode) {
-                fresh.as_file().set_permissions(cap_std::fs::Permissions::from_std(std::fs::Permissions::from_mode(mode)))?;
+                fresh.as_file().set_permissions(cap_std::fs::Permissions::from_std(
+                    std::fs::Permissions::from_mode(mode),
+                ))?;
             }
             fresh.flush()?;
             anyhow::Ok(fresh.replace(name)?)
@@ -110,14 +125,20 @@ impl Located {
     /// A file, a link or an empty folder.
     pub fn remove(&self) -> Result<()> {
         let (root, inside) = self.beneath()?;
-        let removed = if root.symlink_metadata(inside)?.is_dir() { root.remove_dir(inside) } else { root.remove_file(inside) };
+        let removed = if root.symlink_metadata(inside)?.is_dir() {
+            root.remove_dir(inside)
+        } else {
+            root.remove_file(inside)
+        };
         removed.with_context(|| format!("cannot delete {}", self.asked))
     }
 
     pub fn rename(&self, to: &Self) -> Result<()> {
         let ((from_folder, from_name), (to_folder, to_name)) = (self.folder()?, to.folder()?);
         match from_folder.rename(from_name, &to_folder, to_name) {
-            Err(error) if error.kind() == ErrorKind::CrossesDevices => to.copy_from(self).and_then(|()| self.remove()),
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+                to.copy_from(self).and_then(|()| self.remove())
+            }
             moved => moved.with_context(|| format!("cannot move {} to {}", self.asked, to.asked)),
         }
     }

@@ -7,7 +7,10 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
-use rustyline::{Cmd, CompletionType, ConditionalEventHandler, Config, Event, EventContext, EventHandler, ExternalPrinter, KeyCode, KeyEvent, Modifiers, RepeatCount};
+use rustyline::{
+    Cmd, CompletionType, ConditionalEventHandler, Config, Event, EventContext, EventHandler, ExternalPrinter,
+    KeyCode, KeyEvent, Modifiers, RepeatCount,
+};
 use tokio::sync::oneshot;
 
 use super::complete::Completions;
@@ -62,13 +65,24 @@ impl ConditionalEventHandler for Keys {
 
 impl Editor {
     pub fn start(host: &'static Host) -> Result<Self> {
-        let config = Config::builder().completion_type(CompletionType::List).max_history_size(1000)?.history_ignore_space(true).build();
-        let (mut editor, watched) = (rustyline::Editor::<Completions, FileHistory>::with_config(config)?, Arc::<Mutex<Watched>>::default());
+        let config = Config::builder()
+            .completion_type(CompletionType::List)
+            .max_history_size(1000)?
+            .history_ignore_space(true)
+            .build();
+        let (mut editor, watched) = (
+            rustyline::Editor::<Completions, FileHistory>::with_config(config)?,
+            Arc::<Mutex<Watched>>::default(),
+        );
         editor.set_helper(Some(Completions(host)));
         editor.bind_sequence(Event::Any, EventHandler::Conditional(Box::new(Keys(watched.clone()))));
         let ((orders, given), (printer, lines)) = (mpsc::channel(), mpsc::channel::<String>());
         if let Ok(mut external) = editor.create_external_printer() {
-            std::thread::spawn(move || lines.iter().try_for_each(|first| external.print([first].into_iter().chain(lines.try_iter()).collect())));
+            std::thread::spawn(move || {
+                lines.iter().try_for_each(|first| {
+                    external.print([first].into_iter().chain(lines.try_iter()).collect())
+                })
+            });
         }
         std::thread::spawn(move || {
             let history = host.settings.state().join("history");
@@ -82,7 +96,10 @@ impl Editor {
                     }
                     Order::Remember(line) => {
                         drop(editor.add_history_entry(line));
-                        drop(crate::disk::create_private_folder(&host.settings.state()).map(|()| editor.append_history(&history)));
+                        drop(
+                            crate::disk::create_private_folder(&host.settings.state())
+                                .map(|()| editor.append_history(&history)),
+                        );
                     }
                 }
             }
@@ -114,7 +131,9 @@ fn interpret(read: rustyline::Result<String>, watched: Watched) -> Typed {
             Typed::NextMode(line)
         }
         (Err(ReadlineError::Interrupted), meant) => meant.unwrap_or(Typed::Interrupt),
-        (Err(ReadlineError::Io(error)), _) if error.kind() == std::io::ErrorKind::InvalidData => Typed::Cleared,
+        (Err(ReadlineError::Io(error)), _) if error.kind() == std::io::ErrorKind::InvalidData => {
+            Typed::Cleared
+        }
         (Err(_), _) => Typed::End,
     }
 }

@@ -37,7 +37,11 @@ async fn run(host: &'static Host, caller: &Caller, line: &Line, text: &str) {
 
 /// The user's own hand, so it is neither judged nor confined.
 async fn run_shell(host: &'static Host, caller: &Caller, line: &str) {
-    let launch = Launch { confined: false, merged: true, ..Launch::new(line, &host.settings.project, Duration::from_secs(3600)) };
+    let launch = Launch {
+        confined: false,
+        merged: true,
+        ..Launch::new(line, &host.settings.project, Duration::from_secs(3600))
+    };
     match launch.run(host, caller).await {
         Ok(finished) => {
             caller.show(Event::Text(&finished.stdout));
@@ -103,7 +107,9 @@ pub async fn interactive(host: &'static Host, terminal: &Terminal) -> anyhow::Re
                 text
             }
             None => match editor.read(terminal, prompt(host), std::mem::take(&mut draft)).await {
-                Typed::Line(text, begun) if terminal.answer(&text, begun) || text.trim().is_empty() => continue,
+                Typed::Line(text, begun) if terminal.answer(&text, begun) || text.trim().is_empty() => {
+                    continue;
+                }
                 Typed::Line(text, _) => text,
                 Typed::NextMode(text) => {
                     host.gate.choose_mode(next_mode(host.gate.mode()));
@@ -114,7 +120,12 @@ pub async fn interactive(host: &'static Host, terminal: &Terminal) -> anyhow::Re
                 Typed::Interrupt => {
                     match host.scripts.tickets.running().pop() {
                         Some(newest) => drop(host.scripts.tickets.cancel(&newest)),
-                        None if interrupted.replace(Instant::now()).is_some_and(|last| last.elapsed() < QUIT_WINDOW) => return Ok(command::CANCELLED),
+                        None if interrupted
+                            .replace(Instant::now())
+                            .is_some_and(|last| last.elapsed() < QUIT_WINDOW) =>
+                        {
+                            return Ok(command::CANCELLED);
+                        }
                         None => host.user.notice(Level::Info, "Ctrl-C again, Ctrl-D or /exit leaves."),
                     }
                     continue;
@@ -128,14 +139,16 @@ pub async fn interactive(host: &'static Host, terminal: &Terminal) -> anyhow::Re
         let entered = |entered| match entered {
             Entered::Cancel => caller.end(),
             // While a question waits, a command may be what the user needs to answer it.
-            Entered::Line(text) if text.starts_with('/') && terminal.is_asking() => drop(tokio::spawn(async move {
-                let (builder, line) = Line::open(&host.user, Some(&text));
-                run(host, &builder.start(), &line, &text).await;
-            })),
+            Entered::Line(text) if text.starts_with('/') && terminal.is_asking() => {
+                drop(tokio::spawn(async move {
+                    let (builder, line) = Line::open(&host.user, Some(&text));
+                    run(host, &builder.start(), &line, &text).await;
+                }))
+            }
             Entered::Line(text) if text.starts_with(['/', '!']) => queue.push_back(text),
             Entered::Line(text) => queue.extend(host.session.steer(text)),
         };
-        ((), draft) = terminal.attend(run(host, &caller, &line, &text), entered).await;
+        draft += &terminal.attend(run(host, &caller, &line, &text), entered).await.1;
         if line.exits() {
             return Ok(0);
         }
@@ -153,9 +166,15 @@ fn next_mode(mode: Mode) -> Mode {
 
 /// Plain, and as shown.
 fn prompt(host: &Host) -> (String, String) {
-    let used = host.session.messages().iter().map(|message| message.tokens()).sum::<u64>() * 100 / host.window().max(1);
+    let used = host.session.messages().iter().map(|message| message.tokens()).sum::<u64>() * 100
+        / host.window().max(1);
     let (mode, tickets) = (host.gate.mode(), host.scripts.tickets.running().len());
-    let parts = [(mode != Mode::Default).then(|| mode.name().into()), (used > 0).then(|| format!("{used}%")), (tickets > 0).then(|| format!("{tickets} running"))];
-    let status = ["ork".into()].into_iter().chain(parts.into_iter().flatten()).collect::<Vec<String>>().join(" ");
+    let parts = [
+        (mode != Mode::Default).then(|| mode.name().into()),
+        (used > 0).then(|| format!("{used}%")),
+        (tickets > 0).then(|| format!("{tickets} running")),
+    ];
+    let status =
+        ["ork".into()].into_iter().chain(parts.into_iter().flatten()).collect::<Vec<String>>().join(" ");
     (format!("{status}> "), format!("{}> ", paint(DIM, &status)))
 }

@@ -27,16 +27,31 @@ impl Agents {
     /// Files load on demand, so the one that builds the agent may not have run yet.
     pub async fn find(&self, host: &'static Host, caller: &Caller, name: &str) -> Result<Arc<Script>> {
         let catalog = host.scripts.catalog();
-        for unit in catalog.units.iter().filter(|unit| matches!(unit.file.role, Role::Commands { .. }) && !unit.file.builtin) {
-            if self.get(name).is_none() && unit.modules.iter().any(|url| super::imports::read(url).is_ok_and(|text| text.contains("onCommand"))) {
+        for unit in catalog
+            .units
+            .iter()
+            .filter(|unit| matches!(unit.file.role, Role::Commands { .. }) && !unit.file.builtin)
+        {
+            if self.get(name).is_none()
+                && unit
+                    .modules
+                    .iter()
+                    .any(|url| super::imports::read(url).is_ok_and(|text| text.contains("onCommand")))
+            {
                 drop(unit.script(host, caller).await);
             }
         }
-        self.get(name).with_context(|| format!("no agent is named {name:?}; build one with onCommand in a *.cmd.ts file"))
+        self.get(name).with_context(|| {
+            format!("no agent is named {name:?}; build one with onCommand in a *.cmd.ts file")
+        })
     }
 }
 
-pub async fn request(script: Arc<Script>, parent: &Caller, envelope: &Value) -> Result<Value, ork_runtime::Fault> {
+pub async fn request(
+    script: Arc<Script>,
+    parent: &Caller,
+    envelope: &Value,
+) -> Result<Value, ork_runtime::Fault> {
     let caller = parent.child(Kind::Agent, envelope["agent"].as_str().unwrap_or("")).start();
     let _end = caller.end_on_drop();
     script.timed(&caller, script.invoke(&caller, "agent.command", envelope)).await

@@ -59,9 +59,13 @@ pub fn split(line: &str) -> Vec<Word> {
         let plain = &rest[..rest.find(char::is_whitespace).unwrap_or(rest.len())];
         let start = if plain.starts_with("--") { plain.find('=').map_or(0, |equals| equals + 1) } else { 0 };
         let quote = plain[start..].chars().next().filter(|first| matches!(first, '"' | '\''));
-        let closed = quote.filter(|quote| !never_closes.contains(quote)).and_then(|quote| unquote(&rest[start + 1..], quote));
+        let closed = quote
+            .filter(|quote| !never_closes.contains(quote))
+            .and_then(|quote| unquote(&rest[start + 1..], quote));
         let (word, after) = match closed {
-            Some((text, after)) => (Word { text: rest[..start].to_owned() + &text, quoted: start == 0, unclosed: false }, after),
+            Some((text, after)) => {
+                (Word { text: rest[..start].to_owned() + &text, quoted: start == 0, unclosed: false }, after)
+            }
             None => {
                 never_closes.extend(quote.filter(|quote| !never_closes.contains(quote)));
                 (Word { text: plain.into(), quoted: false, unclosed: quote.is_some() }, &rest[plain.len()..])
@@ -79,7 +83,9 @@ fn unquote(text: &str, quote: char) -> Option<(String, &str)> {
     loop {
         match (chars.next()?, chars.clone().next()) {
             ('\\', Some('"' | '\\')) if quote == '"' => inside.extend(chars.next()),
-            (found, next) if found == quote && next.is_none_or(char::is_whitespace) => return Some((inside, chars.as_str())),
+            (found, next) if found == quote && next.is_none_or(char::is_whitespace) => {
+                return Some((inside, chars.as_str()));
+            }
             (found, _) => inside.push(found),
         }
     }
@@ -106,7 +112,8 @@ impl ArgSchema {
                 continue;
             };
             runs.push(Vec::new());
-            let (key, inline) = option.split_once('=').map_or((option, None), |(key, value)| (key, Some(value)));
+            let (key, inline) =
+                option.split_once('=').map_or((option, None), |(key, value)| (key, Some(value)));
             let Some((name, arg)) = self.find(key) else {
                 errors.push(self.unknown(key));
                 continue;
@@ -153,7 +160,8 @@ impl ArgSchema {
     /// Letter case is ignored, and `--dry-run` finds `dryRun`.
     pub fn find(&self, key: &str) -> Option<(&str, &Arg)> {
         let loose = |name: &str| name.replace(['-', '_'], "").to_lowercase();
-        let found = self.0.get_key_value(key).or_else(|| self.0.iter().find(|(name, _)| loose(name) == loose(key)));
+        let found =
+            self.0.get_key_value(key).or_else(|| self.0.iter().find(|(name, _)| loose(name) == loose(key)));
         found.map(|(name, arg)| (name.as_str(), arg))
     }
 
@@ -188,7 +196,12 @@ impl ArgSchema {
                 kind => json!({ "type": kind }),
             };
             let choices = json!((!arg.choices.is_empty()).then_some(&arg.choices));
-            let keywords = [("description", json!(arg.description)), ("enum", choices), ("minimum", json!(arg.min)), ("maximum", json!(arg.max))];
+            let keywords = [
+                ("description", json!(arg.description)),
+                ("enum", choices),
+                ("minimum", json!(arg.min)),
+                ("maximum", json!(arg.max)),
+            ];
             for (keyword, value) in keywords.into_iter().filter(|(_, value)| !value.is_null()) {
                 schema[keyword] = value;
             }
@@ -200,7 +213,9 @@ impl ArgSchema {
 
     /// Completes an object that fits [`Self::json_schema`].
     pub fn with_defaults(&self, input: &Value) -> Value {
-        let value = |name: &str, arg: &Arg| input.get(name).filter(|given| !given.is_null()).cloned().unwrap_or_else(|| arg.absent());
+        let value = |name: &str, arg: &Arg| {
+            input.get(name).filter(|given| !given.is_null()).cloned().unwrap_or_else(|| arg.absent())
+        };
         self.0.iter().map(|(name, arg)| (name.clone(), value(name, arg))).collect::<Map<_, _>>().into()
     }
 }
@@ -221,19 +236,35 @@ impl Arg {
     fn value(&self, name: &str, words: Option<&[&str]>) -> Result<Value, String> {
         let Some(words @ &[.., last]) = words else {
             let missing = self.required && self.default.is_none() && words.is_none();
-            return if missing { Err(format!("missing required argument {name}")) } else { Ok(self.absent()) };
+            return if missing {
+                Err(format!("missing required argument {name}"))
+            } else {
+                Ok(self.absent())
+            };
         };
         match self.kind {
             ArgKind::Strings => Ok(words.into()),
             ArgKind::Boolean => Ok((truth(last) == Some(true)).into()),
-            ArgKind::String if self.choices.is_empty() || self.choices.iter().any(|choice| choice == last) => Ok(last.into()),
-            ArgKind::String => Err(format!("{name} must be one of {}, not {last:?}", self.choices.join(", "))),
-            ArgKind::Number => match (last.parse::<f64>().ok().filter(|number| number.is_finite()), self.min, self.max) {
-                (None, ..) => Err(format!("{name} must be a number, not {last:?}")),
-                (Some(number), Some(min), _) if number < min => Err(format!("{name} must be at least {min}")),
-                (Some(number), _, Some(max)) if number > max => Err(format!("{name} must be at most {max}")),
-                (Some(number), ..) => Ok(number.into()),
-            },
+            ArgKind::String
+                if self.choices.is_empty() || self.choices.iter().any(|choice| choice == last) =>
+            {
+                Ok(last.into())
+            }
+            ArgKind::String => {
+                Err(format!("{name} must be one of {}, not {last:?}", self.choices.join(", ")))
+            }
+            ArgKind::Number => {
+                match (last.parse::<f64>().ok().filter(|number| number.is_finite()), self.min, self.max) {
+                    (None, ..) => Err(format!("{name} must be a number, not {last:?}")),
+                    (Some(number), Some(min), _) if number < min => {
+                        Err(format!("{name} must be at least {min}"))
+                    }
+                    (Some(number), _, Some(max)) if number > max => {
+                        Err(format!("{name} must be at most {max}"))
+                    }
+                    (Some(number), ..) => Ok(number.into()),
+                }
+            }
         }
     }
 }

@@ -17,5 +17,6 @@ pub fn find(url: &str) -> Option<&'static Builtin> {
 
 /// The files under a top folder, with their paths inside it.
 pub fn under(folder: &str) -> impl Iterator<Item = (&'static str, &'static Builtin)> {
-    ALL.iter().filter_map(move |builtin| Some((builtin.path.strip_prefix(folder)?.strip_prefix('/')?, builtin)))
+    ALL.iter()
+        .filter_map(move |builtin| Some((builtin.path.strip_prefix(folder)?.strip_prefix('/')?, builtin)))
 }

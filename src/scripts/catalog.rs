@@ -69,7 +69,10 @@ impl Command {
 
 impl Hook {
     pub fn is_for(&self, event: Event, tool: &str) -> bool {
-        self.spec.on == event && (tool.is_empty() || self.spec.tools.is_empty() || self.spec.tools.iter().any(|given| hooks::names(given, tool)))
+        self.spec.on == event
+            && (tool.is_empty()
+                || self.spec.tools.is_empty()
+                || self.spec.tools.iter().any(|given| hooks::names(given, tool)))
     }
 
     pub fn event(&self) -> Event {
@@ -82,7 +85,11 @@ impl Catalog {
         if let Role::Crew { name } = &unit.file.role {
             // A crew has no `override`, so the user's own beats a built-in one.
             match self.crews.get(name).filter(|first| !first.file.builtin) {
-                Some(first) => self.warnings.push(format!("the crew {name} in {} is hidden by {}", report::shown(&unit.file.url), report::shown(&first.file.url))),
+                Some(first) => self.warnings.push(format!(
+                    "the crew {name} in {} is hidden by {}",
+                    report::shown(&unit.file.url),
+                    report::shown(&first.file.url)
+                )),
                 None => drop(self.crews.insert(name.clone(), unit.clone())),
             }
         }
@@ -90,11 +97,22 @@ impl Catalog {
             let site = Site { unit: unit.clone(), index };
             match defined {
                 Defined::Command(_) => self.add_command(Arc::new(Command { site })),
-                Defined::Tool(spec) if self.tools.contains_key(&spec.name) => self.warnings.push(format!("{}: another tool is named {} already", site.place(), spec.name)),
-                Defined::Tool(spec) => drop(self.tools.insert(spec.name.clone(), extensions::tool(host, site, spec))),
+                Defined::Tool(spec) if self.tools.contains_key(&spec.name) => self.warnings.push(format!(
+                    "{}: another tool is named {} already",
+                    site.place(),
+                    spec.name
+                )),
+                Defined::Tool(spec) => {
+                    drop(self.tools.insert(spec.name.clone(), extensions::tool(host, site, spec)))
+                }
                 Defined::Hook(spec) => {
                     let name = spec.name.clone().unwrap_or_else(|| site.place());
-                    self.hooks.push(Hook { name, site, continue_on_error: spec.continue_on_error, spec: spec.clone() });
+                    self.hooks.push(Hook {
+                        name,
+                        site,
+                        continue_on_error: spec.continue_on_error,
+                        spec: spec.clone(),
+                    });
                 }
             }
         }
@@ -105,17 +123,28 @@ impl Catalog {
         for (place, name) in [&command.name].into_iter().chain(&command.aliases).enumerate() {
             let name = name.to_lowercase();
             let first = self.commands.get(&name).cloned();
-            let gives_way = |first: &Command| first.site.unit.file.builtin && (REPLACEABLE.contains(&name.as_str()) || (first.name != name && place == 0));
+            let gives_way = |first: &Command| {
+                first.site.unit.file.builtin
+                    && (REPLACEABLE.contains(&name.as_str()) || (first.name != name && place == 0))
+            };
             match first {
                 Some(first) if Arc::ptr_eq(&first, &command) => {}
                 Some(first) if !command.r#override && !gives_way(&first) => {
-                    self.warnings.push(format!("{}: /{name} is defined already, in {}; rename it, or say `override: true`", command.site.place(), first.site.place()));
+                    self.warnings.push(format!(
+                        "{}: /{name} is defined already, in {}; rename it, or say `override: true`",
+                        command.site.place(),
+                        first.site.place()
+                    ));
                     if place == 0 {
                         return;
                     }
                 }
                 // The aliases of a replaced command go to its replacement.
-                Some(first) if first.name == name => self.commands.values_mut().filter(|known| Arc::ptr_eq(known, &first)).for_each(|known| *known = command.clone()),
+                Some(first) if first.name == name => self
+                    .commands
+                    .values_mut()
+                    .filter(|known| Arc::ptr_eq(known, &first))
+                    .for_each(|known| *known = command.clone()),
                 _ => drop(self.commands.insert(name, command.clone())),
             }
         }
@@ -124,17 +153,27 @@ impl Catalog {
     /// Call once every file has been added.
     pub fn finish(&mut self, host: &'static Host) {
         self.hooks.sort_by_key(|hook| hook.spec.priority);
-        let mut callable: Vec<_> = self.commands.iter().filter(|(name, command)| command.callable_by.contains(&Invoker::Model) && **name == command.name).collect();
+        let mut callable: Vec<_> = self
+            .commands
+            .iter()
+            .filter(|(name, command)| command.callable_by.contains(&Invoker::Model) && **name == command.name)
+            .collect();
         callable.sort_by_key(|(name, _)| *name);
         for (_, command) in callable {
             let tool = extensions::command_as_tool(host, command.clone());
             self.tools.entry(tool.offer.name.clone()).or_insert(tool);
         }
         for hook in &self.hooks {
-            let is_known = |name: &&String| *name == "*" || self.tools.contains_key(*name) || crate::tools::built_in(&crate::tools::canonical_name(name)).is_some();
+            let is_known = |name: &&String| {
+                *name == "*"
+                    || self.tools.contains_key(*name)
+                    || crate::tools::built_in(&crate::tools::canonical_name(name)).is_some()
+            };
             for name in hook.spec.tools.iter().filter(|name| !is_known(name)) {
                 let near = crate::words::nearest(name, crate::tools::ALL.iter().map(|tool| tool.name));
-                self.warnings.extend(near.map(|near| format!("{}: the hook names the tool {name}; did you mean {near}?", hook.site.place())));
+                self.warnings.extend(near.map(|near| {
+                    format!("{}: the hook names the tool {name}; did you mean {near}?", hook.site.place())
+                }));
             }
         }
     }
@@ -152,14 +191,24 @@ impl Catalog {
 
     /// Each once, by name.
     pub fn commands(&self) -> Vec<&Arc<Command>> {
-        self.names().into_iter().map(|name| (name, &self.commands[name])).filter(|(name, command)| *name == command.name).map(|(_, command)| command).collect()
+        self.names()
+            .into_iter()
+            .map(|name| (name, &self.commands[name]))
+            .filter(|(name, command)| *name == command.name)
+            .map(|(_, command)| command)
+            .collect()
     }
 
     pub fn pin(&self) {
         let mut texts = HashMap::<&str, Option<Arc<str>>>::new();
-        for unit in self.units.iter().filter(|unit| unit.file.url.starts_with("file:") && unit.broken.is_none()) {
-            let mut text = |url| texts.entry(url).or_insert_with(|| imports::read(url).ok().map(Arc::from)).clone();
-            unit.sources.get_or_init(|| Arc::new(unit.modules.iter().filter_map(|url| Some((url.clone(), text(url)?))).collect()));
+        for unit in
+            self.units.iter().filter(|unit| unit.file.url.starts_with("file:") && unit.broken.is_none())
+        {
+            let mut text =
+                |url| texts.entry(url).or_insert_with(|| imports::read(url).ok().map(Arc::from)).clone();
+            unit.sources.get_or_init(|| {
+                Arc::new(unit.modules.iter().filter_map(|url| Some((url.clone(), text(url)?))).collect())
+            });
         }
     }
 }

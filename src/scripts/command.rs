@@ -72,7 +72,11 @@ pub fn code_of(fault: &Fault) -> u8 {
 
 fn fail(caller: &Caller, code: u8, message: &str) {
     mark(caller, code);
-    if code == CANCELLED { caller.notice(Level::Info, "Cancelled.") } else { caller.notice(Level::Error, message) }
+    if code == CANCELLED {
+        caller.notice(Level::Info, "Cancelled.")
+    } else {
+        caller.notice(Level::Error, message)
+    }
 }
 
 #[derive(Clone)]
@@ -97,9 +101,12 @@ impl Invocation {
     /// Text that does not start with `/` is for the assistant.
     pub fn of(host: &Host, raw: &str) -> Result<Self> {
         let (catalog, line) = (host.scripts.catalog(), raw.trim());
-        let (name, text) = line.strip_prefix('/').map_or((ASSISTANT, line), |rest| rest.split_once(char::is_whitespace).unwrap_or((rest, "")));
+        let (name, text) = line
+            .strip_prefix('/')
+            .map_or((ASSISTANT, line), |rest| rest.split_once(char::is_whitespace).unwrap_or((rest, "")));
         let command = catalog.command(name).cloned().with_context(|| {
-            let advice = nearest(name, catalog.names()).map_or("/help lists the commands".into(), |near| format!("did you mean /{near}?"));
+            let advice = nearest(name, catalog.names())
+                .map_or("/help lists the commands".into(), |near| format!("did you mean /{near}?"));
             format!("unknown command /{}; {advice}", brief(name, 60))
         })?;
         Ok(Self { command, raw: line.into(), text: text.trim().into(), arguments: None })
@@ -108,22 +115,40 @@ impl Invocation {
     /// Errors are shown, and marked on the line.
     pub async fn run(mut self, host: &'static Host, caller: &Caller) {
         let command = self.command.clone();
-        let parsed = || command.args.as_ref().map_or_else(|| Ok(args::raw(&self.text)), |schema| schema.parse(&self.text));
+        let parsed = || {
+            command.args.as_ref().map_or_else(|| Ok(args::raw(&self.text)), |schema| schema.parse(&self.text))
+        };
         let arguments = match self.arguments.clone().map_or_else(parsed, Ok) {
             Ok(arguments) => arguments,
-            Err(why) => return fail(caller, BAD_INPUT, &format!("{why}; usage: /{} {}", command.name, command.usage())),
+            Err(why) => {
+                return fail(
+                    caller,
+                    BAD_INPUT,
+                    &format!("{why}; usage: /{} {}", command.name, command.usage()),
+                );
+            }
         };
-        if let Some(max) = command.max_concurrent.filter(|max| host.scripts.tickets.running_for(&command.name) >= *max) {
+        if let Some(max) =
+            command.max_concurrent.filter(|max| host.scripts.tickets.running_for(&command.name) >= *max)
+        {
             mark(caller, FAILED);
             return caller.notice(Level::Warn, &host.scripts.tickets.reject(caller, &command.name, max));
         }
         if !matches!(command.site.unit.file.role, Role::Prompt { .. }) {
-            return self.call(host, caller, if command.dispatch { "dispatch" } else { "handler" }, &arguments, 0).await;
+            return self
+                .call(host, caller, if command.dispatch { "dispatch" } else { "handler" }, &arguments, 0)
+                .await;
         }
         let prepare = async {
             let inner = self.caller(caller, 0)?;
             self.text = markdown::expand(host, &inner, &command.site.unit.text()?, &self.text).await?;
-            self.command = host.scripts.catalog().command(ASSISTANT).filter(|found| !Arc::ptr_eq(found, &command)).context("there is no /assistant")?.clone();
+            self.command = host
+                .scripts
+                .catalog()
+                .command(ASSISTANT)
+                .filter(|found| !Arc::ptr_eq(found, &command))
+                .context("there is no /assistant")?
+                .clone();
             anyhow::Ok(inner)
         };
         let prepared = tokio::select! {
@@ -137,8 +162,12 @@ impl Invocation {
     }
 
     fn caller(&self, parent: &Caller, depth: usize) -> Result<Caller> {
-        ensure!(parent.all::<Running>().count() < MAX_NESTING, "commands call each other more than {MAX_NESTING} deep");
-        let caller = parent.child(Kind::Command, &self.command.name).with(Running { invocation: self.clone(), depth });
+        ensure!(
+            parent.all::<Running>().count() < MAX_NESTING,
+            "commands call each other more than {MAX_NESTING} deep"
+        );
+        let caller =
+            parent.child(Kind::Command, &self.command.name).with(Running { invocation: self.clone(), depth });
         Ok(match &self.command.permissions {
             Some(rules) => caller.with(Narrowed(Arc::new(Rules::from_list(rules)?))).start(),
             None => caller.start(),
@@ -146,24 +175,46 @@ impl Invocation {
     }
 
     /// Runs one of the command's functions, and acts on what it returns.
-    pub async fn call(&self, host: &'static Host, parent: &Caller, member: &str, argument: &Value, depth: usize) {
+    pub async fn call(
+        &self,
+        host: &'static Host,
+        parent: &Caller,
+        member: &str,
+        argument: &Value,
+        depth: usize,
+    ) {
         let result = match self.try_call(host, parent, member, argument, depth).await {
             Ok(result) => result,
             Err(fault) => return fail(parent, code_of(&fault), &report::describe(&fault)),
         };
         match (result["message"].as_str().filter(|message| !message.is_empty()), result["failed"] == true) {
             (message, true) => fail(parent, FAILED, message.unwrap_or("the command failed")),
-            (Some(message), _) => parent.show(Event::Text(&format!("{}\n", message.strip_suffix('\n').unwrap_or(message)))),
+            (Some(message), _) => {
+                parent.show(Event::Text(&format!("{}\n", message.strip_suffix('\n').unwrap_or(message))))
+            }
             (None, _) => {}
         }
-        parent.nearest::<Line>().filter(|_| result["exit"] == true).inspect(|line| line.exits.store(true, Relaxed));
+        parent
+            .nearest::<Line>()
+            .filter(|_| result["exit"] == true)
+            .inspect(|line| line.exits.store(true, Relaxed));
     }
 
-    async fn try_call(&self, host: &'static Host, parent: &Caller, member: &str, argument: &Value, depth: usize) -> Result<Value, Fault> {
+    async fn try_call(
+        &self,
+        host: &'static Host,
+        parent: &Caller,
+        member: &str,
+        argument: &Value,
+        depth: usize,
+    ) -> Result<Value, Fault> {
         let (site, caller) = (&self.command.site, self.caller(parent, depth)?);
         let end = caller.end_on_drop();
         // A command that its own file's command is waiting for takes that one's turn.
-        let mut waiting = parent.chain().take_while(|step| step.own::<Background>().is_none()).filter_map(Caller::own::<Running>);
+        let mut waiting = parent
+            .chain()
+            .take_while(|step| step.own::<Background>().is_none())
+            .filter_map(Caller::own::<Running>);
         let _turn = tokio::select! {
             biased;
             () = caller.ended() => return Err(Fault::cancelled()),
@@ -193,18 +244,30 @@ pub async fn run_line(host: &'static Host, caller: &Caller, text: &str) {
 pub async fn run_for_script(host: &'static Host, caller: &Caller, text: &str) -> Result<String> {
     let invocation = Invocation::of(host, &format!("/{}", text.trim().trim_start_matches('/')))?;
     let command = &invocation.command;
-    ensure!(command.callable_by.contains(&Invoker::Scripts), "/{} does not say `callableBy: [\"scripts\"]`", command.name);
+    ensure!(
+        command.callable_by.contains(&Invoker::Scripts),
+        "/{} does not say `callableBy: [\"scripts\"]`",
+        command.name
+    );
     captured(host, caller, invocation).await
 }
 
 /// Runs a command to the end of its tickets, and gives what it wrote.
 pub async fn captured(host: &'static Host, parent: &Caller, invocation: Invocation) -> Result<String> {
-    let (capture, (builder, line)) = (Arc::new(Capture { outer: Some(parent.clone()), ..Capture::default() }), Line::open(parent, None));
-    let (caller, name) = (builder.with::<Arc<dyn Console>>(capture.clone()).with(super::tickets::Attended).start(), invocation.command.name.clone());
+    let (capture, (builder, line)) =
+        (Arc::new(Capture { outer: Some(parent.clone()), ..Capture::default() }), Line::open(parent, None));
+    let (caller, name) = (
+        builder.with::<Arc<dyn Console>>(capture.clone()).with(super::tickets::Attended).start(),
+        invocation.command.name.clone(),
+    );
     let _end = caller.end_on_drop();
     invocation.run(host, &caller).await;
     line.tickets.wait().await;
     let output = capture.output.lock().trim_end().to_owned();
-    ensure!(line.code() == 0, "/{name} failed: {}", format!("{}\n{output}", capture.asides.lock().trim_end()).trim());
+    ensure!(
+        line.code() == 0,
+        "/{name} failed: {}",
+        format!("{}\n{output}", capture.asides.lock().trim_end()).trim()
+    );
     Ok(output)
 }

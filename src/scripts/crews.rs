@@ -65,7 +65,11 @@ impl From<Result<Finished, Fault>> for Outcome {
     fn from(ran: Result<Finished, Fault>) -> Self {
         match ran {
             Ok(Finished { summary, streamed, .. }) => Self { ok: true, summary, streamed, ..Self::default() },
-            Err(fault) => Self { error: Some(report::describe(&fault)), code: super::command::code_of(&fault), ..Self::default() },
+            Err(fault) => Self {
+                error: Some(report::describe(&fault)),
+                code: super::command::code_of(&fault),
+                ..Self::default()
+            },
         }
     }
 }
@@ -77,27 +81,50 @@ impl Crew {
             let near = nearest(name, catalog.crews.keys().map(String::as_str)).map_or(String::new(), |near| format!("did you mean {near}? If not, "));
             format!("crew {name:?} not found; {near}save it as {name}/crew.ork.ts in .orkeon/crews, or in a folder given with --crews-dir")
         })?;
-        Ok(Self { name: name.into(), url: unit.file.url.clone(), sources: unit.sources.get().cloned().unwrap_or_default(), ..Self::default() })
+        Ok(Self {
+            name: name.into(),
+            url: unit.file.url.clone(),
+            sources: unit.sources.get().cloned().unwrap_or_default(),
+            ..Self::default()
+        })
     }
 
-    pub async fn run(&self, host: &'static Host, parent: &Caller, mut input: Option<Value>) -> Result<Finished, Fault> {
+    pub async fn run(
+        &self,
+        host: &'static Host,
+        parent: &Caller,
+        mut input: Option<Value>,
+    ) -> Result<Finished, Fault> {
         if hooks::listens(host, parent, Event::BeforeKickoff, "") {
-            let mut said = hooks::fire(host, parent, Event::BeforeKickoff, json!({ "crew": self.name, "input": input })).await?;
+            let mut said =
+                hooks::fire(host, parent, Event::BeforeKickoff, json!({ "crew": self.name, "input": input }))
+                    .await?;
             input = if said.rewritten { Some(said.event["input"].take()) } else { input };
         }
         let ran = self.evaluate(host, parent, input).await.map_err(Fault::from);
         if hooks::listens(host, parent, Event::AfterKickoff, "") {
-            let (summary, error) = (ran.as_ref().ok().map(|done| &done.summary), ran.as_ref().err().map(|fault| &fault.message));
-            hooks::announce(host, parent, Event::AfterKickoff, json!({ "crew": self.name, "ok": ran.is_ok(), "summary": summary, "error": error })).await;
+            let (summary, error) =
+                (ran.as_ref().ok().map(|done| &done.summary), ran.as_ref().err().map(|fault| &fault.message));
+            hooks::announce(
+                host,
+                parent,
+                Event::AfterKickoff,
+                json!({ "crew": self.name, "ok": ran.is_ok(), "summary": summary, "error": error }),
+            )
+            .await;
         }
         ran
     }
 
     async fn evaluate(&self, host: &'static Host, parent: &Caller, input: Option<Value>) -> Result<Finished> {
-        ensure!(parent.all::<Nested>().count() < MAX_NESTING, "crews start each other more than {MAX_NESTING} deep");
+        ensure!(
+            parent.all::<Nested>().count() < MAX_NESTING,
+            "crews start each other more than {MAX_NESTING} deep"
+        );
         let (script, shown) = (host.scripts.pool.start(Arc::clone(&self.sources))?, Shown::default());
         let builder = parent.child(Kind::Crew, &self.name).with(Nested).with(shown.clone());
-        let caller = if self.mocks { crate::calls::with_mocks(builder, parent, &script) } else { builder }.start();
+        let caller =
+            if self.mocks { crate::calls::with_mocks(builder, parent, &script) } else { builder }.start();
         let _end = caller.end_on_drop();
         let mut request = json!(self);
         input.into_iter().for_each(|input| request["inputs"] = input);

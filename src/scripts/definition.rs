@@ -74,37 +74,60 @@ pub struct HookSpec {
 impl HookSpec {
     /// Stands for the guard in a file that does not load.
     pub fn broken_guard() -> Self {
-        Self { on: Event::BeforeTool, name: None, tools: Vec::new(), priority: i64::MIN, continue_on_error: false, handler: true }
+        Self {
+            on: Event::BeforeTool,
+            name: None,
+            tools: Vec::new(),
+            priority: i64::MIN,
+            continue_on_error: false,
+            handler: true,
+        }
     }
 }
 
 fn fields<T: DeserializeOwned>(definition: &Definition) -> Result<T> {
-    serde_path_to_error::deserialize((&definition.fields).into_deserializer()).map_err(|error| anyhow!("{error}"))
+    serde_path_to_error::deserialize((&definition.fields).into_deserializer())
+        .map_err(|error| anyhow!("{error}"))
 }
 
 pub fn is_command_name(name: &str) -> bool {
-    name.starts_with(|first: char| first.is_ascii_lowercase()) && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+    name.starts_with(|first: char| first.is_ascii_lowercase())
+        && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
 }
 
 pub fn check(definition: &Definition, builtin: bool) -> Result<Defined> {
     let checked = match definition.definer.as_str() {
         "defineTool" => fields(definition).and_then(tool),
         "defineHook" => fields(definition).and_then(hook),
-        definer => fields(definition).and_then(|spec| command(spec, definer == "defineAsyncCommand", builtin)),
+        definer => {
+            fields(definition).and_then(|spec| command(spec, definer == "defineAsyncCommand", builtin))
+        }
     };
     checked.with_context(|| definition.definer.clone())
 }
 
 pub fn command(spec: CommandSpec, is_async: bool, builtin: bool) -> Result<Defined> {
     let CommandSpec { name, description, aliases, .. } = &spec;
-    ensure!(is_command_name(name), "the name {name:?} must be lower case letters, digits and `-`, and start with a letter");
+    ensure!(
+        is_command_name(name),
+        "the name {name:?} must be lower case letters, digits and `-`, and start with a letter"
+    );
     for name in aliases.iter().chain([name]).filter(|_| !builtin) {
         ensure!(!RESERVED.contains(&name.to_lowercase().as_str()), "the name {name:?} is reserved");
-        ensure!(!name.is_empty() && !name.contains(|found: char| found.is_whitespace() || found.is_control() || found == '/'), "the alias {name:?} must be one word");
+        ensure!(
+            !name.is_empty()
+                && !name.contains(|found: char| found.is_whitespace() || found.is_control() || found == '/'),
+            "the alias {name:?} must be one word"
+        );
     }
-    let is_one_line = !description.trim().is_empty() && !description.contains('\n') && description.chars().count() <= 200;
+    let is_one_line =
+        !description.trim().is_empty() && !description.contains('\n') && description.chars().count() <= 200;
     ensure!(is_one_line, "/{name} needs a description: one line of at most 200 characters");
-    ensure!(if is_async { spec.dispatch } else { spec.handler }, "/{name} needs a {} function", if is_async { "dispatch" } else { "handler" });
+    ensure!(
+        if is_async { spec.dispatch } else { spec.handler },
+        "/{name} needs a {} function",
+        if is_async { "dispatch" } else { "handler" }
+    );
     ensure!(spec.max_concurrent != Some(0), "maxConcurrent must be at least 1");
     spec.permissions.as_deref().map(Rules::from_list).transpose().context("permissions")?;
     Ok(Defined::Command(CommandSpec { dispatch: is_async, completed: is_async && spec.completed, ..spec }))
@@ -112,7 +135,10 @@ pub fn command(spec: CommandSpec, is_async: bool, builtin: bool) -> Result<Defin
 
 fn tool(spec: ToolSpec) -> Result<Defined> {
     let name = &spec.name;
-    ensure!(is_command_name(&name.replace('_', "-")) && name.len() <= 64, "the name {name:?} must be at most 64 lower case letters, digits and `_`");
+    ensure!(
+        is_command_name(&name.replace('_', "-")) && name.len() <= 64,
+        "the name {name:?} must be at most 64 lower case letters, digits and `_`"
+    );
     if crate::tools::built_in(&crate::tools::canonical_name(name)).is_some() {
         bail!("the name {name:?} is a built-in tool's");
     }

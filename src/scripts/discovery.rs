@@ -49,7 +49,12 @@ impl Roots {
             None => {
                 for (folder, role) in [("commands", builtin_role as Classify), ("crews", crew_role)] {
                     found.extend(builtins::under(folder).filter_map(|(path, file)| {
-                        Some(Found { url: format!("ork:/{}", file.path), role: role(path)?, builtin: true, origin: None })
+                        Some(Found {
+                            url: format!("ork:/{}", file.path),
+                            role: role(path)?,
+                            builtin: true,
+                            origin: None,
+                        })
                     }));
                 }
             }
@@ -77,7 +82,8 @@ fn command_role(path: &str) -> Option<Role> {
         return Some(Role::Commands { group });
     }
     let stem = name.strip_suffix(".md")?;
-    let is_documentation = ["readme", "changelog", "license", "contributing", "agents", "claude"].contains(&stem);
+    let is_documentation =
+        ["readme", "changelog", "license", "contributing", "agents", "claude"].contains(&stem);
     (!is_documentation).then_some(Role::Prompt { group })
 }
 
@@ -98,12 +104,14 @@ pub fn is_searched(entry: &DirEntry) -> bool {
 }
 
 fn walk(root: &Path, depth: usize, classify: Classify, builtin: bool, found: &mut Vec<Found>) {
-    let entries = WalkDir::new(root).follow_links(true).max_depth(depth).into_iter().filter_entry(is_searched);
+    let entries =
+        WalkDir::new(root).follow_links(true).max_depth(depth).into_iter().filter_entry(is_searched);
     let start = found.len();
     found.extend(entries.flatten().filter(|entry| entry.file_type().is_file()).filter_map(|entry| {
         let role = classify(entry.path().strip_prefix(root).ok()?.to_str()?)?;
         // A linked file's imports lie beside its target.
-        let path = if entry.path_is_symlink() { entry.path().canonicalize().ok()? } else { entry.path().into() };
+        let path =
+            if entry.path_is_symlink() { entry.path().canonicalize().ok()? } else { entry.path().into() };
         Some(Found { url: url_of(&path), role, builtin, origin: Some(entry.into_path()) })
     }));
     found[start..].sort_unstable_by(|a, b| a.url.cmp(&b.url));

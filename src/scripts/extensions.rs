@@ -20,23 +20,41 @@ fn scripted(offer: ToolOffer, access: Access, execute: Execute) -> Arc<Scripted>
 }
 
 pub fn tool(host: &'static Host, site: Site, spec: &ToolSpec) -> Arc<Scripted> {
-    let parameters = spec.schema.clone().unwrap_or_else(|| spec.args.clone().unwrap_or_default().json_schema());
+    let parameters =
+        spec.schema.clone().unwrap_or_else(|| spec.args.clone().unwrap_or_default().json_schema());
     let (args, command) = (spec.args.clone(), json!({ "name": spec.name, "rawInput": "", "text": "" }));
     let execute = move |caller: Caller, input: Value| {
-        let (site, command, input) = (site.clone(), command.clone(), args.as_ref().map(|args| args.with_defaults(&input)).unwrap_or(input));
+        let (site, command, input) = (
+            site.clone(),
+            command.clone(),
+            args.as_ref().map(|args| args.with_defaults(&input)).unwrap_or(input),
+        );
         async move { site.run(host, &caller, "execute", &input, &command).await }.boxed()
     };
-    scripted(ToolOffer { name: spec.name.clone(), description: spec.description.clone(), parameters }, spec.access, Box::new(execute))
+    scripted(
+        ToolOffer { name: spec.name.clone(), description: spec.description.clone(), parameters },
+        spec.access,
+        Box::new(execute),
+    )
 }
 
 pub fn command_as_tool(host: &'static Host, command: Arc<Command>) -> Arc<Scripted> {
     let as_text = || json!({ "type": "object", "properties": { "text": { "type": "string", "description": command.usage() } } });
     let parameters = command.args.as_ref().map_or_else(as_text, |args| args.json_schema());
-    let offer = ToolOffer { name: format!("command_{}", command.name.replace('-', "_")), description: command.description.clone(), parameters };
+    let offer = ToolOffer {
+        name: format!("command_{}", command.name.replace('-', "_")),
+        description: command.description.clone(),
+        parameters,
+    };
     let execute = move |caller: Caller, input: Value| {
         let text = input["text"].as_str().filter(|_| command.args.is_none()).unwrap_or("");
         let arguments = command.args.as_ref().map(|args| args.with_defaults(&input));
-        let invocation = Invocation { raw: format!("/{} {text}", command.name), text: text.into(), command: command.clone(), arguments };
+        let invocation = Invocation {
+            raw: format!("/{} {text}", command.name),
+            text: text.into(),
+            command: command.clone(),
+            arguments,
+        };
         async move { Ok(command::captured(host, &caller, invocation).await?.into()) }.boxed()
     };
     scripted(offer, Access::Execute, Box::new(execute))

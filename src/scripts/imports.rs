@@ -52,23 +52,42 @@ impl Imports {
         if let Some(name) = specifier.strip_prefix("ork:") {
             ensure!(name == "lib", "cannot import {specifier:?}: the only such module is \"ork:lib\"");
             let path = "commands/lib/index.ts";
-            return Ok(self.roots.builtin.as_ref().map_or(format!("ork:/{path}"), |root| url_of(&root.join(path))));
+            return Ok(self
+                .roots
+                .builtin
+                .as_ref()
+                .map_or(format!("ork:/{path}"), |root| url_of(&root.join(path))));
         }
         let Some(importer) = path_of(referrer) else {
             let url = Url::parse(referrer).and_then(|referrer| referrer.join(specifier)).map(String::from);
-            return url.ok().filter(|url| builtins::find(url).is_some()).with_context(|| format!("cannot import {specifier:?}"));
+            return url
+                .ok()
+                .filter(|url| builtins::find(url).is_some())
+                .with_context(|| format!("cannot import {specifier:?}"));
         };
-        let found = self.resolver.get_or_init(resolver).resolve(importer.parent().unwrap_or(&importer), specifier);
+        let found =
+            self.resolver.get_or_init(resolver).resolve(importer.parent().unwrap_or(&importer), specifier);
         let found = found.map_err(|error| match error {
-            ResolveError::Builtin { resolved, .. } => anyhow!("cannot import {specifier:?}: {}", instead_of(&resolved)),
-            _ if specifier.contains("://") && !is_relative(specifier) => anyhow!("cannot import {specifier:?}: save the module beside the script"),
-            ResolveError::NotFound(_) if is_relative(specifier) => anyhow!("cannot import {specifier:?}: no such file"),
-            ResolveError::NotFound(_) => anyhow!("cannot import {specifier:?}: not found; install it with npm beside the script"),
+            ResolveError::Builtin { resolved, .. } => {
+                anyhow!("cannot import {specifier:?}: {}", instead_of(&resolved))
+            }
+            _ if specifier.contains("://") && !is_relative(specifier) => {
+                anyhow!("cannot import {specifier:?}: save the module beside the script")
+            }
+            ResolveError::NotFound(_) if is_relative(specifier) => {
+                anyhow!("cannot import {specifier:?}: no such file")
+            }
+            ResolveError::NotFound(_) => {
+                anyhow!("cannot import {specifier:?}: not found; install it with npm beside the script")
+            }
             other => anyhow!("cannot import {specifier:?}: {other}"),
         })?;
         let url = url_of(found.path());
         let is_commonjs = found.module_type() == Some(ModuleType::CommonJs) && url.ends_with(".cjs");
-        ensure!(!is_commonjs, "cannot import {specifier:?}: it is CommonJS, and scripts import only ES modules");
+        ensure!(
+            !is_commonjs,
+            "cannot import {specifier:?}: it is CommonJS, and scripts import only ES modules"
+        );
         ensure!(
             Language::of(&url).is_code() || self.may_hold_data(found.path(), &importer),
             "cannot import {specifier:?}: a data file must lie in a mount, a script folder or a package"

@@ -53,19 +53,28 @@ pub struct Closure<'a> {
 
 fn stamp(url: &str) -> Option<Stamp> {
     let file = path_of(url)?.metadata().ok()?;
-    let age = jiff::Timestamp::now().as_nanosecond() - (i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec()));
+    let age = jiff::Timestamp::now().as_nanosecond()
+        - (i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec()));
     (age.abs() > SETTLED_NANOS).then(|| (file.ctime(), file.ctime_nsec(), file.len(), file.ino()))
 }
 
 fn cache_file(host: &Host) -> PathBuf {
-    let mut roots = host.scripts.roots().folders().filter(|folder| folder.exists()).fold(String::new(), |all, folder| all + &folder.to_string_lossy());
+    let mut roots = host
+        .scripts
+        .roots()
+        .folders()
+        .filter(|folder| folder.exists())
+        .fold(String::new(), |all, folder| all + &folder.to_string_lossy());
     roots += env!("CARGO_PKG_VERSION");
     host.settings.home.join("cache").join(format!("index-{}.json", &words::digest(roots.as_bytes())[..16]))
 }
 
 impl Index {
     pub fn open(host: &Host) -> Self {
-        std::fs::read(cache_file(host)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+        std::fs::read(cache_file(host))
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default()
     }
 
     pub fn save(&mut self, host: &Host) {
@@ -84,13 +93,16 @@ impl Index {
                     continue;
                 }
                 let stamp = stamp(&url);
-                let module = old.remove(&url).filter(|module| stamp.is_some() && module.stamp == stamp).unwrap_or_else(|| {
-                    let (text, mut hasher) = (imports::read(&url), DefaultHasher::new());
-                    text.as_ref().ok().hash(&mut hasher);
-                    bytes += text.as_ref().map_or(0, String::len);
-                    stale.push((url.clone(), text));
-                    Module { stamp, hash: hasher.finish(), ..Module::default() }
-                });
+                let module = old
+                    .remove(&url)
+                    .filter(|module| stamp.is_some() && module.stamp == stamp)
+                    .unwrap_or_else(|| {
+                        let (text, mut hasher) = (imports::read(&url), DefaultHasher::new());
+                        text.as_ref().ok().hash(&mut hasher);
+                        bytes += text.as_ref().map_or(0, String::len);
+                        stale.push((url.clone(), text));
+                        Module { stamp, hash: hasher.finish(), ..Module::default() }
+                    });
                 wanted.extend(module.imports.iter().cloned());
                 self.modules.insert(url, module);
             }
@@ -112,7 +124,8 @@ impl Index {
     }
 
     pub fn closure(&self, url: &str) -> Closure<'_> {
-        let mut closure = Closure { modules: vec![url.into()], fingerprint: 0, definitions: None, fault: None };
+        let mut closure =
+            Closure { modules: vec![url.into()], fingerprint: 0, definitions: None, fault: None };
         let (mut seen, mut hasher, mut next) = (HashSet::new(), DefaultHasher::new(), 0);
         while let Some(found) = closure.modules.get(next).map(|url| self.modules.get(url)) {
             next += 1;
@@ -122,20 +135,28 @@ impl Index {
             if next == 1 || module.computes || !module.definitions.is_empty() {
                 closure.definitions = (next == 1 && !module.computes).then_some(&module.definitions);
             }
-            closure.modules.extend(module.imports.iter().filter(|import| *import != url && seen.insert(*import)).cloned());
+            closure.modules.extend(
+                module.imports.iter().filter(|import| *import != url && seen.insert(*import)).cloned(),
+            );
         }
         Closure { fingerprint: hasher.finish(), ..closure }
     }
 }
 
 /// The request is sent at once. `None` for a file that is not code.
-fn scan(host: &Host, worker: &mut Option<Worker>, url: &str, text: &anyhow::Result<String>) -> impl Future<Output = Result<Option<Scan>, Fault>> + use<> {
+fn scan(
+    host: &Host,
+    worker: &mut Option<Worker>,
+    url: &str,
+    text: &anyhow::Result<String>,
+) -> impl Future<Output = Result<Option<Scan>, Fault>> + use<> {
     let mut send = || {
         let text = text.as_ref().map_err(|error| Fault::new(Fault::UNLOADABLE, format!("{error:#}")))?;
         if !Language::of(url).is_code() {
             return Ok::<_, Fault>(None);
         }
-        let alive = worker.take().filter(Worker::is_alive).map_or_else(|| host.scripts.pool.spares().take(), Ok)?;
+        let alive =
+            worker.take().filter(Worker::is_alive).map_or_else(|| host.scripts.pool.spares().take(), Ok)?;
         Ok(Some(worker.insert(alive).scan(url, text)))
     };
     let sent = send();
@@ -155,9 +176,18 @@ impl Module {
                 (self.definitions, self.computes) = (definitions, computes);
                 let resolver = &host.scripts.pool.imports;
                 for site in imports {
-                    match resolver.resolve(&site.specifier, url).and_then(|found| resolver.check(&host.user, &found).map(|()| found)) {
+                    match resolver
+                        .resolve(&site.specifier, url)
+                        .and_then(|found| resolver.check(&host.user, &found).map(|()| found))
+                    {
                         Ok(found) => self.imports.push(found),
-                        Err(error) => drop(self.fault.get_or_insert(Fault::new(Fault::UNLOADABLE, format!("{error:#}")).at(url, site.line, site.column))),
+                        Err(error) => drop(self.fault.get_or_insert(
+                            Fault::new(Fault::UNLOADABLE, format!("{error:#}")).at(
+                                url,
+                                site.line,
+                                site.column,
+                            ),
+                        )),
                     }
                 }
             }

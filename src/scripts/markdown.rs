@@ -14,7 +14,8 @@ use crate::gate::rule::split_list;
 use crate::host::Host;
 use crate::{tools, words};
 
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\{\{\s*ARG(?:S|(\d+))\s*\}\}|(?-i:\$ARGUMENTS\b)|\$([1-9])\b"));
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\{\{\s*ARG(?:S|(\d+))\s*\}\}|(?-i:\$ARGUMENTS\b)|\$([1-9])\b"));
 static INSERT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|\s)(!`([^`\n]+)`)"));
 
 fn pattern(source: &str) -> Regex {
@@ -30,10 +31,20 @@ fn split(text: &str) -> (Vec<(String, String)>, String) {
         return (Vec::new(), text.trim().into());
     }
     let mut fields: Vec<(String, String)> = Vec::new();
-    for line in lines.by_ref().take_while(|line| !is_rule(line)).filter(|line| !line.trim_start().starts_with('#')) {
+    for line in
+        lines.by_ref().take_while(|line| !is_rule(line)).filter(|line| !line.trim_start().starts_with('#'))
+    {
         match (line.split_once(':').filter(|_| !line.starts_with([' ', '\t', '-'])), fields.last_mut()) {
-            (Some((key, value)), _) => fields.push((key.trim().to_lowercase(), value.trim().trim_start_matches(['>', '|']).trim_matches(['"', '\'']).into())),
-            (None, Some((_, value))) => *value += &line.trim().strip_prefix("- ").map_or(format!(" {}", line.trim()), |item| format!(",{item}")),
+            (Some((key, value)), _) => fields.push((
+                key.trim().to_lowercase(),
+                value.trim().trim_start_matches(['>', '|']).trim_matches(['"', '\'']).into(),
+            )),
+            (None, Some((_, value))) => {
+                *value += &line
+                    .trim()
+                    .strip_prefix("- ")
+                    .map_or(format!(" {}", line.trim()), |item| format!(",{item}"))
+            }
             (None, None) => {}
         }
     }
@@ -43,9 +54,22 @@ fn split(text: &str) -> (Vec<(String, String)>, String) {
 pub fn define(url: &str, text: &str) -> Result<Defined> {
     let (fields, body) = split(text);
     ensure!(!body.is_empty(), "the file has no prompt");
-    let field = |key: &str| fields.iter().find(|(known, _)| known == key).map(|(_, value)| value.trim()).filter(|value| !value.is_empty());
-    let stem = imports::path_of(url).and_then(|path| Some(path.file_stem()?.to_string_lossy().to_lowercase())).unwrap_or_default();
-    let rules = |list: &str| split_list(list.trim_matches(['[', ']'])).into_iter().map(|rule| rule.trim().trim_matches(['"', '\'']).into()).collect();
+    let field = |key: &str| {
+        fields
+            .iter()
+            .find(|(known, _)| known == key)
+            .map(|(_, value)| value.trim())
+            .filter(|value| !value.is_empty())
+    };
+    let stem = imports::path_of(url)
+        .and_then(|path| Some(path.file_stem()?.to_string_lossy().to_lowercase()))
+        .unwrap_or_default();
+    let rules = |list: &str| {
+        split_list(list.trim_matches(['[', ']']))
+            .into_iter()
+            .map(|rule| rule.trim().trim_matches(['"', '\'']).into())
+            .collect()
+    };
     let spec = CommandSpec {
         name: stem.replace(['_', ' ', '.'], "-"),
         description: words::brief(field("description").unwrap_or(body.trim_start_matches(['#', ' '])), 150),
@@ -61,18 +85,37 @@ pub fn define(url: &str, text: &str) -> Result<Defined> {
 /// The prompt. An argument is put in once and never read again, so it cannot become an insert.
 pub async fn expand(host: &'static Host, caller: &Caller, file: &str, typed: &str) -> Result<String> {
     let (body, words) = (split(file).1, args::split(typed));
-    let word = |number: &str| words.get(number.parse::<usize>().ok()?.checked_sub(1)?).map(|word| word.text.as_str());
+    let word = |number: &str| {
+        words.get(number.parse::<usize>().ok()?.checked_sub(1)?).map(|word| word.text.as_str())
+    };
     let number = |found: &Captures| found.get(1).or(found.get(2)).map(|number| number.as_str().to_owned());
-    let fill = |text: &str| PLACEHOLDER.replace_all(text, |found: &Captures| number(found).map_or(typed, |number| word(&number).unwrap_or("")).to_owned()).into_owned();
+    let fill = |text: &str| {
+        PLACEHOLDER
+            .replace_all(text, |found: &Captures| {
+                number(found).map_or(typed, |number| word(&number).unwrap_or("")).to_owned()
+            })
+            .into_owned()
+    };
     let (mut prompt, mut copied) = (String::new(), 0);
     for insert in INSERT.captures_iter(&body) {
         let (whole, template) = (insert.get(1).map_or(0..0, |whole| whole.range()), &insert[2]);
         let command = PLACEHOLDER.replace_all(template, |found: &Captures| {
-            let values = number(found).map_or(words.iter().map(|word| word.text.as_str()).collect(), |number| Vec::from_iter(word(&number)));
+            let values = number(found)
+                .map_or(words.iter().map(|word| word.text.as_str()).collect(), |number| {
+                    Vec::from_iter(word(&number))
+                });
             let close = crate::shell::open_quote(&template[..found.get_match().start()]);
             format!("{close}{}{close}", shlex::try_join(values).unwrap_or_default())
         });
-        let ran = tools::invoke(host, caller, &host.named_tool("shell_command")?, json!({ "command": command }), Origin::Script).await?.value;
+        let ran = tools::invoke(
+            host,
+            caller,
+            &host.named_tool("shell_command")?,
+            json!({ "command": command }),
+            Origin::Script,
+        )
+        .await?
+        .value;
         prompt += &fill(&body[copied..whole.start]);
         prompt += ["stdout", "stderr"].map(|stream| ran[stream].as_str().unwrap_or("")).concat().trim_end();
         copied = whole.end;

@@ -45,7 +45,8 @@ pub struct Scripts {
 
 impl Scripts {
     pub fn new(roots: Roots, gate: Arc<Gate>, spares: Arc<Spares>, trusted: bool) -> Self {
-        let (pool, (tickets, agents, catalog, index)) = (pool::Pool::new(Arc::new(imports::Imports::new(roots, gate)), spares), Default::default());
+        let (pool, (tickets, agents, catalog, index)) =
+            (pool::Pool::new(Arc::new(imports::Imports::new(roots, gate)), spares), Default::default());
         Self { pool, tickets, agents, catalog, index, trusted: trusted.into() }
     }
 
@@ -69,7 +70,11 @@ impl Scripts {
 
     pub fn any_source(&self, fits: impl Fn(&str) -> bool) -> bool {
         let catalog = self.catalog();
-        catalog.units.iter().flat_map(|unit| &unit.modules).any(|url| imports::read(url).is_ok_and(|text| fits(&text)))
+        catalog
+            .units
+            .iter()
+            .flat_map(|unit| &unit.modules)
+            .any(|url| imports::read(url).is_ok_and(|text| fits(&text)))
             || builtins::ALL.iter().any(|builtin| builtin.code.is_some_and(&fits))
     }
 }

@@ -24,18 +24,27 @@ const EAGER_LOADS: usize = 4;
 impl Scripts {
     /// Reports the problems that are new. Returns the files whose new version is now live.
     pub async fn refresh(&self, host: &'static Host) -> Vec<String> {
-        let (mut guard, previous, mut catalog) = (self.index.lock().await, self.catalog(), Catalog::default());
+        let (mut guard, previous, mut catalog) =
+            (self.index.lock().await, self.catalog(), Catalog::default());
         let is_reload = guard.is_some();
         let found = self.admitted(host, &mut catalog);
-        let on_disk: Vec<_> = found.iter().map(|file| file.url.clone()).filter(|url| url.starts_with("file:")).collect();
-        let index = guard.get_or_insert_with(|| if on_disk.is_empty() { Index::default() } else { Index::open(host) });
+        let on_disk: Vec<_> =
+            found.iter().map(|file| file.url.clone()).filter(|url| url.starts_with("file:")).collect();
+        let index = guard
+            .get_or_insert_with(|| if on_disk.is_empty() { Index::default() } else { Index::open(host) });
         self.pool.imports.forget();
         index.update(host, on_disk).await;
-        let (known, mut renewed) = (previous.units.iter().map(|unit| (&unit.file.url, unit)).collect::<HashMap<_, _>>(), Vec::new());
+        let (known, mut renewed) =
+            (previous.units.iter().map(|unit| (&unit.file.url, unit)).collect::<HashMap<_, _>>(), Vec::new());
         for file in found {
-            let (closure, last) = (index.closure(&file.url), known.get(&file.url).copied().filter(|last| last.broken.is_none()));
+            let (closure, last) = (
+                index.closure(&file.url),
+                known.get(&file.url).copied().filter(|last| last.broken.is_none()),
+            );
             protect(host, &closure.modules);
-            if let Some(last) = last.filter(|last| last.fingerprint == closure.fingerprint && closure.fault.is_none()) {
+            if let Some(last) =
+                last.filter(|last| last.fingerprint == closure.fingerprint && closure.fault.is_none())
+            {
                 catalog.add(host, last.clone());
                 continue;
             }
@@ -55,8 +64,13 @@ impl Scripts {
             }
         }
         catalog.finish(host);
-        for (level, now, before) in [(Level::Error, &catalog.errors, &previous.errors), (Level::Warn, &catalog.warnings, &previous.warnings)] {
-            now.iter().filter(|problem| !before.contains(problem)).for_each(|problem| host.user.notice(level, problem));
+        for (level, now, before) in [
+            (Level::Error, &catalog.errors, &previous.errors),
+            (Level::Warn, &catalog.warnings, &previous.warnings),
+        ] {
+            now.iter()
+                .filter(|problem| !before.contains(problem))
+                .for_each(|problem| host.user.notice(level, problem));
         }
         if is_reload {
             catalog.pin();
@@ -69,15 +83,28 @@ impl Scripts {
     /// An untrusted project's scripts stay out, but for those that the user has just agreed to.
     fn admitted(&self, host: &Host, catalog: &mut Catalog) -> Vec<Found> {
         let (mut found, settings) = (self.roots().discover(), &host.settings);
-        let is_declared = |path: &Path| DECLARATIONS.iter().any(|name| path.starts_with(settings.project.join(name)));
-        let is_barred = |file: &Found| file.origin.as_deref().is_some_and(is_declared) && !path_of(&file.url).is_some_and(|path| host.shell.watches.is_agreed(&path));
+        let is_declared =
+            |path: &Path| DECLARATIONS.iter().any(|name| path.starts_with(settings.project.join(name)));
+        let is_barred = |file: &Found| {
+            file.origin.as_deref().is_some_and(is_declared)
+                && !path_of(&file.url).is_some_and(|path| host.shell.watches.is_agreed(&path))
+        };
         if !self.trusted.load(Relaxed) && found.iter().any(is_barred) {
-            let is_trusted = TrustStore::new(&settings.home).covering(&settings.project).is_ok_and(|folder| folder.is_some());
+            let is_trusted = TrustStore::new(&settings.home)
+                .covering(&settings.project)
+                .is_ok_and(|folder| folder.is_some());
             self.trusted.store(is_trusted, Relaxed);
             found.retain(|file| is_trusted || !is_barred(file));
-            catalog.warnings.extend((!is_trusted).then(|| "this folder now has scripts, which stay off until you run `ork trust add`".into()));
+            catalog.warnings.extend(
+                (!is_trusted).then(|| {
+                    "this folder now has scripts, which stay off until you run `ork trust add`".into()
+                }),
+            );
         }
-        let (max, built_in) = (settings.orkeon.cli.script_commands.max_scripts, found.iter().filter(|file| file.builtin).count());
+        let (max, built_in) = (
+            settings.orkeon.cli.script_commands.max_scripts,
+            found.iter().filter(|file| file.builtin).count(),
+        );
         if found.len() - built_in > max {
             catalog.errors.push(format!("only the first {max} of {} scripts are used; the limit is Orkeon:Cli:ScriptCommands:MaxScripts", found.len() - built_in));
             found.truncate(built_in + max);
@@ -93,9 +120,21 @@ impl Scripts {
     }
 }
 
-async fn define(host: &'static Host, index: &mut Index, unit: &Unit, literal: Option<Vec<Definition>>, is_eager: bool) -> Result<Vec<(Defined, usize)>, Fault> {
+async fn define(
+    host: &'static Host,
+    index: &mut Index,
+    unit: &Unit,
+    literal: Option<Vec<Definition>>,
+    is_eager: bool,
+) -> Result<Vec<(Defined, usize)>, Fault> {
     let Found { url, role, builtin, .. } = &unit.file;
-    let cached = || index.computed.get(url).filter(|(fingerprint, _)| *fingerprint == unit.fingerprint).map(|(_, definitions)| definitions.clone());
+    let cached = || {
+        index
+            .computed
+            .get(url)
+            .filter(|(fingerprint, _)| *fingerprint == unit.fingerprint)
+            .map(|(_, definitions)| definitions.clone())
+    };
     let definitions = match (role, builtins::find(url), literal.or_else(cached).filter(|_| !is_eager)) {
         (Role::Crew { .. }, ..) => Vec::new(),
         (Role::Prompt { .. }, ..) => return Ok(vec![(markdown::define(url, &unit.text()?)?, 1)]),
@@ -111,7 +150,11 @@ async fn define(host: &'static Host, index: &mut Index, unit: &Unit, literal: Op
             described
         }
     };
-    let check = |each: &Definition| definition::check(each, *builtin).map(|defined| (defined, each.line)).map_err(|error| Fault::from(error).at(url, each.line, each.column));
+    let check = |each: &Definition| {
+        definition::check(each, *builtin)
+            .map(|defined| (defined, each.line))
+            .map_err(|error| Fault::from(error).at(url, each.line, each.column))
+    };
     definitions.iter().map(check).collect()
 }
 
@@ -123,13 +166,18 @@ impl Catalog {
             self.errors.push(error);
         }
         self.broken.extend(unit.modules.iter().cloned());
-        let guards = || imports::read(&unit.file.url).is_ok_and(|text| text.contains("defineHook") && text.contains("beforeTool"));
+        let guards = || {
+            imports::read(&unit.file.url)
+                .is_ok_and(|text| text.contains("defineHook") && text.contains("beforeTool"))
+        };
         match (last, &unit.file.role) {
             (Some(last), _) => return self.add(host, last.clone()),
             // Running it gives the same error.
             (None, Role::Crew { .. }) => {}
             // A guard that does not load must not let everything through.
-            (None, Role::Commands { .. }) if guards() => unit.defined = vec![(Defined::Hook(HookSpec::broken_guard()), 1)],
+            (None, Role::Commands { .. }) if guards() => {
+                unit.defined = vec![(Defined::Hook(HookSpec::broken_guard()), 1)]
+            }
             (None, _) => return,
         }
         unit.broken = Some(fault.clone());
@@ -139,10 +187,15 @@ impl Catalog {
 
 /// What a script imports can run code as well as the script can.
 fn protect(host: &Host, modules: &[String]) {
-    let paths = modules.iter().filter_map(|url| path_of(url)).filter(|path| path.starts_with(&host.settings.project) || host.gate.is_mounted(path));
+    let paths = modules
+        .iter()
+        .filter_map(|url| path_of(url))
+        .filter(|path| path.starts_with(&host.settings.project) || host.gate.is_mounted(path));
     host.gate.paths.protect(paths.map(package_of));
 }
 
 fn package_of(path: PathBuf) -> PathBuf {
-    path.ancestors().find(|folder| folder.parent().is_some_and(|parent| parent.ends_with("node_modules"))).map_or(path.clone(), Path::to_owned)
+    path.ancestors()
+        .find(|folder| folder.parent().is_some_and(|parent| parent.ends_with("node_modules")))
+        .map_or(path.clone(), Path::to_owned)
 }

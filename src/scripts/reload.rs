@@ -70,25 +70,35 @@ impl Places {
     fn arm(host: &Host, watcher: &mut impl Watcher) -> notify::Result<Self> {
         let (catalog, mut open, mut awaited) = (host.scripts.catalog(), HashSet::new(), HashSet::new());
         for root in host.scripts.roots().folders() {
-            let folders = WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_searched).flatten();
+            let folders =
+                WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_searched).flatten();
             open.extend(folders.filter(|entry| entry.file_type().is_dir()).map(|entry| entry.into_path()));
-            awaited.extend(root.ancestors().find(|step| step.parent().is_some_and(Path::exists)).map(Path::to_owned));
+            awaited.extend(
+                root.ancestors().find(|step| step.parent().is_some_and(Path::exists)).map(Path::to_owned),
+            );
         }
         awaited.insert(host.settings.home.join("trusted-folders.json"));
         let modules = catalog.units.iter().flat_map(|unit| &unit.modules).chain(&catalog.broken);
         awaited.extend(modules.filter(|url| !url.contains("/node_modules/")).filter_map(|url| path_of(url)));
         // A missing import may turn up beside the file that wants it.
         open.extend(catalog.broken.iter().filter_map(|url| Some(path_of(url)?.parent()?.to_owned())));
-        let watched: HashSet<_> = awaited.iter().filter_map(|path| path.parent()).map(Path::to_owned).chain(open.clone()).collect();
+        let watched: HashSet<_> =
+            awaited.iter().filter_map(|path| path.parent()).map(Path::to_owned).chain(open.clone()).collect();
         for folder in &watched {
-            watcher.watch(folder, RecursiveMode::NonRecursive).or_else(|error| if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) { Err(error) } else { Ok(()) })?;
+            watcher.watch(folder, RecursiveMode::NonRecursive).or_else(|error| {
+                if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) { Err(error) } else { Ok(()) }
+            })?;
         }
         Ok(Self { watched, open, awaited })
     }
 
     fn matters(&self, event: &notify::Event) -> bool {
-        let is_visible = |path: &Path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."));
-        let fits = |path: &PathBuf| self.awaited.contains(path) || (is_visible(path) && path.parent().is_some_and(|folder| self.open.contains(folder)));
+        let is_visible =
+            |path: &Path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."));
+        let fits = |path: &PathBuf| {
+            self.awaited.contains(path)
+                || (is_visible(path) && path.parent().is_some_and(|folder| self.open.contains(folder)))
+        };
         event.need_rescan() || event.paths.iter().any(fits)
     }
 }

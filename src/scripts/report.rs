@@ -38,7 +38,8 @@ pub fn describe_in(url: &str, fault: &Fault) -> String {
 }
 
 fn unloadable_at(fault: &Fault) -> Option<(&str, usize, usize)> {
-    let (_, url, line, column) = split_frame(fault.stack.first().filter(|_| fault.name == Fault::UNLOADABLE)?)?;
+    let (_, url, line, column) =
+        split_frame(fault.stack.first().filter(|_| fault.name == Fault::UNLOADABLE)?)?;
     Some((url, line, column))
 }
 

@@ -78,7 +78,8 @@ impl Script {
             Some(source) => Some(source.to_string()),
             None => Some(imports::read(&url)?),
         };
-        let code = source.as_ref().and(builtins::find(&url)).and_then(|builtin| builtin.code).map(String::from);
+        let code =
+            source.as_ref().and(builtins::find(&url)).and_then(|builtin| builtin.code).map(String::from);
         given.insert(url.clone());
         Ok(serde_json::to_string(&Import { url, source, code })?)
     }
@@ -130,7 +131,11 @@ impl Script {
     }
 
     /// Holds `work` to the time limit, on the caller's clock.
-    pub async fn timed<T>(&self, caller: &Caller, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    pub async fn timed<T>(
+        &self,
+        caller: &Caller,
+        work: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
         let limits = self.worker.limits();
         tokio::pin!(work);
         tokio::select! {
@@ -165,7 +170,8 @@ impl Script {
     async fn wind_down(&self, request: Request) -> Option<String> {
         let outcome = timeout(GRACE, request).await;
         if outcome.is_err() && self.worker.is_busy() {
-            self.worker.kill(Fault::new("Error", "the script's worker was stopped, as it ignored a cancellation"));
+            self.worker
+                .kill(Fault::new("Error", "the script's worker was stopped, as it ignored a cancellation"));
         }
         outcome.ok()?.ok()
     }

@@ -55,7 +55,9 @@ pub struct Launch {
 impl Tickets {
     fn issue(&self, ticket: impl FnOnce(&str) -> Ticket) -> String {
         let (id, mut all) = (format!("t{}", self.issued.fetch_add(1, Relaxed) + 1), self.all.lock());
-        if let Some(oldest) = all.values().position(|ticket| ticket.caller.is_none()).filter(|_| all.len() >= MAX_KEPT) {
+        if let Some(oldest) =
+            all.values().position(|ticket| ticket.caller.is_none()).filter(|_| all.len() >= MAX_KEPT)
+        {
             all.shift_remove_index(oldest);
         }
         all.insert(id.clone(), ticket(&id));
@@ -64,30 +66,71 @@ impl Tickets {
 
     /// Records a command that was over its quota, and returns what to tell the user.
     pub fn reject(&self, caller: &Caller, command: &str, max: usize) -> String {
-        let (why, started) = (format!("Rejected: /{command} already runs {max} at once; /ps lists them"), Timestamp::now());
+        let (why, started) =
+            (format!("Rejected: /{command} already runs {max} at once; /ps lists them"), Timestamp::now());
         let ended = Some((started, json!({ "success": false, "payload": "", "error": why })));
-        self.issue(|_| Ticket { command: command.into(), agent: caller.name().into(), intent: String::new(), caller: None, state: "rejected", started, ended, progress: None });
+        self.issue(|_| Ticket {
+            command: command.into(),
+            agent: caller.name().into(),
+            intent: String::new(),
+            caller: None,
+            state: "rejected",
+            started,
+            ended,
+            progress: None,
+        });
         why
     }
 
     /// The error is a refusal.
-    pub fn start(&self, host: &'static Host, parent: &Caller, launch: Launch, work: impl FnOnce(Caller) -> BoxFuture<'static, Outcome>) -> Result<String, String> {
+    pub fn start(
+        &self,
+        host: &'static Host,
+        parent: &Caller,
+        launch: Launch,
+        work: impl FnOnce(Caller) -> BoxFuture<'static, Outcome>,
+    ) -> Result<String, String> {
         // Work that a crew, tool or hook starts is not the command's own.
-        let owner = parent.chain().find(|step| matches!(step.kind(), Kind::Command | Kind::Tool | Kind::Hook) || step.own::<Background>().is_some());
+        let owner = parent.chain().find(|step| {
+            matches!(step.kind(), Kind::Command | Kind::Tool | Kind::Hook)
+                || step.own::<Background>().is_some()
+        });
         let running = owner.and_then(Caller::own::<Running>).cloned();
-        let depth = running.as_ref().map_or(0, |running| running.depth.saturating_sub(usize::from(launch.chain.is_some())));
+        let depth = running
+            .as_ref()
+            .map_or(0, |running| running.depth.saturating_sub(usize::from(launch.chain.is_some())));
         self.refusal(&launch, depth).map_or(Ok(()), Err)?;
-        let (line, command) = (parent.chain().find(|step| step.own::<Line>().is_some()).unwrap_or(&host.user).clone(), parent.within(Kind::Command).unwrap_or(parent).name());
+        let (line, command) = (
+            parent.chain().find(|step| step.own::<Line>().is_some()).unwrap_or(&host.user).clone(),
+            parent.within(Kind::Command).unwrap_or(parent).name(),
+        );
         let mut caller = None;
         let id = self.issue(|id| {
-            let builder = parent.child(Kind::Step, "ticket").detached().with(TicketId(id.into())).with(Background);
-            let caller = Some(caller.insert(if launch.foreground { builder.with(Foreground) } else { builder }.start()).clone());
+            let builder =
+                parent.child(Kind::Step, "ticket").detached().with(TicketId(id.into())).with(Background);
+            let caller = Some(
+                caller
+                    .insert(if launch.foreground { builder.with(Foreground) } else { builder }.start())
+                    .clone(),
+            );
             let (agent, intent) = (launch.agent.clone(), launch.intent.clone());
-            Ticket { command: command.into(), agent, intent, caller, state: "running", started: Timestamp::now(), ended: None, progress: None }
+            Ticket {
+                command: command.into(),
+                agent,
+                intent,
+                caller,
+                state: "running",
+                started: Timestamp::now(),
+                ended: None,
+                progress: None,
+            }
         });
         let (caller, ticket) = (caller.ok_or("the ticket has no caller")?, id.clone());
-        let tokens = line.own::<Line>().map(|line| (line.tickets.token(), launch.foreground.then(|| line.foreground.token())));
-        let (mut work, is_attended) = (work(caller.clone()), launch.foreground || line.own::<Attended>().is_some());
+        let tokens = line
+            .own::<Line>()
+            .map(|line| (line.tickets.token(), launch.foreground.then(|| line.foreground.token())));
+        let (mut work, is_attended) =
+            (work(caller.clone()), launch.foreground || line.own::<Attended>().is_some());
         // `completed` has the rights that the command was started with.
         let outer = owner.and_then(|owner| owner.chain().nth(1)).unwrap_or(&line).clone();
         tokio::spawn(async move {
@@ -101,14 +144,28 @@ impl Tickets {
             caller.end();
             let result = host.scripts.tickets.close(&ticket, &outcome);
             command::mark(&line, outcome.code);
-            let completes = running.filter(|running| running.invocation.command.completed && !host.user.has_ended());
+            let completes =
+                running.filter(|running| running.invocation.command.completed && !host.user.has_ended());
             if !launch.foreground || (completes.is_none() && !outcome.ok) {
-                let state = outcome.error.as_ref().map_or("done".into(), |error| if outcome.code == CANCELLED { "cancelled".into() } else { format!("failed: {error}") });
-                line.notice(if outcome.ok || outcome.code == CANCELLED { Level::Info } else { Level::Error }, &format!("[{ticket}] {} {state}", launch.intent));
+                let state = outcome.error.as_ref().map_or("done".into(), |error| {
+                    if outcome.code == CANCELLED { "cancelled".into() } else { format!("failed: {error}") }
+                });
+                line.notice(
+                    if outcome.ok || outcome.code == CANCELLED { Level::Info } else { Level::Error },
+                    &format!("[{ticket}] {} {state}", launch.intent),
+                );
             }
             if let Some(Running { invocation, .. }) = completes {
                 let after = outer.child(Kind::Step, "completed").with(Background);
-                invocation.call(host, &if outer.has_ended() { after.detached() } else { after }.start(), "completed", &result, depth + 1).await;
+                invocation
+                    .call(
+                        host,
+                        &if outer.has_ended() { after.detached() } else { after }.start(),
+                        "completed",
+                        &result,
+                        depth + 1,
+                    )
+                    .await;
             }
             drop(tokens);
         });
@@ -121,7 +178,9 @@ impl Tickets {
         if running.clone().count() >= MAX_RUNNING {
             return Some(format!("{MAX_RUNNING} tickets are running already"));
         }
-        let twin = running.find(|(_, ticket)| launch.exclusive && ticket.agent == launch.agent && ticket.intent == launch.intent);
+        let twin = running.find(|(_, ticket)| {
+            launch.exclusive && ticket.agent == launch.agent && ticket.intent == launch.intent
+        });
         let clash = twin.map(|(id, _)| format!("{} is already running (ticket {id})", launch.intent));
         clash.or_else(|| (depth > MAX_CHAIN).then(|| format!("launches from `completed` chain more than {MAX_CHAIN} deep; say `chain: \"continue\"` if that is meant")))
     }
@@ -129,7 +188,8 @@ impl Tickets {
     fn close(&self, id: &str, outcome: &Outcome) -> Value {
         let mut all = self.all.lock();
         let Some(ticket) = all.get_mut(id) else { return Value::Null };
-        let (Outcome { ok, summary, error, streamed, code }, Ticket { agent, intent, .. }) = (outcome, &*ticket);
+        let (Outcome { ok, summary, error, streamed, code }, Ticket { agent, intent, .. }) =
+            (outcome, &*ticket);
         let mut result = json!({ "ticket": id, "agent": agent, "intent": intent, "success": ok, "payload": summary, "streamed": streamed, "cancelled": *code == CANCELLED });
         error.iter().for_each(|error| result["error"] = error.as_str().into());
         ticket.state = match *code {
@@ -154,7 +214,12 @@ impl Tickets {
 
     /// Oldest first.
     pub fn running(&self) -> Vec<String> {
-        self.all.lock().iter().filter(|(_, ticket)| ticket.caller.is_some()).map(|(id, _)| id.clone()).collect()
+        self.all
+            .lock()
+            .iter()
+            .filter(|(_, ticket)| ticket.caller.is_some())
+            .map(|(id, _)| id.clone())
+            .collect()
     }
 
     pub fn cancel(&self, id: &str) -> bool {

@@ -66,7 +66,8 @@ impl Unit {
         if let Some(script) = live.as_ref().filter(|script| script.is_alive()) {
             return Ok(script.clone());
         }
-        let (script, url) = (host.scripts.pool.start(self.sources.get().cloned().unwrap_or_default())?, &self.file.url);
+        let (script, url) =
+            (host.scripts.pool.start(self.sources.get().cloned().unwrap_or_default())?, &self.file.url);
         let loading = caller.child(Kind::Loading, report::shown(url)).start();
         let _end = loading.end_on_drop();
         let load = async {
@@ -79,7 +80,8 @@ impl Unit {
 
     /// Runs the file to learn what it defines.
     pub async fn describe(&self, host: &'static Host) -> Result<Vec<Definition>, Fault> {
-        let (script, asking) = (self.script(host, &host.user).await?, host.user.child(Kind::Loading, "index").start());
+        let (script, asking) =
+            (self.script(host, &host.user).await?, host.user.child(Kind::Loading, "index").start());
         let _end = asking.end_on_drop();
         script.invoke(&asking, "file.describe", &json!({ "url": self.file.url })).await
     }
@@ -88,7 +90,9 @@ impl Unit {
     pub async fn check(&self, host: &'static Host) -> Result<(), Fault> {
         match self.file.role {
             Role::Commands { .. } => self.script(host, &host.user).await.map(|_| self.retire()),
-            Role::Crew { .. } => host.scripts.pool.start(Sources::default())?.load(&host.user, &self.file.url, true).await,
+            Role::Crew { .. } => {
+                host.scripts.pool.start(Sources::default())?.load(&host.user, &self.file.url, true).await
+            }
             Role::Prompt { .. } => Ok(()),
         }
     }
@@ -98,7 +102,10 @@ impl Unit {
     }
 
     pub fn retire_when_idle(self: &Arc<Self>) {
-        let (unit, script) = (Arc::downgrade(self), self.live.try_lock().ok().and_then(|live| live.as_ref().map(Arc::downgrade)));
+        let (unit, script) = (
+            Arc::downgrade(self),
+            self.live.try_lock().ok().and_then(|live| live.as_ref().map(Arc::downgrade)),
+        );
         // The first of these tasks is the only one.
         let Some(script) = script.filter(|_| self.file.builtin && Arc::weak_count(self) == 1) else { return };
         tokio::spawn(async move {
@@ -112,21 +119,55 @@ impl Unit {
 
 impl Site {
     /// Runs one of the definition's functions. `command` is its `ctx.command`.
-    pub async fn start(&self, host: &'static Host, caller: &Caller, member: &str, argument: &Value, command: &Value) -> Result<(Arc<Script>, Ran), Fault> {
+    pub async fn start(
+        &self,
+        host: &'static Host,
+        caller: &Caller,
+        member: &str,
+        argument: &Value,
+        command: &Value,
+    ) -> Result<(Arc<Script>, Ran), Fault> {
         let script = self.unit.script(host, caller).await?;
         self.unit.retire_when_idle();
-        let invocation = json!({ "index": self.index, "member": member, "argument": argument, "command": command });
-        let ran = script.timed(caller, script.invoke(caller, "definition.run", &invocation)).await?;
-        Ok((script, ran))
+        let invocation =
+            json!({ "index": self.index, "member": member, "argument": argument, "command": command });
+        let ran = script.timed(caller, script.invoke(caller, "definition.run", &invocation)).await;
+        // A promise that never settles has no stack. The definition is the nearest place to it.
+        let place = || format!("{}:{}:1", self.unit.file.url, self.line());
+        Ok((
+            script,
+            ran.map_err(|fault| {
+                if fault.name == Fault::STALLED && fault.stack.is_empty() {
+                    Fault { stack: vec![place()], ..fault }
+                } else {
+                    fault
+                }
+            })?,
+        ))
     }
 
-    pub async fn run(&self, host: &'static Host, caller: &Caller, member: &str, argument: &Value, command: &Value) -> Result<Value, Fault> {
+    pub async fn run(
+        &self,
+        host: &'static Host,
+        caller: &Caller,
+        member: &str,
+        argument: &Value,
+        command: &Value,
+    ) -> Result<Value, Fault> {
         Ok(self.start(host, caller, member, argument, command).await?.1.value)
+    }
+
+    fn line(&self) -> usize {
+        self.unit.defined.get(self.index).map_or(1, |(_, line)| *line)
     }
 
     /// `file:line`.
     pub fn place(&self) -> String {
-        let line = self.unit.defined.get(self.index).map_or(1, |(_, line)| *line);
-        if self.unit.file.builtin { "the built-ins".into() } else { format!("{}:{line}", report::shown(&self.unit.file.url)) }
+        let line = self.line();
+        if self.unit.file.builtin {
+            "the built-ins".into()
+        } else {
+            format!("{}:{line}", report::shown(&self.unit.file.url))
+        }
     }
 }

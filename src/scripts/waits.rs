@@ -38,8 +38,12 @@ impl Waits {
             let Some(Blocks { script, call, instead }) = step.own() else { continue };
             let Some(script) = script.upgrade() else { continue };
             if reaches(target, &script) {
-                let cycle = format!("{} needs the file that is blocked in {call}, waiting for it", caller.name());
-                return Err(Fault::new("Error", format!("deadlock: {cycle}; write `await {instead}` instead")));
+                let cycle =
+                    format!("{} needs the file that is blocked in {call}, waiting for it", caller.name());
+                return Err(Fault::new(
+                    "Error",
+                    format!("deadlock: {cycle}; write `await {instead}` instead"),
+                ));
             }
             blocked.push(script);
         }

@@ -23,17 +23,26 @@ pub struct Checkpoint {
 
 impl Session {
     /// Await this before the change is made.
-    pub fn record(&self, path: &str, before: Option<Original>, after: Option<String>) -> impl Future<Output = Result<()>> + use<> {
+    pub fn record(
+        &self,
+        path: &str,
+        before: Option<Original>,
+        after: Option<String>,
+    ) -> impl Future<Output = Result<()>> + use<> {
         let mut current = self.current.lock();
         current.changed.extend((!path.is_empty()).then(|| path.to_owned()));
         let job = (self.persists && current.stored).then(|| {
-            let (id, turn, path) = (current.id.clone(), *current.turn.get_or_insert_with(now), path.to_owned());
+            let (id, turn, path) =
+                (current.id.clone(), *current.turn.get_or_insert_with(now), path.to_owned());
             let (bytes, mode) = before.map(|old| (old.bytes, old.mode)).unzip();
             let was = bytes.as_deref().map(crate::words::digest);
             // If something else changed the file between two writes, the turn's own start is lost.
-            const RECORD: &str = "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
+            const RECORD: &str =
+                "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
                 SET before = iif(after IS ?7, before, ?4), mode = iif(after IS ?7, mode, ?5), after = ?6";
-            self.store.run(move |db| Ok(db.execute(RECORD, params![id, turn, path, bytes, mode, after, was]).map(drop)?))
+            self.store.run(move |db| {
+                Ok(db.execute(RECORD, params![id, turn, path, bytes, mode, after, was]).map(drop)?)
+            })
         });
         async { futures::future::OptionFuture::from(job).await.unwrap_or(Ok(())) }
     }
@@ -46,11 +55,14 @@ impl Session {
     pub async fn checkpoints(&self) -> Result<Vec<Checkpoint>> {
         let id = self.id();
         let read = |row: &rusqlite::Row| {
-            let before = row.get::<_, Option<_>>(2)?.zip(row.get(3)?).map(|(bytes, mode)| Original { bytes, mode });
+            let before =
+                row.get::<_, Option<_>>(2)?.zip(row.get(3)?).map(|(bytes, mode)| Original { bytes, mode });
             Ok(Checkpoint { turn: row.get(0)?, path: row.get(1)?, before, after: row.get(4)? })
         };
         const LIST: &str = "SELECT turn, path, before, mode, after FROM checkpoints WHERE session = ? ORDER BY turn DESC, path";
-        self.store.run(move |db| Ok(db.prepare(LIST)?.query_map([id], read)?.collect::<Result<_, _>>()?)).await
+        self.store
+            .run(move |db| Ok(db.prepare(LIST)?.query_map([id], read)?.collect::<Result<_, _>>()?))
+            .await
     }
 
     pub fn forget_checkpoint(&self, turn: i64, path: String) {

@@ -78,7 +78,11 @@ impl Session {
     pub fn replace(&self, count: Option<usize>, messages: Vec<Arc<Message>>) {
         let mut current = self.current.lock();
         let count = count.unwrap_or(usize::MAX).min(current.messages.len());
-        let same = current.messages[..count].iter().zip(&messages).take_while(|(old, new)| Arc::ptr_eq(old, new)).count();
+        let same = current.messages[..count]
+            .iter()
+            .zip(&messages)
+            .take_while(|(old, new)| Arc::ptr_eq(old, new))
+            .count();
         current.messages.splice(..count, messages);
         self.save(&mut current, same);
     }
@@ -121,7 +125,9 @@ impl Session {
 
     /// One turn runs at a time, and its changes share a checkpoint.
     pub fn open_turn(&self) -> anyhow::Result<tokio::sync::MutexGuard<'_, ()>> {
-        let turn = self.turn.try_lock().map_err(|_| anyhow::anyhow!("another turn of this session is under way; wait for it, or /cancel it"))?;
+        let turn = self.turn.try_lock().map_err(|_| {
+            anyhow::anyhow!("another turn of this session is under way; wait for it, or /cancel it")
+        })?;
         self.current.lock().turn = None;
         Ok(turn)
     }
@@ -157,7 +163,8 @@ impl Session {
     fn store_from(&self, current: &mut Current, from: usize) {
         let is_new = !std::mem::replace(&mut current.stored, true);
         let from = if is_new { 0 } else { from };
-        let (id, title, messages) = (current.id.clone(), current.title.clone(), current.messages[from..].to_vec());
+        let (id, title, messages) =
+            (current.id.clone(), current.title.clone(), current.messages[from..].to_vec());
         let state = if is_new { current.state.clone() } else { BTreeMap::new() };
         if is_new {
             current.claim = saved::Claim::take(self.store.folder(), &id);

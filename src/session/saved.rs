@@ -37,9 +37,12 @@ impl Claim {
 }
 
 pub fn prune(db: &Connection, folder: &Path) -> Result<()> {
-    let keep = settings::variable("ORKEON_CODE_SESSIONS_KEEP").and_then(|keep| keep.trim().parse::<u32>().ok());
-    let mut old = db.prepare("SELECT id FROM sessions ORDER BY updated DESC, rowid DESC LIMIT -1 OFFSET ?")?;
-    let old: Vec<String> = old.query_map([keep.unwrap_or(50).max(1)], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    let keep =
+        settings::variable("ORKEON_CODE_SESSIONS_KEEP").and_then(|keep| keep.trim().parse::<u32>().ok());
+    let mut old =
+        db.prepare("SELECT id FROM sessions ORDER BY updated DESC, rowid DESC LIMIT -1 OFFSET ?")?;
+    let old: Vec<String> =
+        old.query_map([keep.unwrap_or(50).max(1)], |row| row.get(0))?.collect::<Result<_, _>>()?;
     for id in old.iter().filter(|id| Claim::take(folder, id).is_some()) {
         db.execute("DELETE FROM sessions WHERE id = ?", [id])?;
         drop(fs::remove_file(Claim::path(folder, id)));
@@ -59,7 +62,13 @@ impl Session {
         let summary = move |row: &rusqlite::Row| {
             let (id, title): (String, String) = (row.get(0)?, row.get(3)?);
             let updated = jiff::Timestamp::from_millisecond(row.get(1)?).unwrap_or_default();
-            Ok(Summary { current: id == open, id, title: words::brief(&title, 60), updated, messages: row.get(2)? })
+            Ok(Summary {
+                current: id == open,
+                id,
+                title: words::brief(&title, 60),
+                updated,
+                messages: row.get(2)?,
+            })
         };
         self.store.run(|db| Ok(db.prepare(LIST)?.query_map([], summary)?.collect::<Result<_, _>>()?)).await
     }
@@ -68,7 +77,8 @@ impl Session {
     pub async fn resume(&self, which: &str) -> Result<Vec<String>> {
         let saved = self.list().await?;
         let by_place = which.parse::<usize>().ok().and_then(|place| saved.get(place.checked_sub(1)?));
-        let by_id: Vec<_> = saved.iter().filter(|session| which.len() > 2 && session.id.starts_with(which)).collect();
+        let by_id: Vec<_> =
+            saved.iter().filter(|session| which.len() > 2 && session.id.starts_with(which)).collect();
         let id = match (by_place, &by_id[..]) {
             (Some(found), _) | (None, &[found]) => found.id.clone(),
             (None, []) => bail!("no saved session is {which:?}; `ork --resume` lists them"),
@@ -82,8 +92,12 @@ impl Session {
         let (loaded, damaged) = self.store.run(move |db| load(db, id)).await?;
         *self.current.lock() = Current { claim, ..loaded };
         let mut notes = Vec::new();
-        notes.extend(shared.then(|| "That session is open in another ork, so this one goes on in a copy.".into()));
-        notes.extend((damaged > 0).then(|| format!("{damaged} damaged messages were left out, so this is a copy of that session.")));
+        notes.extend(
+            shared.then(|| "That session is open in another ork, so this one goes on in a copy.".into()),
+        );
+        notes.extend((damaged > 0).then(|| {
+            format!("{damaged} damaged messages were left out, so this is a copy of that session.")
+        }));
         if !notes.is_empty() {
             self.fork();
         }
@@ -94,7 +108,9 @@ impl Session {
 fn load(db: &Connection, id: String) -> Result<(Current, usize)> {
     let title = db.query_row("SELECT title FROM sessions WHERE id = ?", [&id], |row| row.get(0))?;
     let mut rows = db.prepare("SELECT body FROM messages WHERE session = ? ORDER BY position")?;
-    let read = |row: &rusqlite::Row| Ok(row.get_ref(0)?.as_bytes().ok().and_then(|body| serde_json::from_slice(body).ok()));
+    let read = |row: &rusqlite::Row| {
+        Ok(row.get_ref(0)?.as_bytes().ok().and_then(|body| serde_json::from_slice(body).ok()))
+    };
     let bodies: Vec<_> = rows.query_map([&id], read)?.collect::<Result<_, _>>()?;
     let damaged = bodies.iter().filter(|body| body.is_none()).count();
     let messages = bodies.into_iter().flatten().map(Arc::new).collect();

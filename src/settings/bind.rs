@@ -70,7 +70,9 @@ impl<'w> Binder<'w> {
     /// Null stands for a key that is not there.
     fn entries(&mut self, what: &str) -> Result<Vec<(String, Node)>, Error> {
         match &mut self.node.value {
-            Content::Section(entries) => Ok(entries.drain(..).filter(|(_, node)| !matches!(node.value, Content::Null)).collect()),
+            Content::Section(entries) => {
+                Ok(entries.drain(..).filter(|(_, node)| !matches!(node.value, Content::Null)).collect())
+            }
             _ => self.expected(what),
         }
     }
@@ -106,7 +108,9 @@ impl<'de> de::Deserializer<'de> for Binder<'_> {
         match &self.node.value {
             Content::Null => visitor.visit_unit(),
             Content::Text(text) => self.placed(visitor.visit_str(text)),
-            Content::Section(entries) if entries.first().is_some_and(|(key, _)| key == "0") => self.deserialize_seq(visitor),
+            Content::Section(entries) if entries.first().is_some_and(|(key, _)| key == "0") => {
+                self.deserialize_seq(visitor)
+            }
             Content::Section(_) => self.deserialize_map(visitor),
         }
     }
@@ -145,25 +149,39 @@ impl<'de> de::Deserializer<'de> for Binder<'_> {
     }
 
     fn deserialize_map<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        let entries = self.entries("an object")?.into_iter().map(|(key, node)| (key.clone(), self.child(&key, node)));
+        let entries =
+            self.entries("an object")?.into_iter().map(|(key, node)| (key.clone(), self.child(&key, node)));
         self.placed(visitor.visit_map(MapDeserializer::new(entries)))
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(mut self, _: &str, fields: &'static [&'static str], visitor: V) -> Result<V::Value, Error> {
-        let entries = Node::expand(self.entries("an object")?).map_err(|error| Error { message: error.to_string(), placed: true })?;
+    fn deserialize_struct<V: Visitor<'de>>(
+        mut self,
+        _: &str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let entries = Node::expand(self.entries("an object")?)
+            .map_err(|error| Error { message: error.to_string(), placed: true })?;
         let known = entries.into_iter().filter_map(|(key, node)| {
             let field = fields.iter().find(|field| field.eq_ignore_ascii_case(&key));
             let child = self.child(field.map_or(&key, |field| field), node);
             if field.is_none() {
                 let hint = hint(&key, fields.iter().copied());
-                self.warnings.borrow_mut().push(format!("{}: unknown key {}{hint}", child.node.origin, child.path));
+                self.warnings
+                    .borrow_mut()
+                    .push(format!("{}: unknown key {}{hint}", child.node.origin, child.path));
             }
             Some((*field?, child))
         });
         self.placed(visitor.visit_map(MapDeserializer::new(known)))
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, variants: &'static [&'static str], visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         let what = format!("one of {}", variants.join(", "));
         let text: String = self.parse(&what)?;
         match variants.iter().find(|variant| variant.eq_ignore_ascii_case(&text)) {

@@ -40,7 +40,17 @@ pub const KEYS: &[Key] = &[
 ];
 
 /// Orkeon Code's keys for features that ork does not have.
-const UNUSED: &[&str] = &["advisor.", "compaction.prune", "dev.", "memory.", "route.", "skills.", "spinnerVerbs", "tools.extra", "voice."];
+const UNUSED: &[&str] = &[
+    "advisor.",
+    "compaction.prune",
+    "dev.",
+    "memory.",
+    "route.",
+    "skills.",
+    "spinnerVerbs",
+    "tools.extra",
+    "voice.",
+];
 
 type Values = BTreeMap<&'static str, String>;
 
@@ -67,8 +77,15 @@ pub fn token_count(text: &str) -> Option<u64> {
 fn check(name: &str, value: &str) -> Result<(&'static Key, String)> {
     let key = find(name)?;
     let choice = key.choices.iter().find(|choice| choice.eq_ignore_ascii_case(value.trim()));
-    ensure!(key.choices.is_empty() || choice.is_some(), "{name} must be one of {}, not {value:?}", key.choices.join(", "));
-    ensure!(key.name != "compaction.trigger" || token_count(value.trim()).is_some(), "{name} must be a count such as 90k, not {value:?}");
+    ensure!(
+        key.choices.is_empty() || choice.is_some(),
+        "{name} must be one of {}, not {value:?}",
+        key.choices.join(", ")
+    );
+    ensure!(
+        key.name != "compaction.trigger" || token_count(value.trim()).is_some(),
+        "{name} must be a count such as 90k, not {value:?}"
+    );
     Ok((key, choice.map_or(value.trim(), |choice| choice).into()))
 }
 
@@ -80,13 +97,25 @@ fn find(name: &str) -> Result<&'static Key> {
 }
 
 /// Takes `{"paths": {"deny": ["a", "b"]}}` as well as `{"paths.deny": "a,b"}`.
-fn gather(origin: &str, name: &str, value: &Value, into: &mut Values, warnings: &mut Vec<String>) -> Result<()> {
+fn gather(
+    origin: &str,
+    name: &str,
+    value: &Value,
+    into: &mut Values,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let text = match value {
-        _ if name.starts_with(['_', '$']) || (find(name).is_err() && UNUSED.iter().any(|unused| name.starts_with(unused))) => return Ok(()),
+        _ if name.starts_with(['_', '$'])
+            || (find(name).is_err() && UNUSED.iter().any(|unused| name.starts_with(unused))) =>
+        {
+            return Ok(());
+        }
         Value::Null => return Ok(()),
         Value::Object(fields) => {
-            return fields.iter().try_for_each(|(key, value)| gather(origin, &format!("{name}.{key}"), value, into, warnings));
+            return fields.iter().try_for_each(|(key, value)| {
+                gather(origin, &format!("{name}.{key}"), value, into, warnings)
+            });
         }
         Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(","),
         other => text(other),
@@ -113,7 +142,9 @@ impl Config {
             }
         }
         let mut config = Self { user, project: Mutex::default(), session: Mutex::default(), file };
-        project.retain(|name, value| config.widening(name, value).map(|warning| warnings.push(warning)).is_none());
+        project.retain(|name, value| {
+            config.widening(name, value).map(|warning| warnings.push(warning)).is_none()
+        });
         *config.project.get_mut() = project;
         Ok(config)
     }
@@ -121,7 +152,8 @@ impl Config {
     fn widening(&self, name: &str, value: &str) -> Option<String> {
         let rank = |mode: &str| MODES.iter().position(|known| *known == mode);
         let users = self.user.get(name).map_or("default", String::as_str);
-        let widens = name == "permissions.fallback" && (rank(value) > rank(users) || value == "bypassPermissions");
+        let widens =
+            name == "permissions.fallback" && (rank(value) > rank(users) || value == "bypassPermissions");
         widens.then(|| format!("the project's {name} ({value}) is ignored: a project cannot widen yours; set it in your orkeonCode block"))
     }
 
@@ -132,7 +164,9 @@ impl Config {
     fn entry(&self, key: &'static str) -> Option<Entry> {
         let (session, project) = (self.session.lock(), self.project.lock());
         let layers = [(&*session, "session"), (&*project, "project"), (&self.user, "user")];
-        layers.into_iter().find_map(|(values, source)| Some(Entry { key, value: values.get(key)?.clone(), source }))
+        layers
+            .into_iter()
+            .find_map(|(values, source)| Some(Entry { key, value: values.get(key)?.clone(), source }))
     }
 
     pub fn entries(&self) -> Vec<Entry> {
@@ -141,7 +175,9 @@ impl Config {
 
     /// The user's list and the project's. Both bind.
     pub fn path_lists(&self, name: &str) -> Vec<Vec<String>> {
-        let list = |text: &String| text.split([',', '\n']).map(str::trim).filter(|path| !path.is_empty()).map(String::from).collect();
+        let list = |text: &String| {
+            text.split([',', '\n']).map(str::trim).filter(|path| !path.is_empty()).map(String::from).collect()
+        };
         self.user.get(name).into_iter().chain(self.project.lock().get(name)).map(list).collect()
     }
 
@@ -150,9 +186,16 @@ impl Config {
         let name = find(name)?.name;
         let value = value.map(|value| check(name, value)).transpose()?.map(|(_, value)| value);
         let at_start = name.starts_with("paths.") || name == "permissions.fallback";
-        ensure!(!(at_start && session_only), "{name} is read when ork starts, so it cannot be set for one session");
+        ensure!(
+            !(at_start && session_only),
+            "{name} is read when ork starts, so it cannot be set for one session"
+        );
         if !session_only {
-            edit::change(&self.file, &[name], value.clone().map_or(Change::Remove, |value| Change::Set(value.into())))?;
+            edit::change(
+                &self.file,
+                &[name],
+                value.clone().map_or(Change::Remove, |value| Change::Set(value.into())),
+            )?;
             self.session.lock().remove(name);
         }
         if let Some(warning) = value.as_ref().and_then(|value| self.widening(name, value)) {

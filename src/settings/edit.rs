@@ -19,11 +19,14 @@ pub enum Change<'a> {
 pub fn change(file: &Path, path: &[&str], change: Change) -> Result<()> {
     let _lock = disk::lock_folder_of(file)?;
     let text = if file.exists() { disk::read_text(file)? } else { "{}\n".into() };
-    let root = CstRootNode::parse(&text, &syntax()).with_context(|| format!("cannot change {}", file.display()))?;
+    let root =
+        CstRootNode::parse(&text, &syntax()).with_context(|| format!("cannot change {}", file.display()))?;
     let (key, sections) = path.split_last().context("no key")?;
     let mut section = root.object_value_or_set();
     for name in sections {
-        section = find(&section, name).unwrap_or_else(|| section.append(name, CstInputValue::Null)).object_value_or_set();
+        section = find(&section, name)
+            .unwrap_or_else(|| section.append(name, CstInputValue::Null))
+            .object_value_or_set();
     }
     let property = find(&section, key).unwrap_or_else(|| section.append(key, CstInputValue::Null));
     match change {
@@ -31,7 +34,10 @@ pub fn change(file: &Path, path: &[&str], change: Change) -> Result<()> {
         Change::Remove => property.remove(),
         Change::AddToList(item) | Change::RemoveFromList(item) => {
             let list = property.array_value_or_set();
-            let found = list.elements().into_iter().find(|known| known.to_serde_value().is_some_and(|known| known == item));
+            let found = list
+                .elements()
+                .into_iter()
+                .find(|known| known.to_serde_value().is_some_and(|known| known == item));
             match (change, found) {
                 (Change::AddToList(_), None) => drop(list.append(item.into())),
                 (Change::RemoveFromList(_), Some(found)) => found.remove(),
@@ -44,7 +50,10 @@ pub fn change(file: &Path, path: &[&str], change: Change) -> Result<()> {
 
 fn find(section: &CstObject, key: &str) -> Option<CstObjectProp> {
     let name = |property: &CstObjectProp| property.name()?.decoded_value().ok();
-    section.properties().into_iter().find(|property| name(property).is_some_and(|name| name.eq_ignore_ascii_case(key)))
+    section
+        .properties()
+        .into_iter()
+        .find(|property| name(property).is_some_and(|name| name.eq_ignore_ascii_case(key)))
 }
 
 fn input(value: Value) -> CstInputValue {
@@ -54,13 +63,16 @@ fn input(value: Value) -> CstInputValue {
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => text.into(),
         Value::Array(items) => CstInputValue::Array(items.into_iter().map(input).collect()),
-        Value::Object(fields) => CstInputValue::Object(fields.into_iter().map(|(key, value)| (key, input(value))).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.into_iter().map(|(key, value)| (key, input(value))).collect())
+        }
     }
 }
 
 /// A JSON file that people edit by hand.
 pub fn read<T: serde::de::DeserializeOwned + Default>(file: &Path) -> Result<T> {
     let text = disk::read_text(file)?;
-    let parsed: Option<T> = jsonc_parser::parse_to_serde_value(&text, &syntax()).with_context(|| file.display().to_string())?;
+    let parsed: Option<T> =
+        jsonc_parser::parse_to_serde_value(&text, &syntax()).with_context(|| file.display().to_string())?;
     Ok(parsed.unwrap_or_default())
 }

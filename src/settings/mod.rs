@@ -47,7 +47,9 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 pub fn home() -> Result<PathBuf> {
-    let home = variable("ORKEON_CODE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".orkeon-code")));
+    let home = variable("ORKEON_CODE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".orkeon-code")));
     let home = home.context("there is no home directory; set ORKEON_CODE_HOME")?;
     Ok(home.canonicalize().or_else(|_| std::path::absolute(home))?)
 }
@@ -74,13 +76,21 @@ impl Settings {
     }
 
     fn check_profile_names(&self) -> Result<()> {
-        let known: Vec<_> = ["default"].into_iter().chain(self.llm.profiles.keys().map(String::as_str)).collect();
+        let known: Vec<_> =
+            ["default"].into_iter().chain(self.llm.profiles.keys().map(String::as_str)).collect();
         let profiles = self.llm.profiles.values().chain([&self.llm]);
-        let mut uses: Vec<_> = profiles.flat_map(|llm| &llm.fallback).map(|name| ("Llm:Fallback", name)).collect();
+        let mut uses: Vec<_> =
+            profiles.flat_map(|llm| &llm.fallback).map(|name| ("Llm:Fallback", name)).collect();
         for profile in self.orkeon.decision.profiles.values() {
-            let stages = profile.stages.iter().flat_map(|stage| stage.routes.keys().chain(&stage.fallback).chain(&stage.escalate_to));
+            let stages = profile
+                .stages
+                .iter()
+                .flat_map(|stage| stage.routes.keys().chain(&stage.fallback).chain(&stage.escalate_to));
             uses.extend(stages.chain(&profile.target).map(|name| ("Orkeon:Decision:Profiles", name)));
-            ensure!(profile.stages.iter().all(|stage| stage.kind.is_some()), "Orkeon:Decision:Profiles: a stage has no Kind");
+            ensure!(
+                profile.stages.iter().all(|stage| stage.kind.is_some()),
+                "Orkeon:Decision:Profiles: a stage has no Kind"
+            );
         }
         for (key, name) in uses {
             ensure!(
@@ -96,7 +106,8 @@ impl Settings {
     pub fn state(&self) -> PathBuf {
         let name = self.project.file_name().unwrap_or_default().to_string_lossy();
         let hash = words::digest(self.project.as_os_str().as_encoded_bytes());
-        let base = variable("ORKEON_CODE_STATE").map_or_else(|| self.home.clone(), |state| self.project.join(state));
+        let base =
+            variable("ORKEON_CODE_STATE").map_or_else(|| self.home.clone(), |state| self.project.join(state));
         base.join("projects").join(format!("{}-{}", name.chars().take(40).collect::<String>(), &hash[..10]))
     }
 
@@ -131,17 +142,24 @@ impl Limits {
 }
 
 fn find_file(flag: Option<&Path>, home: &Path, warnings: &mut Vec<String>) -> Result<Option<PathBuf>> {
-    if let Some(named) = flag.map(PathBuf::from).or_else(|| variable("ORKEON_CODE_SETTINGS").map(PathBuf::from)) {
+    if let Some(named) =
+        flag.map(PathBuf::from).or_else(|| variable("ORKEON_CODE_SETTINGS").map(PathBuf::from))
+    {
         ensure!(named.exists(), "there is no settings file {}; `ork setup` writes one", named.display());
         return Ok(Some(named));
     }
     let own = home.join(FILE_NAME);
     let xdg = variable("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     let config = xdg.or_else(|| Some(env::home_dir()?.join(".config")));
-    let [old, orkeon] = ["orkeon-code", "Orkeon"].map(|folder| config.as_ref().map(|config| config.join(folder).join(FILE_NAME)));
+    let [old, orkeon] = ["orkeon-code", "Orkeon"]
+        .map(|folder| config.as_ref().map(|config| config.join(folder).join(FILE_NAME)));
     let found = [Some(own.clone()), old.clone(), orkeon].into_iter().flatten().find(|file| file.exists());
     if let Some(file) = found.as_ref().filter(|_| found == old) {
-        warnings.push(format!("{} is the old place for settings; move it to {}", file.display(), own.display()));
+        warnings.push(format!(
+            "{} is the old place for settings; move it to {}",
+            file.display(),
+            own.display()
+        ));
     }
     Ok(found)
 }
@@ -154,7 +172,9 @@ fn apply_variables(tree: &mut Node) {
             Some((name, key, value.into_string().ok()?))
         })
         .collect();
-    overrides.extend(variable("ORKEON_CODE_MODEL").map(|model| ("ORKEON_CODE_MODEL".into(), "Llm__Model".into(), model)));
+    overrides.extend(
+        variable("ORKEON_CODE_MODEL").map(|model| ("ORKEON_CODE_MODEL".into(), "Llm__Model".into(), model)),
+    );
     for (name, key, value) in overrides {
         let origin = name.into();
         let slot = key.split("__").fold(&mut *tree, |node, part| node.descend(part, &origin));

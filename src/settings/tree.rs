@@ -58,13 +58,15 @@ impl Node {
             Ast::BooleanLit(flag) => Content::Text(flag.value.to_string()),
             Ast::Array(list) => {
                 let items = list.elements.into_iter().enumerate();
-                let items = items.map(|(index, item)| Ok((index.to_string(), Self::convert(item, origin_at)?)));
+                let items =
+                    items.map(|(index, item)| Ok((index.to_string(), Self::convert(item, origin_at)?)));
                 Content::Section(items.collect::<Result<_>>()?)
             }
             Ast::Object(object) => {
                 let mut section = Self::empty();
                 for property in object.properties {
-                    let (key, node) = (property.name.into_string(), Self::convert(property.value, origin_at)?);
+                    let (key, node) =
+                        (property.name.into_string(), Self::convert(property.value, origin_at)?);
                     if !key.starts_with(['_', '$']) && !key.starts_with("//") {
                         section.merge(&key, node)?;
                     }
@@ -91,7 +93,8 @@ impl Node {
     /// As `slot`, for a variable, which must also override a key written with colons.
     pub fn descend(&mut self, key: &str, origin: &Arc<str>) -> &mut Self {
         if let Content::Section(entries) = &mut self.value {
-            let leads_here = |known: &str| known.split_once(':').is_some_and(|(outer, _)| outer.eq_ignore_ascii_case(key));
+            let leads_here =
+                |known: &str| known.split_once(':').is_some_and(|(outer, _)| outer.eq_ignore_ascii_case(key));
             if entries.iter().any(|(known, _)| leads_here(known))
                 && let Ok(expanded) = Self::expand(entries.clone())
             {
@@ -107,10 +110,11 @@ impl Node {
             *self = Self { origin: origin.clone(), ..Self::empty() };
         }
         let Content::Section(entries) = &mut self.value else { unreachable!("it was just made a section") };
-        let index = entries.iter().position(|(known, _)| known.eq_ignore_ascii_case(key)).unwrap_or_else(|| {
-            entries.push((key.into(), Self { origin: origin.clone(), value: Content::Null }));
-            entries.len() - 1
-        });
+        let index =
+            entries.iter().position(|(known, _)| known.eq_ignore_ascii_case(key)).unwrap_or_else(|| {
+                entries.push((key.into(), Self { origin: origin.clone(), value: Content::Null }));
+                entries.len() - 1
+            });
         &mut entries[index].1
     }
 
@@ -122,7 +126,8 @@ impl Node {
             match key.split_once(':') {
                 Some((outer, inner)) => {
                     let origin = node.origin.clone();
-                    section.merge(outer, Self { origin, value: Content::Section(vec![(inner.into(), node)]) })?
+                    section
+                        .merge(outer, Self { origin, value: Content::Section(vec![(inner.into(), node)]) })?
                 }
                 None => section.merge(&key, node)?,
             }

@@ -8,11 +8,18 @@ use serde::Deserialize;
 use super::edit::{self, Change};
 
 /// What a project can declare, relative to its folder.
-pub const DECLARATIONS: [&str; 6] =
-    [".orkeon/commands", ".orkeon/crews", ".orkeon/agents", ".orkeon/config.json", ".orca/commands", ".orca/agents"];
+pub const DECLARATIONS: [&str; 6] = [
+    ".orkeon/commands",
+    ".orkeon/crews",
+    ".orkeon/agents",
+    ".orkeon/config.json",
+    ".orca/commands",
+    ".orca/agents",
+];
 
 pub fn declared(project: &Path) -> Vec<&'static str> {
-    let holds_something = |path: &Path| path.read_dir().map_or(path.is_file(), |mut entries| entries.next().is_some());
+    let holds_something =
+        |path: &Path| path.read_dir().map_or(path.is_file(), |mut entries| entries.next().is_some());
     DECLARATIONS.into_iter().filter(|name| holds_something(&project.join(name))).collect()
 }
 
@@ -33,7 +40,9 @@ impl TrustStore {
         if !self.0.exists() {
             return Ok(Vec::new());
         }
-        Ok(edit::read::<Stored>(&self.0).context("the list of trusted folders is damaged, so none is trusted")?.folders)
+        Ok(edit::read::<Stored>(&self.0)
+            .context("the list of trusted folders is damaged, so none is trusted")?
+            .folders)
     }
 
     /// The stored folder that covers `folder`, a real path.
@@ -44,6 +53,10 @@ impl TrustStore {
     pub fn set(&self, folder: &Path, trusted: bool) -> Result<()> {
         self.list()?;
         let folder = folder.to_str().context("the folder's name is not UTF-8")?;
-        edit::change(&self.0, &["folders"], if trusted { Change::AddToList(folder) } else { Change::RemoveFromList(folder) })
+        edit::change(
+            &self.0,
+            &["folders"],
+            if trusted { Change::AddToList(folder) } else { Change::RemoveFromList(folder) },
+        )
     }
 }

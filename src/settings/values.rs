@@ -45,9 +45,12 @@ macro_rules! notation {
 }
 
 notation!(Span(Duration), ["string", "number"], "a duration such as \"00:05:00\" or \"30s\"", parse_duration);
-notation!(Timeout(Duration), ["string", "number"], "a duration above zero, such as \"00:05:00\" or \"30s\"", |text| {
-    parse_duration(text).filter(|duration| !duration.is_zero())
-});
+notation!(
+    Timeout(Duration),
+    ["string", "number"],
+    "a duration above zero, such as \"00:05:00\" or \"30s\"",
+    |text| { parse_duration(text).filter(|duration| !duration.is_zero()) }
+);
 notation!(HttpUrl(url::Url), "string", "an address that starts with http:// or https://", |text| {
     url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 });

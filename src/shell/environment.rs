@@ -6,8 +6,28 @@ use std::process::{Command, Stdio};
 use crate::settings::Settings;
 
 const PASSED: [&str; 22] = [
-    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "CI", "SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "VIRTUAL_ENV", "CONDA_PREFIX",
-    "JAVA_HOME", "GOROOT", "DOTNET_ROOT", "RUSTUP_TOOLCHAIN", "CARGO_TARGET_DIR", "PYENV_VERSION", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "LANG",
+    "LANGUAGE",
+    "TZ",
+    "CI",
+    "SSH_AUTH_SOCK",
+    "XDG_RUNTIME_DIR",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "JAVA_HOME",
+    "GOROOT",
+    "DOTNET_ROOT",
+    "RUSTUP_TOOLCHAIN",
+    "CARGO_TARGET_DIR",
+    "PYENV_VERSION",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
 ];
 
 /// Where toolchains keep themselves under the home directory. A confined command has another
@@ -38,30 +58,46 @@ const FIXED: [(&str, &str); 9] = [
     ("GIT_OPTIONAL_LOCKS", "0"),
 ];
 
-const SECRET_WORDS: [&str; 9] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "CREDENTIAL", "AUTH", "PAT"];
+const SECRET_WORDS: [&str; 9] =
+    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "CREDENTIAL", "AUTH", "PAT"];
 
 fn is_secret(settings: &Settings, name: &str, value: &str) -> bool {
     let upper = name.to_uppercase();
-    let has_credentials = url::Url::parse(value).is_ok_and(|url| url.has_host() && (!url.username().is_empty() || url.password().is_some()));
-    let named = upper.split('_').any(|part| SECRET_WORDS.contains(&part.trim_end_matches('S')) || SECRET_WORDS.contains(&part));
-    (named && name != "SSH_AUTH_SOCK") || upper.starts_with("ORKEON_") || has_credentials || settings.secret_variables().contains(&name)
+    let has_credentials = url::Url::parse(value)
+        .is_ok_and(|url| url.has_host() && (!url.username().is_empty() || url.password().is_some()));
+    let named = upper
+        .split('_')
+        .any(|part| SECRET_WORDS.contains(&part.trim_end_matches('S')) || SECRET_WORDS.contains(&part));
+    (named && name != "SSH_AUTH_SOCK")
+        || upper.starts_with("ORKEON_")
+        || has_credentials
+        || settings.secret_variables().contains(&name)
 }
 
 pub fn toolchain_homes() -> impl Iterator<Item = (&'static str, std::path::PathBuf)> {
-    let place = |(name, folder): (&'static str, &str)| Some((name, std::env::var_os(name).map(Into::into).or_else(|| Some(std::env::home_dir()?.join(folder)))?));
+    let place = |(name, folder): (&'static str, &str)| {
+        Some((
+            name,
+            std::env::var_os(name).map(Into::into).or_else(|| Some(std::env::home_dir()?.join(folder)))?,
+        ))
+    };
     TOOLCHAIN_HOMES.into_iter().filter_map(place).filter(|(_, path)| path.is_dir())
 }
 
 pub fn build(settings: &Settings, confined: bool, mut warn: impl FnMut(String)) -> Vec<(String, String)> {
     let wanted = &settings.orkeon.tools.shell.environment;
     let mut variables = Vec::new();
-    for (name, value) in std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())) {
+    for (name, value) in
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+    {
         let is_usual = PASSED.contains(&name.as_str())
             || ["LC_", "GIT_AUTHOR_", "GIT_COMMITTER_"].iter().any(|start| name.starts_with(start))
             || name.to_lowercase().ends_with("_proxy")
             || (name == "DBUS_SESSION_BUS_ADDRESS" && (wanted.session_bus || !confined));
         match (wanted.propagate.contains(&name), is_secret(settings, &name, &value)) {
-            (true, true) => warn(format!("{name} looks like a secret, so Orkeon:Tools:Shell:Environment:Propagate does not pass it on")),
+            (true, true) => warn(format!(
+                "{name} looks like a secret, so Orkeon:Tools:Shell:Environment:Propagate does not pass it on"
+            )),
             (asked, false) if asked || is_usual => variables.push((name, value)),
             _ => {}
         }
@@ -81,12 +117,18 @@ pub fn build(settings: &Settings, confined: bool, mut warn: impl FnMut(String)) 
 /// The user's own file may hold tokens, so a confined git gets only the settings that it needs.
 fn copy_git_identity(to: &Path) {
     const NEEDED: &str = r"^(user\.(name|email)|core\.(autocrlf|eol)|init\.defaultbranch|safe\.directory)$";
-    let listed = Command::new("git").args(["config", "--global", "--includes", "--get-regexp", NEEDED]).stdin(Stdio::null()).output();
+    let listed = Command::new("git")
+        .args(["config", "--global", "--includes", "--get-regexp", NEEDED])
+        .stdin(Stdio::null())
+        .output();
     let entry = |line: &str| {
         let (key, value) = line.split_once(' ')?;
         let (section, name) = key.split_once('.')?;
         Some(format!("[{section}]\n\t{name} = \"{}\"\n", value.replace('\\', "\\\\").replace('"', "\\\"")))
     };
-    let text: String = String::from_utf8_lossy(&listed.map(|listed| listed.stdout).unwrap_or_default()).lines().filter_map(entry).collect();
+    let text: String = String::from_utf8_lossy(&listed.map(|listed| listed.stdout).unwrap_or_default())
+        .lines()
+        .filter_map(entry)
+        .collect();
     drop(crate::disk::replace(to, text.as_bytes(), false));
 }

@@ -26,7 +26,9 @@ pub struct Jobs(Mutex<IndexMap<String, Arc<Job>>>);
 
 impl Job {
     pub fn output(&self) -> String {
-        self.finished.get().map_or_else(|| self.output.lock().text(), |finished| finished.stdout.clone() + &finished.stderr)
+        self.finished
+            .get()
+            .map_or_else(|| self.output.lock().text(), |finished| finished.stdout.clone() + &finished.stderr)
     }
 
     /// A virtual path. The file is written when the job ends, and each time that it is asked after.
@@ -44,13 +46,27 @@ impl Jobs {
     pub fn start(&self, host: &'static Host, caller: &Caller, launch: Launch) -> Result<Arc<Job>> {
         let mut jobs = self.0.lock();
         let running = jobs.values().filter(|job| job.finished.get().is_none()).count();
-        ensure!(running < MAX_RUNNING, "{MAX_RUNNING} jobs are running already; stop one with the action stop_job");
+        ensure!(
+            running < MAX_RUNNING,
+            "{MAX_RUNNING} jobs are running already; stop one with the action stop_job"
+        );
         // It takes the rights of its caller, and the lifetime of the agent or command above.
-        let owner = caller.chain().find(|step| matches!(step.kind(), Kind::Agent | Kind::Command | Kind::Crew)).unwrap_or(caller).clone();
+        let owner = caller
+            .chain()
+            .find(|step| matches!(step.kind(), Kind::Agent | Kind::Command | Kind::Crew))
+            .unwrap_or(caller)
+            .clone();
         let caller = caller.child(Kind::Step, "job").detached().start();
         let mut running = Launch { merged: true, ..launch }.start(host, &caller)?;
-        let job = Arc::new(Job { id: format!("job-{:06x}", fastrand::u32(..1 << 24)), caller, output: running.stdout.clone(), finished: OnceLock::new() });
-        if let Some(oldest) = jobs.values().position(|job| job.finished.get().is_some()).filter(|_| jobs.len() >= MAX_KEPT) {
+        let job = Arc::new(Job {
+            id: format!("job-{:06x}", fastrand::u32(..1 << 24)),
+            caller,
+            output: running.stdout.clone(),
+            finished: OnceLock::new(),
+        });
+        if let Some(oldest) =
+            jobs.values().position(|job| job.finished.get().is_some()).filter(|_| jobs.len() >= MAX_KEPT)
+        {
             jobs.shift_remove_index(oldest);
         }
         jobs.insert(job.id.clone(), job.clone());

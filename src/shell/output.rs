@@ -27,8 +27,15 @@ impl Output {
     }
 
     pub fn text(&self) -> String {
-        let gap = if self.omitted > 0 { format!("\n[... truncated, {} bytes omitted. …]\n", self.omitted) } else { String::new() };
+        let gap = if self.omitted > 0 {
+            format!("\n[... truncated, {} bytes omitted. …]\n", self.omitted)
+        } else {
+            String::new()
+        };
         let (older, newer) = self.tail.as_slices();
-        crate::words::without_escapes(&String::from_utf8_lossy(&[&self.head, gap.as_bytes(), older, newer].concat())).into()
+        crate::words::without_escapes(&String::from_utf8_lossy(
+            &[&self.head, gap.as_bytes(), older, newer].concat(),
+        ))
+        .into()
     }
 }

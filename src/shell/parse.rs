@@ -55,12 +55,20 @@ impl Simple {
                 return word.into();
             }
             let plain = normalise(&if word.starts_with('/') { word.into() } else { format!("/\0/{word}") });
-            plain.strip_prefix("/\0/").map_or_else(|| if word.starts_with('/') { plain.clone() } else { format!("..{plain}") }, String::from)
+            plain.strip_prefix("/\0/").map_or_else(
+                || if word.starts_with('/') { plain.clone() } else { format!("..{plain}") },
+                String::from,
+            )
         })
     }
 
     fn join(&self, show: impl Fn(&str) -> String) -> String {
-        self.assignments.iter().cloned().chain(self.words.iter().map(|word| show(&word.text))).collect::<Vec<_>>().join(" ")
+        self.assignments
+            .iter()
+            .cloned()
+            .chain(self.words.iter().map(|word| show(&word.text)))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn is_dynamic(&self) -> bool {
@@ -70,15 +78,46 @@ impl Simple {
 
 /// Nodes that only hold other nodes.
 const STRUCTURE: [&str; 21] = [
-    "program", "list", "pipeline", "subshell", "compound_statement", "negated_command", "if_statement", "elif_clause", "else_clause",
-    "while_statement", "do_group", "case_statement", "case_item", "command_substitution", "process_substitution", "herestring_redirect",
-    "heredoc_body", "variable_assignments", "string", "concatenation", "command_name",
+    "program",
+    "list",
+    "pipeline",
+    "subshell",
+    "compound_statement",
+    "negated_command",
+    "if_statement",
+    "elif_clause",
+    "else_clause",
+    "while_statement",
+    "do_group",
+    "case_statement",
+    "case_item",
+    "command_substitution",
+    "process_substitution",
+    "herestring_redirect",
+    "heredoc_body",
+    "variable_assignments",
+    "string",
+    "concatenation",
+    "command_name",
 ];
 
 /// Nodes that run nothing.
 const INERT: [&str; 15] = [
-    "comment", "word", "number", "raw_string", "string_content", "ansi_c_string", "simple_expansion", "variable_name", "special_variable_name",
-    "heredoc_start", "heredoc_end", "heredoc_content", "file_descriptor", "brace_expression", "extglob_pattern",
+    "comment",
+    "word",
+    "number",
+    "raw_string",
+    "string_content",
+    "ansi_c_string",
+    "simple_expansion",
+    "variable_name",
+    "special_variable_name",
+    "heredoc_start",
+    "heredoc_end",
+    "heredoc_content",
+    "file_descriptor",
+    "brace_expression",
+    "extglob_pattern",
 ];
 
 pub fn parse(text: &str) -> Line {
@@ -121,11 +160,16 @@ impl Walk<'_> {
             self.give_up("it holds control characters");
         }
         // The shell joins the two halves of such a word, and the grammar does not.
-        if self.source.match_indices("\\\n").any(|(at, _)| !self.source[..at].ends_with([' ', '\t']) && !self.source[at + 2..].starts_with([' ', '\t'])) {
+        if self.source.match_indices("\\\n").any(|(at, _)| {
+            !self.source[..at].ends_with([' ', '\t']) && !self.source[at + 2..].starts_with([' ', '\t'])
+        }) {
             self.give_up("a word goes on across a line end");
         }
         let mut parser = Parser::new();
-        let parsed = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().filter(|()| self.source.len() <= MAX_LINE_BYTES);
+        let parsed = parser
+            .set_language(&tree_sitter_bash::LANGUAGE.into())
+            .ok()
+            .filter(|()| self.source.len() <= MAX_LINE_BYTES);
         match parsed.and_then(|()| parser.parse(self.source, None)) {
             None => self.give_up("it is too long"),
             Some(tree) => {
@@ -147,7 +191,11 @@ impl Walk<'_> {
             "list" => {
                 let mut pending = vec![node];
                 while let Some(next) = pending.pop() {
-                    if next.kind() == "list" { pending.extend(children(next).into_iter().rev()) } else { self.visit(next) }
+                    if next.kind() == "list" {
+                        pending.extend(children(next).into_iter().rev())
+                    } else {
+                        self.visit(next)
+                    }
                 }
             }
             "command" => self.command(node),
@@ -157,21 +205,35 @@ impl Walk<'_> {
             "variable_assignment" | "for_statement" => {
                 // A lower-case variable is the line's own. Any other may change what a program does.
                 let names = [field(node, "name"), field(node, "variable")].concat();
-                if let Some(name) = names.iter().find(|name| name.kind() != "variable_name" || !programs::is_harmless_variable(self.text(**name))) {
+                if let Some(name) = names.iter().find(|name| {
+                    name.kind() != "variable_name" || !programs::is_harmless_variable(self.text(**name))
+                }) {
                     self.give_up(format!("it sets {}", self.text(*name)));
                 }
                 self.visit_children(node);
             }
-            "test_command" if self.text(node).starts_with("[ ") && !self.text(node).contains(['`', '(', ';', '&', '|', '<', '>', '\n', '{']) && !self.text(node).contains(" -v") => {
-                let words = ["test"].into_iter().chain(self.text(node).trim_matches(['[', ']']).split_whitespace());
-                let words = words.map(|text| Word { text: text.into(), dynamic: text.contains('$'), ..Word::default() }).collect();
+            "test_command"
+                if self.text(node).starts_with("[ ")
+                    && !self.text(node).contains(['`', '(', ';', '&', '|', '<', '>', '\n', '{'])
+                    && !self.text(node).contains(" -v") =>
+            {
+                let words =
+                    ["test"].into_iter().chain(self.text(node).trim_matches(['[', ']']).split_whitespace());
+                let words = words
+                    .map(|text| Word { text: text.into(), dynamic: text.contains('$'), ..Word::default() })
+                    .collect();
                 self.line.commands.push(Simple { assignments: Vec::new(), words, nested: self.nested });
             }
-            "expansion" if self.text(node).chars().all(|c| c.is_ascii_alphanumeric() || "${}_".contains(c)) => {}
+            "expansion"
+                if self.text(node).chars().all(|c| c.is_ascii_alphanumeric() || "${}_".contains(c)) => {}
             "compound_statement" if self.text(node).starts_with("((") => self.unknown(node),
             // Backticks nest by backslashes, which the grammar does not follow.
-            "command_substitution" if self.text(node).starts_with('`') && self.text(node).contains('\\') => self.unknown(node),
-            "word" | "string_content" | "heredoc_content" if hides_command(self.text(node)) => self.unknown(node),
+            "command_substitution" if self.text(node).starts_with('`') && self.text(node).contains('\\') => {
+                self.unknown(node)
+            }
+            "word" | "string_content" | "heredoc_content" if hides_command(self.text(node)) => {
+                self.unknown(node)
+            }
             kind if STRUCTURE.contains(&kind) => self.visit_children(node),
             kind if INERT.contains(&kind) => {}
             _ => self.unknown(node),
@@ -196,15 +258,28 @@ impl Walk<'_> {
                 "variable_assignment" => {
                     let (name, value) = (field(child, "name"), field(child, "value"));
                     let value = value.first().map(|value| self.word(*value).text).unwrap_or_default();
-                    command.assignments.push(format!("{}={value}", name.first().map_or("", |name| self.text(*name))));
+                    command
+                        .assignments
+                        .push(format!("{}={value}", name.first().map_or("", |name| self.text(*name))));
                     self.visit_children(child);
                 }
                 "file_redirect" | "herestring_redirect" => self.visit(child),
                 _ => {
                     let word = self.word(child);
                     // The grammar splits some words that the shell does not.
-                    match command.words.last_mut().filter(|last| !self.nested && last.span.end == word.span.start) {
-                        Some(last) => *last = Word { text: last.text.clone() + &word.text, dynamic: true, glob: true, span: last.span.start..word.span.end },
+                    match command
+                        .words
+                        .last_mut()
+                        .filter(|last| !self.nested && last.span.end == word.span.start)
+                    {
+                        Some(last) => {
+                            *last = Word {
+                                text: last.text.clone() + &word.text,
+                                dynamic: true,
+                                glob: true,
+                                span: last.span.start..word.span.end,
+                            }
+                        }
                         None => command.words.push(word),
                     }
                     self.visit(child);
@@ -217,16 +292,25 @@ impl Walk<'_> {
         }
         for script in programs::inner_scripts(&command) {
             match script {
-                Some(source) => Walk { source: &source, line: self.line, depth: self.depth + 20, nested: true }.script(),
-                None => self.give_up(format!("the script that {} runs is not known until then", command.words[0].text)),
+                Some(source) => {
+                    Walk { source: &source, line: self.line, depth: self.depth + 20, nested: true }.script()
+                }
+                None => self.give_up(format!(
+                    "the script that {} runs is not known until then",
+                    command.words[0].text
+                )),
             }
         }
         self.line.commands.push(command);
     }
 
     fn redirect(&mut self, node: Node) {
-        let operator = node.children(&mut node.walk()).find(|child| !child.is_named()).map_or("", |operator| operator.kind());
-        let mut targets: Vec<_> = field(node, "destination").into_iter().map(|target| self.word(target)).collect();
+        let operator = node
+            .children(&mut node.walk())
+            .find(|child| !child.is_named())
+            .map_or("", |operator| operator.kind());
+        let mut targets: Vec<_> =
+            field(node, "destination").into_iter().map(|target| self.word(target)).collect();
         // In `git >/dev/null push`, the grammar takes `push` for a second target.
         let stray = targets.split_off(targets.len().min(usize::from(!operator.ends_with('-'))));
         if !stray.is_empty() {
@@ -234,11 +318,14 @@ impl Walk<'_> {
             self.line.commands.last_mut().into_iter().for_each(|command| command.words.extend(stray.clone()));
         }
         for target in targets {
-            let is_descriptor = operator.ends_with('&') && (target.text == "-" || target.text.parse::<u8>().is_ok());
+            let is_descriptor =
+                operator.ends_with('&') && (target.text == "-" || target.text.parse::<u8>().is_ok());
             match target.text.as_str() {
                 _ if is_descriptor => {}
                 "/dev/null" | "/dev/stdout" | "/dev/stderr" | "/dev/stdin" => {}
-                path if path.starts_with("/dev/tcp") || path.starts_with("/dev/udp") => self.give_up("it opens a connection"),
+                path if path.starts_with("/dev/tcp") || path.starts_with("/dev/udp") => {
+                    self.give_up("it opens a connection")
+                }
                 _ if operator == "<" => self.line.reads.push(target),
                 _ => self.line.writes.push(target),
             }
@@ -248,7 +335,9 @@ impl Walk<'_> {
 
     fn here_document(&mut self, node: Node) {
         let parts = children(node);
-        let quoted = parts.iter().any(|part| part.kind() == "heredoc_start" && self.text(*part).contains(['\'', '"', '\\']));
+        let quoted = parts
+            .iter()
+            .any(|part| part.kind() == "heredoc_start" && self.text(*part).contains(['\'', '"', '\\']));
         if !field(node, "argument").is_empty() {
             self.give_up("arguments follow a here-document");
         }
@@ -281,7 +370,8 @@ impl Walk<'_> {
                 node.children(&mut node.walk()).for_each(|part| self.spell(part, word));
                 // `{a,b}` becomes two words.
                 let is_bare = |part: &Node| part.kind() == "word" && self.text(*part).contains('{');
-                word.dynamic |= children(node).iter().any(is_bare) && (text.contains(',') || text.contains(".."));
+                word.dynamic |=
+                    children(node).iter().any(is_bare) && (text.contains(',') || text.contains(".."));
             }
             "raw_string" => word.text += inner,
             "string" => {

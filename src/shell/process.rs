@@ -60,7 +60,16 @@ pub struct Running {
 
 impl<'a> Launch<'a> {
     pub fn new(line: &'a str, folder: &'a Path, timeout: Duration) -> Self {
-        Self { line, folder, confined: true, reads_only: false, stdin: None, variables: Vec::new(), timeout, merged: false }
+        Self {
+            line,
+            folder,
+            confined: true,
+            reads_only: false,
+            stdin: None,
+            variables: Vec::new(),
+            timeout,
+            merged: false,
+        }
     }
 
     pub async fn run(self, host: &'static Host, caller: &Caller) -> Result<Finished> {
@@ -71,18 +80,41 @@ impl<'a> Launch<'a> {
 
     /// The command is stopped when `caller` ends.
     pub fn start(self, host: &'static Host, caller: &Caller) -> Result<Running> {
-        ensure!(self.folder.is_dir(), "the working directory {} does not exist", host.mounts.virtualise(&self.folder.to_string_lossy()));
+        ensure!(
+            self.folder.is_dir(),
+            "the working directory {} does not exist",
+            host.mounts.virtualise(&self.folder.to_string_lossy())
+        );
         let backend = if self.confined { host.shell.backend(&host.settings)? } else { Backend::None };
-        ["tmp", "output", "shell-home"].iter().try_for_each(|name| disk::create_private_folder(&host.settings.state().join(name)))?;
-        let build = |confined| environment::build(&host.settings, confined, |warning| caller.notice(Level::Warn, &warning));
-        let variables = if self.confined { host.shell.environment.get_or_init(|| build(backend != Backend::None)).clone() } else { build(false) };
-        let policy = if backend == Backend::None { Policy::default() } else { Policy::new(host, caller, self.reads_only) };
-        let watch = (backend != Backend::None && !self.reads_only).then(|| Watch::begin(host, &policy, backend));
-        let shell = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|shell| Path::new(shell).exists()).unwrap_or("/bin/sh");
+        ["tmp", "output", "shell-home"]
+            .iter()
+            .try_for_each(|name| disk::create_private_folder(&host.settings.state().join(name)))?;
+        let build = |confined| {
+            environment::build(&host.settings, confined, |warning| caller.notice(Level::Warn, &warning))
+        };
+        let variables = if self.confined {
+            host.shell.environment.get_or_init(|| build(backend != Backend::None)).clone()
+        } else {
+            build(false)
+        };
+        let policy = if backend == Backend::None {
+            Policy::default()
+        } else {
+            Policy::new(host, caller, self.reads_only)
+        };
+        let watch =
+            (backend != Backend::None && !self.reads_only).then(|| Watch::begin(host, &policy, backend));
+        let shell = ["/bin/bash", "/usr/bin/bash"]
+            .into_iter()
+            .find(|shell| Path::new(shell).exists())
+            .unwrap_or("/bin/sh");
         let mut command = backend.command(&policy, self.folder, shell)?;
         let line = if self.merged { format!("exec 2>&1; {}", self.line) } else { self.line.into() };
         command.args(["-c", &line]).env_clear().envs(variables).envs(self.variables);
-        command.stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() }).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let detach = || {
             // A session of its own has no terminal to ask for a password on.
             rustix::process::setsid()?;
@@ -93,12 +125,16 @@ impl<'a> Launch<'a> {
         // SAFETY: the closure only makes system calls.
         unsafe { command.pre_exec(detach) };
         let mut child = tokio::process::Command::from(command).spawn().context("cannot start the shell")?;
-        let group = child.id().and_then(|id| Pid::from_raw(id as i32)).context("the shell has no process id")?;
+        let group =
+            child.id().and_then(|id| Pid::from_raw(id as i32)).context("the shell has no process id")?;
         if let Some((mut pipe, text)) = child.stdin.take().zip(self.stdin) {
             tokio::spawn(async move { pipe.write_all(text.as_bytes()).await });
         }
         let [stdout, stderr] = [(); 2].map(|()| Arc::new(Mutex::new(Output::default())));
-        let mut reading = tokio::spawn(futures::future::join(collect(child.stdout.take(), stdout.clone()), collect(child.stderr.take(), stderr.clone())));
+        let mut reading = tokio::spawn(futures::future::join(
+            collect(child.stdout.take(), stdout.clone()),
+            collect(child.stderr.take(), stderr.clone()),
+        ));
         let (caller, limit, shared) = (caller.clone(), self.timeout, stdout.clone());
         let finished = host.chores.spawn(async move {
             let signal = |signal| kill_process_group(group, signal).unwrap_or(());
@@ -115,13 +151,27 @@ impl<'a> Launch<'a> {
             drop(timeout(if status.is_some() { DRAIN } else { AT_CANCEL }, &mut reading).await);
             signal(Signal::KILL);
             reading.abort();
-            let exit_code = status.map_or(-1, |status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1));
+            let exit_code = status.map_or(-1, |status| {
+                status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1)
+            });
             let omitted = stdout.lock().omitted() + stderr.lock().omitted();
             let [stdout, mut stderr] = [stdout, stderr].map(|output| output.lock().text());
-            let last_words = format!("{}\n{}", crate::words::last_lines(&stdout, 20), crate::words::last_lines(&stderr, 20));
-            let held = futures::future::OptionFuture::from(watch.map(|watch| watch.end(&caller))).await.flatten();
-            for note in confine::explain(backend, &policy, &last_words).filter(|_| exit_code > 0).into_iter().chain(held) {
-                stderr += &format!("{}{note}\n", if stderr.is_empty() || stderr.ends_with('\n') { "" } else { "\n" });
+            let last_words = format!(
+                "{}\n{}",
+                crate::words::last_lines(&stdout, 20),
+                crate::words::last_lines(&stderr, 20)
+            );
+            let held =
+                futures::future::OptionFuture::from(watch.map(|watch| watch.end(&caller))).await.flatten();
+            for note in confine::explain(backend, &policy, &last_words)
+                .filter(|_| exit_code > 0)
+                .into_iter()
+                .chain(held)
+            {
+                stderr += &format!(
+                    "{}{note}\n",
+                    if stderr.is_empty() || stderr.ends_with('\n') { "" } else { "\n" }
+                );
             }
             Finished { exit_code, completed: status.is_some(), stdout, stderr, omitted }
         });

@@ -56,13 +56,22 @@ pub struct Watch {
 
 impl Watch {
     pub fn begin(host: &'static Host, policy: &Policy, backend: Backend) -> Self {
-        let unguarded = |path: &&PathBuf| backend == Backend::Landlock || (backend == Backend::Bubblewrap && !path.symlink_metadata().is_ok_and(|found| !found.is_symlink()));
+        let unguarded = |path: &&PathBuf| {
+            backend == Backend::Landlock
+                || (backend == Backend::Bubblewrap
+                    && !path.symlink_metadata().is_ok_and(|found| !found.is_symlink()))
+        };
         let paths = policy.read_only.iter().filter(unguarded).cloned().collect();
         if backend == Backend::Landlock {
             host.scripts.pin();
             *host.shell.watches.count.lock() += 1;
         }
-        let mut watch = Self { host, paths, open: [&policy.writable[..], &policy.keeps].concat(), before: Snapshot::new() };
+        let mut watch = Self {
+            host,
+            paths,
+            open: [&policy.writable[..], &policy.keeps].concat(),
+            before: Snapshot::new(),
+        };
         watch.before = watch.look();
         watch
     }
@@ -71,12 +80,20 @@ impl Watch {
         let mut found = Snapshot::new();
         for path in &self.paths {
             // A link in place of a folder above would lead to anything.
-            let mut above = path.ancestors().skip(1).filter(|folder| self.open.iter().any(|open| folder.starts_with(open)));
+            let mut above = path
+                .ancestors()
+                .skip(1)
+                .filter(|folder| self.open.iter().any(|open| folder.starts_with(open)));
             let start = above.find(|folder| folder.is_symlink()).unwrap_or(path);
             for entry in walkdir::WalkDir::new(start).follow_root_links(false).into_iter().flatten() {
                 let (path, kind) = (entry.path(), entry.file_type());
-                let file = || Some(Entry::File(fs::read(path).ok()?, entry.metadata().ok()?.permissions().mode()));
-                let entry = if kind.is_symlink() { path.read_link().ok().map(Entry::Link) } else { kind.is_file().then(file).flatten() };
+                let file =
+                    || Some(Entry::File(fs::read(path).ok()?, entry.metadata().ok()?.permissions().mode()));
+                let entry = if kind.is_symlink() {
+                    path.read_link().ok().map(Entry::Link)
+                } else {
+                    kind.is_file().then(file).flatten()
+                };
                 found.extend(entry.map(|entry| (path.into(), entry)));
             }
         }
@@ -86,7 +103,12 @@ impl Watch {
     /// Returns what the command's caller should be told.
     pub async fn end(self, caller: &Caller) -> Option<String> {
         let after = self.look();
-        let mut changed: Vec<_> = self.before.keys().chain(after.keys()).filter(|path| self.before.get(*path) != after.get(*path)).collect();
+        let mut changed: Vec<_> = self
+            .before
+            .keys()
+            .chain(after.keys())
+            .filter(|path| self.before.get(*path) != after.get(*path))
+            .collect();
         changed.sort();
         changed.dedup();
         let digest = |path: &PathBuf| after.get(path).map(|entry| words::digest(&entry.bytes()));
@@ -102,27 +124,45 @@ impl Watch {
 
     async fn settle(&self, caller: &Caller, changed: &[&PathBuf], after: &Snapshot) -> Option<String> {
         let shown = |path: &Path| self.host.mounts.virtualise(&path.to_string_lossy());
-        let bytes = |snapshot: &Snapshot, path: &PathBuf| snapshot.get(path).map(Entry::bytes).unwrap_or_default();
-        let diff: String = changed.iter().map(|path| crate::tools::diff(&shown(path), &bytes(&self.before, path), &bytes(after, path))).collect();
+        let bytes =
+            |snapshot: &Snapshot, path: &PathBuf| snapshot.get(path).map(Entry::bytes).unwrap_or_default();
+        let diff: String = changed
+            .iter()
+            .map(|path| crate::tools::diff(&shown(path), &bytes(&self.before, path), &bytes(after, path)))
+            .collect();
         // It may have been the user's editor, so what is taken back is kept.
         let held = self.host.settings.state().join("held").join(crate::store::now().to_string());
         for (path, entry) in changed.iter().filter_map(|path| Some((path, after.get(*path)?))) {
             drop(disk::replace(&held.join(&shown(path)[1..]), &entry.bytes(), false));
         }
-        let failure = put(changed, &self.before).err().map(|error| format!(" Taking it back failed: {error}.")).unwrap_or_default();
+        let failure = put(changed, &self.before)
+            .err()
+            .map(|error| format!(" Taking it back failed: {error}."))
+            .unwrap_or_default();
         let names = changed.iter().take(10).map(|path| shown(path)).collect::<Vec<_>>().join(", ");
-        let reason = format!("the command changed {names}, which can run code or widen rights later; keep the change?");
-        let question = Question::Approval { tool: "shell_command".into(), reason, detail: Detail::Diff(diff), always: None };
+        let reason = format!(
+            "the command changed {names}, which can run code or widen rights later; keep the change?"
+        );
+        let question = Question::Approval {
+            tool: "shell_command".into(),
+            reason,
+            detail: Detail::Diff(diff),
+            always: None,
+        };
         let answer = tokio::select! {
             answer = caller.ask(question), if caller.console().interactive() => answer,
             () = caller.ended(), if caller.console().interactive() => None,
             else => None,
         };
-        if matches!(answer, Some(Answer::Approval(Approval::Once | Approval::Session | Approval::Always))) && put(changed, after).is_ok() {
+        if matches!(answer, Some(Answer::Approval(Approval::Once | Approval::Session | Approval::Always)))
+            && put(changed, after).is_ok()
+        {
             return None;
         }
         caller.notice(Level::Warn, &format!("{names} changed while a shell command ran, and was put back; the changed files are in {}.{failure}", held.display()));
-        Some(format!("ork: the change to {names} was taken back: it is protected, so change it with a file tool, which asks the user"))
+        Some(format!(
+            "ork: the change to {names} was taken back: it is protected, so change it with a file tool, which asks the user"
+        ))
     }
 }
 
@@ -144,7 +184,8 @@ fn put(paths: &[&PathBuf], snapshot: &Snapshot) -> std::io::Result<()> {
         path.parent().map(fs::create_dir_all).transpose()?;
         match entry {
             Entry::Link(target) => std::os::unix::fs::symlink(target, path)?,
-            Entry::File(bytes, mode) => fs::write(path, bytes).and_then(|()| fs::set_permissions(path, PermissionsExt::from_mode(*mode)))?,
+            Entry::File(bytes, mode) => fs::write(path, bytes)
+                .and_then(|()| fs::set_permissions(path, PermissionsExt::from_mode(*mode)))?,
         }
     }
     Ok(())
@@ -152,8 +193,22 @@ fn put(paths: &[&PathBuf], snapshot: &Snapshot) -> std::io::Result<()> {
 
 /// Sample hooks, and a configuration that names no program.
 fn is_from_git_init(path: &Path, entry: &Entry) -> bool {
-    const HARMLESS: [&str; 11] = ["[core]", "[user]", "repositoryformatversion", "filemode", "bare", "logallrefupdates", "ignorecase", "precomposeunicode", "symlinks", "name", "email"];
+    const HARMLESS: [&str; 11] = [
+        "[core]",
+        "[user]",
+        "repositoryformatversion",
+        "filemode",
+        "bare",
+        "logallrefupdates",
+        "ignorecase",
+        "precomposeunicode",
+        "symlinks",
+        "name",
+        "email",
+    ];
     let harmless = |line: &str| HARMLESS.contains(&line.split('=').next().unwrap_or("").trim());
-    let is_sample = path.parent().is_some_and(|folder| folder.ends_with(".git/hooks")) && path.extension().is_some_and(|extension| extension == "sample");
-    is_sample || (path.ends_with(".git/config") && String::from_utf8_lossy(&entry.bytes()).lines().all(harmless))
+    let is_sample = path.parent().is_some_and(|folder| folder.ends_with(".git/hooks"))
+        && path.extension().is_some_and(|extension| extension == "sample");
+    is_sample
+        || (path.ends_with(".git/config") && String::from_utf8_lossy(&entry.bytes()).lines().all(harmless))
 }

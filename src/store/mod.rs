@@ -50,7 +50,10 @@ impl Store {
     }
 
     /// Resolves once this job, and so every earlier one, is committed.
-    pub fn run<T: Send + 'static, W: FnOnce(&Connection) -> Result<T> + Send + 'static>(&self, work: W) -> impl Future<Output = Result<T>> + use<T, W> {
+    pub fn run<T: Send + 'static, W: FnOnce(&Connection) -> Result<T> + Send + 'static>(
+        &self,
+        work: W,
+    ) -> impl Future<Output = Result<T>> + use<T, W> {
         let (value, valued) = oneshot::channel();
         let (done, committed) = oneshot::channel();
         self.send(Job {
@@ -90,11 +93,15 @@ fn serve(path: &Path, jobs: &mpsc::Receiver<Job>, alarm: &dyn Fn(&str)) {
     let (db, mut last_alarm) = (open(path), String::new());
     let describe = |error: &anyhow::Error| format!("cannot use the database {}: {error:#}", path.display());
     while let Ok(first) = jobs.recv() {
-        let (works, waiters): (Vec<_>, Vec<_>) = [first].into_iter().chain(jobs.try_iter()).map(|job| (job.work, job.done)).unzip();
-        let outcomes = db.as_ref().map_err(describe).and_then(|db| commit(db, works).map_err(|error| describe(&error)));
+        let (works, waiters): (Vec<_>, Vec<_>) =
+            [first].into_iter().chain(jobs.try_iter()).map(|job| (job.work, job.done)).unzip();
+        let outcomes =
+            db.as_ref().map_err(describe).and_then(|db| commit(db, works).map_err(|error| describe(&error)));
         let mut outcomes = outcomes.map(Vec::into_iter);
         for done in waiters {
-            let outcome = outcomes.as_mut().map_or_else(|error| Err(anyhow!("{error}")), |each| each.next().unwrap_or(Ok(())));
+            let outcome = outcomes
+                .as_mut()
+                .map_or_else(|error| Err(anyhow!("{error}")), |each| each.next().unwrap_or(Ok(())));
             match (done, outcome) {
                 (Some(done), outcome) => done(outcome),
                 (None, Err(error)) if last_alarm != error.to_string() => {
@@ -138,13 +145,19 @@ fn open(path: &Path) -> Result<Connection> {
         // SQLite does not wait for a lock when it changes the journal mode.
         let started = Instant::now();
         while let Err(error) = db.pragma_update(None, "journal_mode", "WAL") {
-            anyhow::ensure!(error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy) && started.elapsed() < PATIENCE, error);
+            anyhow::ensure!(
+                error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy)
+                    && started.elapsed() < PATIENCE,
+                error
+            );
             std::thread::sleep(Duration::from_millis(2));
         }
     }
     schema::migrate(&mut db)?;
     // In WAL mode a commit survives the process without waiting for the disk.
-    db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 500")?;
+    db.execute_batch(
+        "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 500",
+    )?;
     Ok(db)
 }
 

@@ -56,7 +56,11 @@ impl CsvReader {
             Some(_) => bail!("delimiter must be one ASCII character"),
         };
         let text = encoding_rs_io::DecodeReaderBytes::new(file.open()?).take(MAX_BYTES + 1);
-        let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text);
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(delimiter)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text);
         let max = self.max_rows.or(call.by_model().then_some(100)).unwrap_or(usize::MAX);
         let (mut headers, mut rows, mut truncated) = (IndexSet::<String>::new(), Vec::new(), false);
         // No value is lost to a column that has no name, or the name of another.
@@ -79,9 +83,26 @@ impl CsvReader {
                 break;
             }
             (headers.len()..record.len()).for_each(|_| add(&mut headers, ""));
-            rows.push(headers.iter().cloned().zip(record.iter().map(String::from).chain(std::iter::repeat(String::new()))).collect());
+            rows.push(
+                headers
+                    .iter()
+                    .cloned()
+                    .zip(record.iter().map(String::from).chain(std::iter::repeat(String::new())))
+                    .collect(),
+            );
         }
-        ensure!(reader.position().byte() <= MAX_BYTES, "{} is larger than {} MiB; set max_rows", file.asked, MAX_BYTES >> 20);
-        Ok(Output { column_count: headers.len(), headers: headers.into_iter().collect(), row_count: rows.len(), rows, truncated })
+        ensure!(
+            reader.position().byte() <= MAX_BYTES,
+            "{} is larger than {} MiB; set max_rows",
+            file.asked,
+            MAX_BYTES >> 20
+        );
+        Ok(Output {
+            column_count: headers.len(),
+            headers: headers.into_iter().collect(),
+            row_count: rows.len(),
+            rows,
+            truncated,
+        })
     }
 }

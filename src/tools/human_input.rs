@@ -43,14 +43,27 @@ fn is_yes(text: &str) -> bool {
 
 impl HumanInput {
     fn question(&self, kind: InputType) -> Question {
-        let message = self.edit_file_path.iter().fold(self.prompt.clone(), |prompt, file| format!("{prompt}\n(see {file})"));
+        let message = self
+            .edit_file_path
+            .iter()
+            .fold(self.prompt.clone(), |prompt, file| format!("{prompt}\n(see {file})"));
         let default = self.default_value.clone();
-        let choice = |label: &String| Choice { label: label.clone(), description: (self.recommended.as_ref() == Some(label)).then(|| "recommended".into()) };
-        let (choices, place) = (self.choices.iter().map(choice).collect(), self.choices.iter().position(|label| Some(label) == default.as_ref()));
+        let choice = |label: &String| Choice {
+            label: label.clone(),
+            description: (self.recommended.as_ref() == Some(label)).then(|| "recommended".into()),
+        };
+        let (choices, place) = (
+            self.choices.iter().map(choice).collect(),
+            self.choices.iter().position(|label| Some(label) == default.as_ref()),
+        );
         match kind {
             InputType::Text => Question::Text { message, default, secret: false },
-            InputType::Approval => Question::Confirm { message, default: default.as_deref().is_some_and(is_yes) },
-            InputType::Choice | InputType::Multi => Question::Select { message, choices, default: place, several: kind == InputType::Multi },
+            InputType::Approval => {
+                Question::Confirm { message, default: default.as_deref().is_some_and(is_yes) }
+            }
+            InputType::Choice | InputType::Multi => {
+                Question::Select { message, choices, default: place, several: kind == InputType::Multi }
+            }
         }
     }
 }
@@ -61,13 +74,22 @@ impl Tool for HumanInput {
     type Output = Output;
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let kind = self.input_type.unwrap_or(if self.choices.is_empty() { InputType::Text } else { InputType::Choice });
-        ensure!(!self.choices.is_empty() || matches!(kind, InputType::Text | InputType::Approval), "this input_type needs choices");
+        let kind = self.input_type.unwrap_or(if self.choices.is_empty() {
+            InputType::Text
+        } else {
+            InputType::Choice
+        });
+        ensure!(
+            !self.choices.is_empty() || matches!(kind, InputType::Text | InputType::Approval),
+            "this input_type needs choices"
+        );
         let answer = call.caller.ask(self.question(kind)).await;
         let values = match answer.clone() {
             Some(Answer::Text(text)) => vec![text],
             Some(Answer::Confirm(yes)) => vec![if yes { "yes" } else { "no" }.into()],
-            Some(Answer::Select(places)) => places.into_iter().map(|place| self.choices[place].clone()).collect(),
+            Some(Answer::Select(places)) => {
+                places.into_iter().map(|place| self.choices[place].clone()).collect()
+            }
             _ => vec![self.default_value.context("nobody answered, and the question has no default_value")?],
         };
         let response = values.join(", ");

@@ -24,14 +24,25 @@ const ALIASES: [(&[&str], &[&str]); 10] = [
 ];
 
 /// Arguments that scripts use. They would only lengthen the model's prompt.
-const NOT_OFFERED: [&str; 8] = ["create_backup", "encoding", "max_files", "max_length", "binary", "body_base64", "redirect", "edit_file_path"];
+const NOT_OFFERED: [&str; 8] = [
+    "create_backup",
+    "encoding",
+    "max_files",
+    "max_length",
+    "binary",
+    "body_base64",
+    "redirect",
+    "edit_file_path",
+];
 
 pub fn schema_of<T: JsonSchema>(is_output: bool) -> Value {
     let tidy = |schema: &mut schemars::Schema| {
         for noise in ["format", "minimum", "maximum", "title"] {
             schema.remove(noise);
         }
-        if schema.get("default").is_some_and(|default| [json!(null), json!(false), json!(""), json!([]), json!({})].contains(default)) {
+        if schema.get("default").is_some_and(|default| {
+            [json!(null), json!(false), json!(""), json!([]), json!({})].contains(default)
+        }) {
             schema.remove("default");
         }
         // An absent value is left out, never null.
@@ -53,21 +64,36 @@ pub fn schema_of<T: JsonSchema>(is_output: bool) -> Value {
 }
 
 pub fn offer(name: &str, mut schema: Value) -> ToolOffer {
-    let description = schema.as_object_mut().and_then(|schema| schema.shift_remove("description")).unwrap_or_default();
-    schema["properties"].as_object_mut().into_iter().for_each(|known| known.retain(|name, _| !NOT_OFFERED.contains(&name.as_str())));
-    ToolOffer { name: name.into(), description: description.as_str().unwrap_or("").replace('\n', " "), parameters: schema }
+    let description =
+        schema.as_object_mut().and_then(|schema| schema.shift_remove("description")).unwrap_or_default();
+    schema["properties"]
+        .as_object_mut()
+        .into_iter()
+        .for_each(|known| known.retain(|name, _| !NOT_OFFERED.contains(&name.as_str())));
+    ToolOffer {
+        name: name.into(),
+        description: description.as_str().unwrap_or("").replace('\n', " "),
+        parameters: schema,
+    }
 }
 
 /// `filePath`, `file-path` and `FILE_PATH` are one name.
 pub fn same_name(a: &str, b: &str) -> bool {
-    let letters = |name| str::bytes(name).filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase());
+    let letters =
+        |name| str::bytes(name).filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase());
     letters(a).eq(letters(b))
 }
 
 pub fn property<'a>(properties: &'a Map<String, Value>, given: &str) -> Option<&'a str> {
-    let named = |name: &str| properties.keys().find(|known| *known == name).or_else(|| properties.keys().find(|known| same_name(known, name)));
+    let named = |name: &str| {
+        properties
+            .keys()
+            .find(|known| *known == name)
+            .or_else(|| properties.keys().find(|known| same_name(known, name)))
+    };
     let aliased = || {
-        let fitting = ALIASES.iter().filter(|(aliases, _)| aliases.iter().any(|alias| same_name(alias, given)));
+        let fitting =
+            ALIASES.iter().filter(|(aliases, _)| aliases.iter().any(|alias| same_name(alias, given)));
         fitting.flat_map(|(_, meant)| *meant).find_map(|meant| named(meant))
     };
     named(given).or_else(aliased).map(String::as_str)
@@ -76,30 +102,48 @@ pub fn property<'a>(properties: &'a Map<String, Value>, given: &str) -> Option<&
 pub fn normalise(schema: &Value, given: Value, drops_unknown: bool) -> Result<Value> {
     match repair(schema, if given.is_null() { json!({}) } else { given }, drops_unknown) {
         object if object.is_object() => Ok(object),
-        other => bail!("the arguments must be a JSON object, not {}", crate::words::brief(&other.to_string(), 80)),
+        other => {
+            bail!("the arguments must be a JSON object, not {}", crate::words::brief(&other.to_string(), 80))
+        }
     }
 }
 
 fn repair(schema: &Value, given: Value, drops_unknown: bool) -> Value {
     let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
     match (schema["type"].as_str().unwrap_or(""), given) {
-        (_, Value::Object(fields)) if schema["properties"].is_object() => repair_fields(schema, fields, drops_unknown).into(),
-        ("object", Value::Object(fields)) => {
-            fields.into_iter().map(|(key, value)| (key, repair(&schema["additionalProperties"], value, drops_unknown))).collect()
+        (_, Value::Object(fields)) if schema["properties"].is_object() => {
+            repair_fields(schema, fields, drops_unknown).into()
         }
-        ("array", Value::Array(items)) => items.into_iter().map(|item| repair(&schema["items"], item, drops_unknown)).collect(),
-        ("array", Value::String(text)) => repair(schema, parsed(&text).filter(Value::is_array).unwrap_or_else(|| json!([text])), drops_unknown),
-        ("object", Value::String(text)) => parsed(&text).filter(Value::is_object).map_or(text.into(), |object| repair(schema, object, drops_unknown)),
-        ("integer" | "number" | "boolean", Value::String(text)) => {
-            parsed(&text.to_lowercase()).filter(|value| value.is_number() || value.is_boolean()).unwrap_or(text.into())
+        ("object", Value::Object(fields)) => fields
+            .into_iter()
+            .map(|(key, value)| (key, repair(&schema["additionalProperties"], value, drops_unknown)))
+            .collect(),
+        ("array", Value::Array(items)) => {
+            items.into_iter().map(|item| repair(&schema["items"], item, drops_unknown)).collect()
         }
-        ("integer", Value::Number(number)) if number.is_f64() && number.as_f64().is_some_and(|whole| whole.fract() == 0.0) => {
+        ("array", Value::String(text)) => repair(
+            schema,
+            parsed(&text).filter(Value::is_array).unwrap_or_else(|| json!([text])),
+            drops_unknown,
+        ),
+        ("object", Value::String(text)) => parsed(&text)
+            .filter(Value::is_object)
+            .map_or(text.into(), |object| repair(schema, object, drops_unknown)),
+        ("integer" | "number" | "boolean", Value::String(text)) => parsed(&text.to_lowercase())
+            .filter(|value| value.is_number() || value.is_boolean())
+            .unwrap_or(text.into()),
+        ("integer", Value::Number(number))
+            if number.is_f64() && number.as_f64().is_some_and(|whole| whole.fract() == 0.0) =>
+        {
             (number.as_f64().unwrap_or(0.0) as i64).into()
         }
         ("string", Value::String(text)) => {
             let mut choices = schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
             let exact = choices.clone().any(|choice| choice == text);
-            choices.find(|choice| !exact && same_name(choice, &text)).map_or(text.clone(), String::from).into()
+            choices
+                .find(|choice| !exact && same_name(choice, &text))
+                .map_or(text.clone(), String::from)
+                .into()
         }
         ("string", other) if !other.is_null() => other.to_string().into(),
         (_, other) => other,
@@ -114,7 +158,9 @@ fn repair_fields(schema: &Value, fields: Map<String, Value>, drops_unknown: bool
             Some(name) if value.is_null() && schema["properties"][name]["type"].is_string() => {}
             // The argument's own name beats an alias of it.
             Some(name) if name != key && repaired.contains_key(name) => {}
-            Some(name) => drop(repaired.insert(name.into(), repair(&schema["properties"][name], value, drops_unknown))),
+            Some(name) => {
+                drop(repaired.insert(name.into(), repair(&schema["properties"][name], value, drops_unknown)))
+            }
             None if drops_unknown => {}
             None => drop(repaired.insert(key, value)),
         }

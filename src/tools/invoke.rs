@@ -79,7 +79,11 @@ impl Call {
     }
 
     /// Runs slow work where it holds up no other call. Work on a few bytes is not worth a thread.
-    pub(super) async fn work<T: Send + 'static>(&self, bytes: u64, work: impl FnOnce(&Call) -> Result<T> + Send + 'static) -> Result<T> {
+    pub(super) async fn work<T: Send + 'static>(
+        &self,
+        bytes: u64,
+        work: impl FnOnce(&Call) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let call = self.clone();
         if bytes < 1 << 20 { work(&call) } else { tokio::task::spawn_blocking(move || work(&call)).await? }
     }
@@ -94,14 +98,23 @@ impl Call {
         self.host.gate.authorise(&self.caller, &self.request(&[effect]), &subject, detail).await
     }
 
-    fn prepare(host: &'static Host, caller: &Caller, tool: &AnyTool, input: Value, origin: Origin) -> Result<(Self, Option<Box<dyn Prepared>>)> {
+    fn prepare(
+        host: &'static Host,
+        caller: &Caller,
+        tool: &AnyTool,
+        input: Value,
+        origin: Origin,
+    ) -> Result<(Self, Option<Box<dyn Prepared>>)> {
         let (caller, input, (effects, extras)) = (caller.clone(), Arc::new(input), Default::default());
         let mut call = Self { host, caller, origin, tool: tool.clone(), input, effects, extras };
         let prepared = match tool {
             AnyTool::BuiltIn(tool) => Some((tool.prepare)(&call.input)?),
             AnyTool::Scripted(tool) => tool.check(&call.input).map(|()| None)?,
         };
-        call.effects = prepared.as_ref().map_or(Ok(vec![Effect::Own(tool.access())]), |prepared| prepared.effects(&call))?.into();
+        call.effects = prepared
+            .as_ref()
+            .map_or(Ok(vec![Effect::Own(tool.access())]), |prepared| prepared.effects(&call))?
+            .into();
         Ok((call, prepared))
     }
 
@@ -113,11 +126,15 @@ impl Call {
         if let Some(value) = mocked {
             return Ok((value, None));
         }
-        let detail = || match prepared.as_ref().map(|prepared| prepared.preview(self)).transpose()?.flatten() {
+        let detail = || match prepared.as_ref().map(|prepared| prepared.preview(self)).transpose()?.flatten()
+        {
             Some(detail) => Ok(detail),
             None => Ok(Detail::Text(serde_json::to_string_pretty(&*self.input)?)),
         };
-        self.host.gate.authorise(&self.caller, &self.request(&self.effects), &self.tool.subject(&self.input), detail).await?;
+        self.host
+            .gate
+            .authorise(&self.caller, &self.request(&self.effects), &self.tool.subject(&self.input), detail)
+            .await?;
         match (prepared, &self.tool) {
             (Some(prepared), _) => prepared.run(self).await,
             (None, AnyTool::Scripted(tool)) => {
@@ -138,25 +155,37 @@ impl Call {
 
 impl Scripted {
     fn check(&self, input: &Value) -> Result<()> {
-        let validator = self.validator.get_or_init(|| Validator::new(&self.offer.parameters).map_err(|error| error.to_string()));
+        let validator = self
+            .validator
+            .get_or_init(|| Validator::new(&self.offer.parameters).map_err(|error| error.to_string()));
         let checked = validator.as_ref().map_err(String::clone).and_then(|validator| validator.check(input));
         checked.map_err(|why| anyhow!("wrong arguments for {}: {why}", self.offer.name))
     }
 }
 
-pub async fn invoke(host: &'static Host, caller: &Caller, tool: &AnyTool, input: Value, origin: Origin) -> Result<Outcome, Fault> {
+pub async fn invoke(
+    host: &'static Host,
+    caller: &Caller,
+    tool: &AnyTool,
+    input: Value,
+    origin: Origin,
+) -> Result<Outcome, Fault> {
     let (mut input, mut notes) = (tool.normalise(input)?, Vec::new());
     let (name, by) = (tool.name(), if origin == Origin::Script { "script" } else { "model" });
     if hooks::listens(host, caller, Event::BeforeTool, name) {
-        let said = hooks::fire(host, caller, Event::BeforeTool, json!({ "tool": name, "input": input, "by": by })).await?;
+        let said =
+            hooks::fire(host, caller, Event::BeforeTool, json!({ "tool": name, "input": input, "by": by }))
+                .await?;
         notes = said.context;
         input = tool.normalise(said.event["input"].clone())?;
     }
     let (call, prepared) = Call::prepare(host, caller, tool, input, origin)?;
     let mut ran = call.run(prepared).await.map_err(Fault::from);
-    let was_refused = ran.as_ref().is_err_and(|fault| fault.name == crate::gate::DENIED || fault.is_cancelled());
+    let was_refused =
+        ran.as_ref().is_err_and(|fault| fault.name == crate::gate::DENIED || fault.is_cancelled());
     if !was_refused && hooks::listens(host, caller, Event::AfterTool, name) {
-        let (result, error) = (ran.as_ref().ok().map(|ran| &ran.0), ran.as_ref().err().map(|fault| &fault.message));
+        let (result, error) =
+            (ran.as_ref().ok().map(|ran| &ran.0), ran.as_ref().err().map(|fault| &fault.message));
         let event = json!({ "tool": name, "input": *call.input, "by": by, "result": result, "error": error });
         let mut said = hooks::fire(host, caller, Event::AfterTool, event).await?;
         if said.rewritten {
@@ -175,7 +204,8 @@ pub fn explain(host: &'static Host, tool: &AnyTool, input: Value) -> Result<Deci
         let required = tool.schema()["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         for name in required.filter(|name| Some(*name) != tool.main.argument()) {
             if input.get(name).is_none() {
-                input[name] = if tool.schema()["properties"][name]["type"] == "array" { json!([]) } else { json!(".") };
+                input[name] =
+                    if tool.schema()["properties"][name]["type"] == "array" { json!([]) } else { json!(".") };
             }
         }
     }

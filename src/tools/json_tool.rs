@@ -50,7 +50,8 @@ impl Tool for JsonTool {
     type Output = Output;
 
     async fn run(self, _: &Call) -> Result<Output> {
-        let json: Value = serde_json::from_str(self.input.trim_start_matches('\u{feff}')).context("input is not JSON")?;
+        let json: Value =
+            serde_json::from_str(self.input.trim_start_matches('\u{feff}')).context("input is not JSON")?;
         let about = describe(&json);
         Ok(match self.operation {
             Operation::Parse => Output { parsed: Some(json), ..about },
@@ -60,8 +61,11 @@ impl Tool for JsonTool {
             }
             Operation::Query => {
                 let query = self.query.context("this operation needs query")?;
-                let mut steps = query.trim_start_matches('$').split(['.', '[', ']']).filter(|step| !step.is_empty());
-                let found = steps.try_fold(&json, |at, step| at.get(step.trim_matches(['"', '\''])).or_else(|| at.get(step.parse::<usize>().ok()?)));
+                let mut steps =
+                    query.trim_start_matches('$').split(['.', '[', ']']).filter(|step| !step.is_empty());
+                let found = steps.try_fold(&json, |at, step| {
+                    at.get(step.trim_matches(['"', '\''])).or_else(|| at.get(step.parse::<usize>().ok()?))
+                });
                 let found = found.with_context(|| format!("{query} is not found in the input"))?;
                 Output { value: Some(found.clone()), query: Some(query), ..describe(found) }
             }

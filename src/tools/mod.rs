@@ -169,10 +169,21 @@ impl BuiltIn {
     fn of<T: Tool>() -> Self {
         let prepare = |input: &Value| {
             let parsed = serde_path_to_error::deserialize::<_, T>(input);
-            Ok(Box::new(parsed.map_err(|error| anyhow!("wrong arguments for {}: {error}", T::NAME))?) as Box<dyn Prepared>)
+            Ok(Box::new(parsed.map_err(|error| anyhow!("wrong arguments for {}: {error}", T::NAME))?)
+                as Box<dyn Prepared>)
         };
-        let (make_schema, make_output_schema) = (|| input::schema_of::<T>(false), || input::schema_of::<T::Output>(true));
-        Self { name: T::NAME, access: T::ACCESS, main: T::MAIN, cut: T::CUT, schema: OnceLock::new(), make_schema, make_output_schema, prepare }
+        let (make_schema, make_output_schema) =
+            (|| input::schema_of::<T>(false), || input::schema_of::<T::Output>(true));
+        Self {
+            name: T::NAME,
+            access: T::ACCESS,
+            main: T::MAIN,
+            cut: T::CUT,
+            schema: OnceLock::new(),
+            make_schema,
+            make_output_schema,
+            prepare,
+        }
     }
 
     fn schema(&self) -> &Value {
@@ -180,7 +191,10 @@ impl BuiltIn {
     }
 
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
-        self.schema()["properties"].as_object().into_iter().flat_map(|properties| properties.keys().map(String::as_str))
+        self.schema()["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|properties| properties.keys().map(String::as_str))
     }
 
     pub fn argument(&self, given: &str) -> Option<&str> {
@@ -257,7 +271,10 @@ impl AnyTool {
     pub fn subject(&self, input: &Value) -> String {
         let main = if let Self::BuiltIn(tool) = self { tool.main.argument() } else { None };
         let first = || input.as_object()?.values().find_map(Value::as_str);
-        let shown = input["pattern"].as_str().or_else(|| input[main?].as_str().filter(|text| !text.is_empty())).or_else(first);
+        let shown = input["pattern"]
+            .as_str()
+            .or_else(|| input[main?].as_str().filter(|text| !text.is_empty()))
+            .or_else(first);
         shown.unwrap_or("").into()
     }
 }

@@ -29,7 +29,10 @@ impl Tool for ProgressReport {
 
     async fn run(self, call: &Call) -> Result<Output> {
         let label = self.label.into_iter().chain(self.message).collect::<Vec<_>>().join(": ");
-        let (step, total) = self.percent.filter(|_| self.step.is_none()).map_or((self.step, self.total), |percent| (Some(percent as u64), Some(100)));
+        let (step, total) = self
+            .percent
+            .filter(|_| self.step.is_none())
+            .map_or((self.step, self.total), |percent| (Some(percent as u64), Some(100)));
         call.host.scripts.tickets.report(&call.caller, Progress { label, step, total, done: self.done });
         Ok(Output { acknowledged: true })
     }

@@ -79,7 +79,10 @@ impl Tool for SessionStore {
     type Output = Output;
 
     fn effects(&self, _: &Call) -> Result<Vec<Effect>> {
-        let reads = matches!(self.operation, None | Some(Operation::ReadMessages | Operation::GetMetadata | Operation::GetState));
+        let reads = matches!(
+            self.operation,
+            None | Some(Operation::ReadMessages | Operation::GetMetadata | Operation::GetState)
+        );
         Ok(vec![if reads { Effect::Session } else { Effect::Own(Access::Edit) }])
     }
 
@@ -89,31 +92,69 @@ impl Tool for SessionStore {
         match self.operation.unwrap_or(Operation::ReadMessages) {
             Operation::ReadMessages => {
                 let messages = session.messages();
-                let spoken = messages.iter().filter(|message| message.role != Role::Tool && !message.content.is_empty());
-                output.messages = Some(spoken.map(|message| Plain { role: message.role, content: message.content.clone(), timestamp: message.timestamp.clone() }).collect());
+                let spoken = messages
+                    .iter()
+                    .filter(|message| message.role != Role::Tool && !message.content.is_empty());
+                output.messages = Some(
+                    spoken
+                        .map(|message| Plain {
+                            role: message.role,
+                            content: message.content.clone(),
+                            timestamp: message.timestamp.clone(),
+                        })
+                        .collect(),
+                );
             }
             Operation::WriteMessages => {
-                let whole = |plain: Plain| Arc::new(Message { timestamp: plain.timestamp, ..Message::new(plain.role, plain.content) });
-                session.replace(None, self.messages.with_context(|| needs("messages"))?.into_iter().map(whole).collect());
+                let whole = |plain: Plain| {
+                    Arc::new(Message {
+                        timestamp: plain.timestamp,
+                        ..Message::new(plain.role, plain.content)
+                    })
+                };
+                session.replace(
+                    None,
+                    self.messages.with_context(|| needs("messages"))?.into_iter().map(whole).collect(),
+                );
             }
-            Operation::AppendMessage => session.append(Arc::new(Message::new(self.role.unwrap_or_default(), self.content.with_context(|| needs("content"))?))),
-            Operation::AppendNote => session.append(Arc::new(Message::aside(self.note.or(self.content).with_context(|| needs("note"))?))),
+            Operation::AppendMessage => session.append(Arc::new(Message::new(
+                self.role.unwrap_or_default(),
+                self.content.with_context(|| needs("content"))?,
+            ))),
+            Operation::AppendNote => session
+                .append(Arc::new(Message::aside(self.note.or(self.content).with_context(|| needs("note"))?))),
             Operation::GetMetadata => {
-                let (messages, available_models) = (session.messages(), call.host.settings.llm.available_models.clone());
-                let (id, title, model) = (session.id(), session.title().unwrap_or_default(), call.host.model_name());
+                let (messages, available_models) =
+                    (session.messages(), call.host.settings.llm.available_models.clone());
+                let (id, title, model) =
+                    (session.id(), session.title().unwrap_or_default(), call.host.model_name());
                 let estimated_tokens = messages.iter().map(|message| message.tokens()).sum();
-                output.metadata = Some(Metadata { id, title, model, message_count: messages.len(), estimated_tokens, available_models });
+                output.metadata = Some(Metadata {
+                    id,
+                    title,
+                    model,
+                    message_count: messages.len(),
+                    estimated_tokens,
+                    available_models,
+                });
             }
             Operation::SetTitle => session.rename(&self.title.with_context(|| needs("title"))?),
             Operation::Truncate => output.removed_count = Some(snip(session, self.retain_count)),
             Operation::Reset => session.reset(),
             Operation::GetState => {
                 output.value = self.key.and_then(|key| session.state(&key));
-                output.values = self.keys.map(|keys| keys.into_iter().filter_map(|key| Some((key.clone(), session.state(&key)?))).collect());
+                output.values = self.keys.map(|keys| {
+                    keys.into_iter().filter_map(|key| Some((key.clone(), session.state(&key)?))).collect()
+                });
             }
             Operation::SetState => {
                 let removed = self.keys.into_iter().flatten().map(|key| (key, None));
-                let changes = self.key.map(|key| (key, self.value)).into_iter().chain(self.values.into_iter().flatten()).chain(removed);
+                let changes = self
+                    .key
+                    .map(|key| (key, self.value))
+                    .into_iter()
+                    .chain(self.values.into_iter().flatten())
+                    .chain(removed);
                 changes.for_each(|(key, value)| session.set_state(&key, value));
             }
         }
@@ -150,7 +191,9 @@ impl Tool for SessionSnip {
 
 fn snip(session: &Session, turns: Option<usize>) -> usize {
     let messages = session.messages();
-    let starts = (0..messages.len()).filter(|at| messages[*at].role == Role::User && !messages[*at].aside).chain([messages.len()]);
+    let starts = (0..messages.len())
+        .filter(|at| messages[*at].role == Role::User && !messages[*at].aside)
+        .chain([messages.len()]);
     let cut = starts.rev().nth(turns.unwrap_or(3)).unwrap_or(0);
     session.replace(Some(cut), messages[..cut.min(1)].to_vec());
     cut.saturating_sub(1)

@@ -66,7 +66,8 @@ impl ShellCommand {
             }
         }
         job.save_output(call.host)?;
-        let tail = || call.host.mounts.virtualise(last_lines(&job.output(), self.tail_lines.unwrap_or(50).min(500)));
+        let tail =
+            || call.host.mounts.virtualise(last_lines(&job.output(), self.tail_lines.unwrap_or(50).min(500)));
         Ok(Output { tail: (self.action == Some(Action::JobTail)).then(tail), ..describe(&job) })
     }
 }
@@ -79,8 +80,16 @@ fn describe(job: &Job) -> Output {
         Some(finished) if finished.exit_code == 0 => "completed",
         Some(_) => "failed",
     };
-    let (exit_code, completed) = (finished.map(|finished| finished.exit_code), finished.is_some_and(|finished| finished.completed));
-    Output { exit_code, completed, job_id: Some(job.id.clone()), status: Some(status), output_path: Some(job.output_path()), ..Output::default() }
+    let (exit_code, completed) =
+        (finished.map(|finished| finished.exit_code), finished.is_some_and(|finished| finished.completed));
+    Output {
+        exit_code,
+        completed,
+        job_id: Some(job.id.clone()),
+        status: Some(status),
+        output_path: Some(job.output_path()),
+        ..Output::default()
+    }
 }
 
 impl Tool for ShellCommand {
@@ -94,14 +103,27 @@ impl Tool for ShellCommand {
         if !self.starts() {
             return Ok(Vec::new());
         }
-        ensure!(!self.command.trim().is_empty() && !self.command.contains('\0'), "command must be a command line");
-        let folder = call.locate(self.working_directory.as_deref().filter(|folder| !folder.is_empty()).unwrap_or("."))?;
+        ensure!(
+            !self.command.trim().is_empty() && !self.command.contains('\0'),
+            "command must be a command line"
+        );
+        let folder = call
+            .locate(self.working_directory.as_deref().filter(|folder| !folder.is_empty()).unwrap_or("."))?;
         let confined = call.host.settings.orkeon.tools.shell.confinement.mode != ConfinementMode::None;
-        Ok(vec![Effect::Shell(Arc::new(ShellEffect::new(&self.command, folder, &call.host.mounts, confined)))])
+        Ok(vec![Effect::Shell(Arc::new(ShellEffect::new(
+            &self.command,
+            folder,
+            &call.host.mounts,
+            confined,
+        )))])
     }
 
     fn preview(&self, _: &Call) -> Result<Option<Detail>> {
-        Ok(Some(Detail::Text(self.working_directory.iter().fold(self.command.clone(), |command, folder| format!("(in {folder})\n{command}")))))
+        Ok(Some(Detail::Text(
+            self.working_directory
+                .iter()
+                .fold(self.command.clone(), |command, folder| format!("(in {folder})\n{command}")),
+        )))
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
@@ -111,10 +133,20 @@ impl Tool for ShellCommand {
             Some(Effect::Shell(shell)) => shell,
             Some(_) => bail!("the command was not judged"),
         };
-        let seconds = self.timeout_seconds.filter(|seconds| *seconds > 0.0).unwrap_or(if is_job { MAX_SECONDS } else { DEFAULT_SECONDS });
-        let (line, limit) = (shell.real_line(&host.mounts), Duration::from_secs_f64(seconds.min(MAX_SECONDS)));
-        let launch = Launch { reads_only: call.origin == Origin::Model(Mode::Plan), ..Launch::new(&line, &shell.folder.real, limit) };
-        if call.by_model() && !shell.line.commands.iter().all(|command| crate::shell::programs::only_reads(command, true)) {
+        let seconds = self.timeout_seconds.filter(|seconds| *seconds > 0.0).unwrap_or(if is_job {
+            MAX_SECONDS
+        } else {
+            DEFAULT_SECONDS
+        });
+        let (line, limit) =
+            (shell.real_line(&host.mounts), Duration::from_secs_f64(seconds.min(MAX_SECONDS)));
+        let launch = Launch {
+            reads_only: call.origin == Origin::Model(Mode::Plan),
+            ..Launch::new(&line, &shell.folder.real, limit)
+        };
+        if call.by_model()
+            && !shell.line.commands.iter().all(|command| crate::shell::programs::only_reads(command, true))
+        {
             host.session.record("", None, None).await?;
         }
         if is_job {
@@ -122,14 +154,28 @@ impl Tool for ShellCommand {
         }
         let finished = launch.run(host, &call.caller).await?;
         let [stdout, stderr] = [&finished.stdout, &finished.stderr].map(|text| host.mounts.virtualise(text));
-        Ok(Output { exit_code: Some(finished.exit_code), stdout, stderr, completed: finished.completed, ..Output::default() })
+        Ok(Output {
+            exit_code: Some(finished.exit_code),
+            stdout,
+            stderr,
+            completed: finished.completed,
+            ..Output::default()
+        })
     }
 
     fn for_model(output: &Output) -> Option<String> {
         let end = match output.exit_code.filter(|_| output.job_id.is_none())? {
-            _ if !output.completed => "[It timed out and was stopped. Raise timeout_seconds, or use the action start_job.]".into(),
+            _ if !output.completed => {
+                "[It timed out and was stopped. Raise timeout_seconds, or use the action start_job.]".into()
+            }
             code => format!("[exit code {code}]"),
         };
-        Some([output.stdout.trim_end(), output.stderr.trim_end(), &end].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
+        Some(
+            [output.stdout.trim_end(), output.stderr.trim_end(), &end]
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 }

@@ -36,10 +36,23 @@ impl Tool for TokenBudget {
 
     async fn run(self, call: &Call) -> Result<Window> {
         let (messages, window) = (call.host.session.messages(), call.host.window());
-        let of = |role| messages.iter().filter(|message| message.role == role).map(|message| message.tokens()).sum::<u64>();
+        let of = |role| {
+            messages
+                .iter()
+                .filter(|message| message.role == role)
+                .map(|message| message.tokens())
+                .sum::<u64>()
+        };
         let [system, user, assistant, tool] = [Role::System, Role::User, Role::Assistant, Role::Tool].map(of);
-        let (used_tokens, used_tokens_by_kind) = (system + user + assistant + tool, ByKind { system, user, assistant, tool, other: 0 });
-        Ok(Window { model: call.host.model_name(), context_window_tokens: window, used_tokens, available_tokens: window.saturating_sub(used_tokens), used_tokens_by_kind })
+        let (used_tokens, used_tokens_by_kind) =
+            (system + user + assistant + tool, ByKind { system, user, assistant, tool, other: 0 });
+        Ok(Window {
+            model: call.host.model_name(),
+            context_window_tokens: window,
+            used_tokens,
+            available_tokens: window.saturating_sub(used_tokens),
+            used_tokens_by_kind,
+        })
     }
 }
 
@@ -63,8 +76,14 @@ impl Tool for SessionCost {
     async fn run(self, call: &Call) -> Result<Cost> {
         let totals = call.host.models.ledger.totals();
         let dollars = |cost: Option<f64>| cost.map_or("n/a".into(), |cost| format!("{cost:.4}"));
-        let by_model = totals.by_model.into_iter().map(|(model, row)| (model, dollars(row.usage.cost))).collect();
-        Ok(Cost { total_cost_usd: dollars(totals.all.usage.cost), total_tokens: totals.all.usage.total(), total_calls: totals.all.calls, by_model })
+        let by_model =
+            totals.by_model.into_iter().map(|(model, row)| (model, dollars(row.usage.cost))).collect();
+        Ok(Cost {
+            total_cost_usd: dollars(totals.all.usage.cost),
+            total_tokens: totals.all.usage.total(),
+            total_calls: totals.all.calls,
+            by_model,
+        })
     }
 }
 
@@ -97,9 +116,26 @@ impl Tool for SessionStats {
     async fn run(self, call: &Call) -> Result<Stats> {
         let (cost, messages) = (SessionCost {}.run(call).await?, call.host.session.messages());
         let rows = call.host.models.ledger.totals().by_model.into_iter().map(|(model, row)| {
-            let crate::llm::Usage { prompt_tokens, completion_tokens, cache_hit_tokens, cache_write_tokens, .. } = row.usage;
-            ModelTokens { model, prompt_tokens, completion_tokens, cache_read_tokens: cache_hit_tokens, cache_write_tokens }
+            let crate::llm::Usage {
+                prompt_tokens,
+                completion_tokens,
+                cache_hit_tokens,
+                cache_write_tokens,
+                ..
+            } = row.usage;
+            ModelTokens {
+                model,
+                prompt_tokens,
+                completion_tokens,
+                cache_read_tokens: cache_hit_tokens,
+                cache_write_tokens,
+            }
         });
-        Ok(Stats { cost, message_count: messages.len(), estimated_tokens: messages.iter().map(|message| message.tokens()).sum(), by_model_tokens: rows.collect() })
+        Ok(Stats {
+            cost,
+            message_count: messages.len(),
+            estimated_tokens: messages.iter().map(|message| message.tokens()).sum(),
+            by_model_tokens: rows.collect(),
+        })
     }
 }

@@ -1,7 +1,13 @@
 test("tools are enumerable, detachable, and reject with their subject", async () => {
   const { fileRead } = tools;
-  expect([Object.keys(tools).includes("shellCommand"), typeof tools.nothing, "glob" in tools]).toEqual([true, "undefined", true]);
-  await expect(fileRead({ path: "gone", unknown: 1 })).rejects.toThrow(/^tools\.fileRead failed \[path=gone\]: File not found/);
+  expect([Object.keys(tools).includes("shellCommand"), typeof tools.nothing, "glob" in tools]).toEqual([
+    true,
+    "undefined",
+    true,
+  ]);
+  await expect(fileRead({ path: "gone", unknown: 1 })).rejects.toThrow(
+    /^tools\.fileRead failed \[path=gone\]: File not found/,
+  );
   test.mockTool("glob").when({ pattern: "x" }).respond({ success: false, error: "mocked" });
   await expect(tools.glob({ pattern: "x" })).rejects.toThrow("tools.glob failed: mocked");
   expect(await tools.glob({ pattern: "y" })).toEqual({ paths: [], truncated: false });
@@ -17,7 +23,10 @@ test("session_store keeps messages and state", async () => {
   expect((await tools.sessionStore()).messages.map(({ content }) => content)).toEqual(["a", "c", "d"]);
   await store("set_state", { values: { x: "1", y: "2" } });
   await store("set_state", { key: "x", value: null });
-  expect([await store("get_state", { key: "x" }), (await store("get_state", { keys: ["x", "y"] })).values]).toEqual([{ success: true }, { y: "2" }]);
+  expect([
+    await store("get_state", { key: "x" }),
+    (await store("get_state", { keys: ["x", "y"] })).values,
+  ]).toEqual([{ success: true }, { y: "2" }]);
   await store("set_title", { title: "T" });
   const path = await services.get("session").save();
   await store("reset");
@@ -29,7 +38,10 @@ test("session_store keeps messages and state", async () => {
 test("memory_store keeps notes", async () => {
   const { id } = await tools.memoryStore({ operation: "add", category: "user", content: "old" });
   await tools.memoryStore({ operation: "replace", id, content: "new" });
-  expect((await tools.memoryStore({ operation: "get", id })).entry).toMatchObject({ category: "user", content: "new" });
+  expect((await tools.memoryStore({ operation: "get", id })).entry).toMatchObject({
+    category: "user",
+    content: "new",
+  });
   await tools.memoryStore({ operation: "delete", id });
   await expect(tools.memoryStore({ operation: "get", id })).rejects.toThrow("not found");
 });
@@ -40,8 +52,16 @@ test("the services answer at once", async () => {
   permissions.deny("grep");
   expect(permissions.list()).toEqual(["allow shell_command command=npm test*", "deny grep"]);
   permissions.clear();
-  expect([permissions.list(), services.get("approvals").list(), services.get("commands").get("t1")]).toEqual([[], [], null]);
-  expect([services.get("tools")[0].Name, services.get("llm").Name, services.get("script-host").listCrews()]).toEqual(["file_read", "none", ["code-review", "main-loop"]]);
+  expect([permissions.list(), services.get("approvals").list(), services.get("commands").get("t1")]).toEqual([
+    [],
+    [],
+    null,
+  ]);
+  expect([
+    services.get("tools")[0].Name,
+    services.get("llm").Name,
+    services.get("script-host").listCrews(),
+  ]).toEqual(["file_read", "none", ["code-review", "main-loop"]]);
   expect(services.get("runtime").version).toMatch(/^\d+\.\d+/);
   await services.get("fs").writeText("a", "b");
   expect(await services.get("fs").readText("a")).toBe("b");

@@ -3,7 +3,10 @@ const run = async (line, ...answers) => (await test.command(line, { answers })).
 async function repository() {
   services.get("permissions").allow("shell_command");
   await tools.fileWrite({ path: "a *.txt", content: "one\n" });
-  await tools.shellCommand({ command: "git init -qb main && git add . && git -c user.name=T -c user.email=t@example.test commit -qm start" });
+  await tools.shellCommand({
+    command:
+      "git init -qb main && git add . && git -c user.name=T -c user.email=t@example.test commit -qm start",
+  });
   await tools.fileWrite({ path: "a *.txt", content: "two\n" });
   await tools.fileWrite({ path: "new", content: "" });
 }
@@ -18,7 +21,11 @@ test("diff and branch", async () => {
 test("review merges what the lenses find", async () => {
   await repository();
   const finding = (severity, message) => ({ file: "a", line: 1, severity, certainty: "shown", message });
-  test.mockLlm.respond(...[[finding("low", "Same")], [finding("high", "Same")], [finding("blocker", "Other")]].map((findings) => JSON.stringify({ findings })));
+  test.mockLlm.respond(
+    ...[[finding("low", "Same")], [finding("high", "Same")], [finding("blocker", "Other")]].map((findings) =>
+      JSON.stringify({ findings }),
+    ),
+  );
   expect(await run("/review HEAD")).toBe("- **blocker** `a:1` Other (shown)\n- **high** `a:1` Same (shown)");
   test.assertLlmCalled({ with: "+one", times: 3 });
 });
@@ -26,7 +33,12 @@ test("review merges what the lenses find", async () => {
 test("commit asks first, and passes the message as text", async () => {
   await repository();
   test.mockLlm.respond("fix: $(touch owned) it's done");
-  expect((await test.command("/commit", { answers: ["n"], mayFail: true })).log).toContain("nothing was committed");
-  test.mockTool("shell_command").when({ command: "git commit -m 'fix: $(touch owned) it'\\''s done' -- ':(top,literal)new'" }).respond({ exit_code: 0, stdout: "committed" });
+  expect((await test.command("/commit", { answers: ["n"], mayFail: true })).log).toContain(
+    "nothing was committed",
+  );
+  test
+    .mockTool("shell_command")
+    .when({ command: "git commit -m 'fix: $(touch owned) it'\\''s done' -- ':(top,literal)new'" })
+    .respond({ exit_code: 0, stdout: "committed" });
   expect(await run("/commit new", "y")).toMatch(/committed$/);
 });

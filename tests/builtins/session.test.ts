@@ -5,7 +5,11 @@ const write = (path, content) => ({ toolCalls: [{ name: "file_write", input: { p
 test("the assistant answers, with notes and files", async () => {
   test.mockLlm.respond("Yes.");
   await tools.fileWrite({ path: "a.txt", content: "from a file" });
-  expect([await run("/btw be kind"), await run("/add *.txt"), await run("/assistant well?")]).toEqual(["Noted.", "Added /workspace/a.txt", "Yes."]);
+  expect([await run("/btw be kind"), await run("/add *.txt"), await run("/assistant well?")]).toEqual([
+    "Noted.",
+    "Added /workspace/a.txt",
+    "Yes.",
+  ]);
   expect(prompt()).toMatch(/be kind.*from a file.*well\?/);
   expect(await run("/copy")).toBe("Yes.");
   expect(await run("/context")).toContain("in 4 messages");
@@ -25,7 +29,11 @@ test("compact, summary and advisor", async () => {
   test.mockLlm.when("user: one").respond("In short.");
   test.mockLlm.respond("word ".repeat(300));
   for (const line of ["one", "two", "three"]) await run(line);
-  expect([await run("/summary"), await run("/advisor other"), await run("/advisor")]).toEqual(["In short.", "The advisor is other.", "In short."]);
+  expect([await run("/summary"), await run("/advisor other"), await run("/advisor")]).toEqual([
+    "In short.",
+    "The advisor is other.",
+    "In short.",
+  ]);
   expect(await run("/compact --snip 2")).toBe("Dropped 1 messages.");
   expect(await run("/compact the numbers")).toMatch(/^Compacted/);
   expect([prompt().includes("the numbers"), services.get("session").messages().length]).toEqual([true, 1]);
@@ -53,13 +61,19 @@ test("files are put back", async () => {
   expect(await run("/checkpoint diff a")).toContain("+2");
   expect(await run("/undo", "y")).toContain("Restored /workspace/b");
   await run("/rewind 2");
-  expect([(await tools.fileRead({ path: "a" })).content, services.get("session").messages().length]).toEqual(["1", 4]);
+  expect([(await tools.fileRead({ path: "a" })).content, services.get("session").messages().length]).toEqual([
+    "1",
+    4,
+  ]);
   await run("/checkpoint restore a");
   expect(await run("/files")).toBe("(no rows)");
 });
 
 test("the model and the user share the to-do list", async () => {
-  test.mockLlm.respond({ toolCalls: [{ name: "todo_write", input: { todos: [{ text: "theirs", status: "in_progress" }] } }] }, "ok");
+  test.mockLlm.respond(
+    { toolCalls: [{ name: "todo_write", input: { todos: [{ text: "theirs", status: "in_progress" }] } }] },
+    "ok",
+  );
   await run("plan it");
   await run("/tasks add my own");
   expect(await run("/tasks done 2")).toBe("1. [>] theirs\n2. [x] my own");
@@ -69,11 +83,17 @@ test("tickets", async () => {
   test.mockLlm.respond("Done.");
   await run("go");
   expect(await run("/ps")).toMatch(/t1 +assistant +main-loop +done/);
-  expect([await run("/result t1"), await run("/cancel 1"), JSON.parse(await run("/inspect t1")).state]).toEqual(["Done.", "t1 is done already.", "done"]);
+  expect([
+    await run("/result t1"),
+    await run("/cancel 1"),
+    JSON.parse(await run("/inspect t1")).state,
+  ]).toEqual(["Done.", "t1 is done already.", "done"]);
 });
 
 test("init asks for AGENTS.md, and the assistant can learn ork's API", async () => {
-  test.mockLlm.when("Write AGENTS.md").respond({ toolCalls: [{ name: "skill", input: { name: "write-ork-command" } }] });
+  test.mockLlm
+    .when("Write AGENTS.md")
+    .respond({ toolCalls: [{ name: "skill", input: { name: "write-ork-command" } }] });
   test.mockLlm.when("defineCommand").respond("Learned.");
   expect(await run("/init")).toBe("Learned.");
 });

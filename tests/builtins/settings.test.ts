@@ -2,9 +2,15 @@ const run = async (line, ...answers) => (await test.command(line, { answers })).
 const failure = async (line) => (await test.command(line, { mayFail: true })).log;
 
 test("modes and rules", async () => {
-  expect([await run("/mode acceptEdits"), await run("/plan"), await run("/plan")]).toEqual(["Mode: acceptEdits", "Mode: plan", "Mode: default"]);
+  expect([await run("/mode acceptEdits"), await run("/plan"), await run("/plan")]).toEqual([
+    "Mode: acceptEdits",
+    "Mode: plan",
+    "Mode: default",
+  ]);
   await run("/permissions add allow Bash(npm test *)");
-  expect(await run("/permissions deny file_read path=.env --save")).toBe("Mode: default\nallow Bash(npm test *)\ndeny file_read path=.env");
+  expect(await run("/permissions deny file_read path=.env --save")).toBe(
+    "Mode: default\nallow Bash(npm test *)\ndeny file_read path=.env",
+  );
   expect(await run("/permissions clear")).toBe("Mode: default\ndeny file_read path=.env");
   expect(await run("/permissions remove file_read path=.env")).toBe("Mode: default");
   expect(await run("/hooks add stop echo 'a  b'")).toContain("echo 'a  b'");
@@ -13,14 +19,27 @@ test("modes and rules", async () => {
 test("keys and tunings reach the prompt", async () => {
   test.mockLlm.respond("ok");
   await tools.fileWrite({ path: "skill.md", content: "Juggle." });
-  for (const line of ["/config set answer.language Old French", "/output-style concise", "/proactive", "/skills attach skill.md", "hello"]) await run(line);
-  for (const part of ["Old French", "few words", "next steps", "Juggle."]) test.assertLlmCalled({ with: part });
+  for (const line of [
+    "/config set answer.language Old French",
+    "/output-style concise",
+    "/proactive",
+    "/skills attach skill.md",
+    "hello",
+  ])
+    await run(line);
+  for (const part of ["Old French", "few words", "next steps", "Juggle."])
+    test.assertLlmCalled({ with: part });
   expect((await tools.fileRead({ path: ".orkeon/config.json" })).content).toContain("Old French");
   await run("/fast");
   await run("again");
   test.assertLlmCalled({ with: "Juggle.", times: 1 });
   expect(await failure("/config set efort high")).toContain("did you mean effort?");
-  expect([await run("/model big"), await run("/effort max"), await run("/route on"), await run("/theme none")]).toEqual(["Model: big", "Effort: max", "Route: on", "Theme: none"]);
+  expect([
+    await run("/model big"),
+    await run("/effort max"),
+    await run("/route on"),
+    await run("/theme none"),
+  ]).toEqual(["Model: big", "Effort: max", "Route: on", "Theme: none"]);
 });
 
 test("agents are saved only with consent", async () => {
@@ -47,13 +66,27 @@ test("memory is kept, and the model's is reviewed", async () => {
   await run("/memory add user likes tea");
   await run("/feedback be brief");
   expect(await run("/memory list feedback")).toMatch(/2 +feedback +be brief$/);
-  const learnings = ["Use make", "Skip tests", `Key sk-${"a".repeat(20)}`].map((title) => ({ type: "method", title, content: title }));
-  test.mockLlm.when("hello").respond({ toolCalls: [{ name: "memory_recall", input: { query: "make" } }, { name: "file_write", input: { path: ".orkeon/memory/entries/x.md", content: "" } }] });
+  const learnings = ["Use make", "Skip tests", `Key sk-${"a".repeat(20)}`].map((title) => ({
+    type: "method",
+    title,
+    content: title,
+  }));
+  test.mockLlm.when("hello").respond({
+    toolCalls: [
+      { name: "memory_recall", input: { query: "make" } },
+      { name: "file_write", input: { path: ".orkeon/memory/entries/x.md", content: "" } },
+    ],
+  });
   test.mockLlm.respond(JSON.stringify({ learnings }));
   expect(await run("/memory learn")).toMatch(/^2 learnings/);
   await run(`/memory admit --refuse ${(await run("/memory-admit --list")).match(/\S*skip-tests/)} no`);
   expect(await run("/memory admit", "y")).toContain("Admitted");
   await run("acceptEdits: hello");
-  expect(test.llmCalls.at(-1).messages.slice(-2).map(({ content }) => content.slice(0, 19))).toEqual(['[{"title":"Use make', "DENIED: the shared "]);
+  expect(
+    test.llmCalls
+      .at(-1)
+      .messages.slice(-2)
+      .map(({ content }) => content.slice(0, 19)),
+  ).toEqual(['[{"title":"Use make', "DENIED: the shared "]);
   expect(await run("/memory learn")).toMatch(/^1 learnings/);
 });

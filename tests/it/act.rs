@@ -4,20 +4,35 @@ use crate::support::*;
 
 /// Runs `body` as an agent with these tools, and gives its value.
 fn agent(project: &Project, more: &str, body: &str, flags: &[&str]) -> Ran {
-    let agent = format!("agentBuilder().name('a').role('r').goal('g').tools(['file_read', 'file_write', 'edit_file', 'shell_command']).body(async (_, ctx) => {{ {body} }}).build()");
+    let agent = format!(
+        "agentBuilder().name('a').role('r').goal('g').tools(['file_read', 'file_write', 'edit_file', 'shell_command']).body(async (_, ctx) => {{ {body} }}).build()"
+    );
     project.write("x.ork.ts", format!("globalThis.result = (await crewBuilder().withAgent({agent}){more}.build().run()).tasks[0].output;"));
     project.ork(&[&["run", "x.ork.ts"], flags].concat())
 }
 
 #[test]
 fn bad_calls_go_back_as_errors_to_act_on() {
-    let bad = [("file_reed", json!({})), ("file_read", json!({ "offset": "x" })), ("file_read", json!({ "path": "gone" })), ("read_file", json!({ "file_path": "a", "limit": "1" }))];
+    let bad = [
+        ("file_reed", json!({})),
+        ("file_read", json!({ "offset": "x" })),
+        ("file_read", json!({ "path": "gone" })),
+        ("read_file", json!({ "file_path": "a", "limit": "1" })),
+    ];
     let model = Server::new([calls(&bad), text("ok")]);
     let project = Project::with_model(&model);
     project.write("a", "one\ntwo\n");
-    assert_eq!(agent(&project, "", "return ctx.llm.act('go');", &[]).json()["result"], json!({ "output": "ok", "iterations": 2 }));
+    assert_eq!(
+        agent(&project, "", "return ctx.llm.act('go');", &[]).json()["result"],
+        json!({ "output": "ok", "iterations": 2 })
+    );
     let results = model.last().results();
-    for (result, part) in results.iter().zip(["did you mean file_read?", "wrong arguments for file_read: offset", "ERROR: File not found", "one\n\n[Lines 1-1. Read again with offset 2"]) {
+    for (result, part) in results.iter().zip([
+        "did you mean file_read?",
+        "wrong arguments for file_read: offset",
+        "ERROR: File not found",
+        "one\n\n[Lines 1-1. Read again with offset 2",
+    ]) {
         contains(result, part);
     }
     assert_eq!((results.len(), model.last().connection), (4, 0));
@@ -25,7 +40,8 @@ fn bad_calls_go_back_as_errors_to_act_on() {
 
 #[test]
 fn callbacks_see_and_steer_each_call() {
-    let reads = ["a", "denied", "swap", "throws", "odd", "doubted"].map(|path| ("file_read", json!({ "file": path })));
+    let reads = ["a", "denied", "swap", "throws", "odd", "doubted"]
+        .map(|path| ("file_read", json!({ "file": path })));
     let model = Server::new([calls(&reads), text("the end")]);
     let project = Project::with_model(&model);
     project.write("a", "A").write("b", "B");
@@ -35,15 +51,30 @@ fn callbacks_see_and_steer_each_call() {
           onToolResult: (call, result) => call.input.file === 'a' ? { context: `saw ${result.content}` } : undefined });
         return seen.join('');";
     assert_eq!(agent(&project, "", body, &[]).json()["result"], "......the end");
-    for (result, start) in model.last().results().iter().zip(["saw A", "DENIED: not that", "B", "DENIED: onToolCall failed", "DENIED:", "DENIED: the script wants it confirmed"]) {
+    for (result, start) in model.last().results().iter().zip([
+        "saw A",
+        "DENIED: not that",
+        "B",
+        "DENIED: onToolCall failed",
+        "DENIED:",
+        "DENIED: the script wants it confirmed",
+    ]) {
         assert!(result.starts_with(start), "{result}");
     }
-    agent(&project, "", "return ctx.llm.act('go', { onDelta() { throw new Error('enough'); } });", &[]).exits(2).says("enough");
+    agent(&project, "", "return ctx.llm.act('go', { onDelta() { throw new Error('enough'); } });", &[])
+        .exits(2)
+        .says("enough");
 }
 
 #[test]
 fn long_results_are_cut() {
-    let model = Server::new([calls(&[("file_read", json!({ "path": "long" })), ("shell_command", json!({ "command": "cat long" }))]), text("ok")]);
+    let model = Server::new([
+        calls(&[
+            ("file_read", json!({ "path": "long" })),
+            ("shell_command", json!({ "command": "cat long" })),
+        ]),
+        text("ok"),
+    ]);
     let project = Project::with_model(&model);
     project.write("long", "é".repeat(5_000_000) + "END");
     agent(&project, "", "return ctx.llm.act('go');", &[]).ok();
@@ -55,16 +86,33 @@ fn long_results_are_cut() {
 
 #[test]
 fn budgets_end_the_loop() {
-    let model = Server::with(|seen, earlier| if seen.tools().is_empty() { text("so far") } else { call("shell_command", json!({ "command": format!("echo {earlier}") })) });
+    let model = Server::with(|seen, earlier| {
+        if seen.tools().is_empty() {
+            text("so far")
+        } else {
+            call("shell_command", json!({ "command": format!("echo {earlier}") }))
+        }
+    });
     let project = Project::with_model(&model);
     let act = "return ctx.llm.act('go', { maxIterations: 0 }).catch((error) => [error instanceof BudgetExhaustedError, error.dimension]);";
-    assert_eq!(agent(&project, ".budget({ toolCalls: 3 })", act, &[]).json()["result"], json!([true, "toolCalls"]));
+    assert_eq!(
+        agent(&project, ".budget({ toolCalls: 3 })", act, &[]).json()["result"],
+        json!([true, "toolCalls"])
+    );
     assert_eq!(model.seen().len(), 3);
-    assert_eq!(agent(&project, ".budget({ tokens: 30 })", act, &[]).json()["result"], json!({ "output": "so far", "iterations": 3, "budgetExhausted": true }));
+    assert_eq!(
+        agent(&project, ".budget({ tokens: 30 })", act, &[]).json()["result"],
+        json!({ "output": "so far", "iterations": 3, "budgetExhausted": true })
+    );
     assert_eq!(agent(&project, ".budget({ contextTokens: 20 })", act, &[]).json()["result"]["iterations"], 3);
-    assert_eq!(agent(&project, "", "return ctx.llm.act('go', { maxIterations: 2 });", &[]).json()["result"]["exhausted"], true);
+    assert_eq!(
+        agent(&project, "", "return ctx.llm.act('go', { maxIterations: 2 });", &[]).json()["result"]["exhausted"],
+        true
+    );
     let silent = Server::new([stall("…")]);
-    agent(&Project::with_model(&silent), ".budget({ wallTime: '300ms' })", act, &[]).exits(2).says("Wall-time budget exhausted");
+    agent(&Project::with_model(&silent), ".budget({ wallTime: '300ms' })", act, &[])
+        .exits(2)
+        .says("Wall-time budget exhausted");
 }
 
 #[test]
@@ -80,25 +128,56 @@ fn a_model_that_goes_in_circles_is_stopped() {
 fn an_interrupt_resolves_the_act() {
     let model = Server::new([stall("first words")]);
     let body = "const acted = await ctx.llm.act('go', { onDelta: () => ctx.llm.interrupt() }); return [acted.output, acted.interrupted, ctx.llm.isInterrupted];";
-    assert_eq!(agent(&Project::with_model(&model), "", body, &[]).json()["result"], json!(["(interrupted)", true, true]));
+    assert_eq!(
+        agent(&Project::with_model(&model), "", body, &[]).json()["result"],
+        json!(["(interrupted)", true, true])
+    );
 }
 
 #[test]
 fn old_reads_are_cut_under_pressure() {
-    let model = Server::with(|seen, _| if seen.results().len() < 3 { call("file_read", json!({ "path": "a", "offset": seen.results().len() + 1 })) } else { text("ok") });
+    let model = Server::with(|seen, _| {
+        if seen.results().len() < 3 {
+            call("file_read", json!({ "path": "a", "offset": seen.results().len() + 1 }))
+        } else {
+            text("ok")
+        }
+    });
     let project = Project::with_model(&model);
     project.write("a", "line of text\n".repeat(200));
     let options = "contextPressure: { thresholdTokens: 1500, keepRecent: 1, headChars: 4 }, onContextPressure: ({ calls }) => Object.fromEntries(calls.map((call) => [call.id, call.input.offset === 1 ? 'head' : 'keep']))";
     agent(&project, "", &format!("return ctx.llm.act('go', {{ {options} }});"), &[]).ok();
-    assert_eq!(model.last().results().iter().map(|result| result.starts_with("line\n[This old")).collect::<Vec<_>>(), [true, false, false]);
-    assert_eq!(agent(&project, "", "return ctx.llm.act('go', { prune: { fillShare: 0.001, keepRecentMessages: 2 } });", &[]).json()["result"]["pruned"], 2);
+    assert_eq!(
+        model.last().results().iter().map(|result| result.starts_with("line\n[This old")).collect::<Vec<_>>(),
+        [true, false, false]
+    );
+    assert_eq!(
+        agent(
+            &project,
+            "",
+            "return ctx.llm.act('go', { prune: { fillShare: 0.001, keepRecentMessages: 2 } });",
+            &[]
+        )
+        .json()["result"]["pruned"],
+        2
+    );
 }
 
 #[test]
 fn edits_of_one_reply_land_in_order_and_a_stale_one_is_refused() {
-    let edit = |old: &str, new: &str| ("edit_file", json!({ "path": "a", "old_string": old, "new_string": new }));
+    let edit =
+        |old: &str, new: &str| ("edit_file", json!({ "path": "a", "old_string": old, "new_string": new }));
     let change = ("shell_command", json!({ "command": "echo more >> a" }));
-    let model = Server::new([calls(&[edit("one", "two"), edit("two", "three"), change, edit("three", "four"), ("file_write", json!({ "path": "a", "content": "" }))]), text("ok")]);
+    let model = Server::new([
+        calls(&[
+            edit("one", "two"),
+            edit("two", "three"),
+            change,
+            edit("three", "four"),
+            ("file_write", json!({ "path": "a", "content": "" })),
+        ]),
+        text("ok"),
+    ]);
     let project = Project::with_model(&model);
     project.write("a", "one\n").ork(&["--mode", "bypassPermissions", "-p", "go"]).ok();
     assert_eq!(project.read("a"), "three\nmore\n");
@@ -107,18 +186,28 @@ fn edits_of_one_reply_land_in_order_and_a_stale_one_is_refused() {
 
 #[test]
 fn an_image_reaches_the_model_within_its_limit() {
-    let model = Server::with(|seen, _| if seen.results().is_empty() { call("file_read", json!({ "path": "a.png" })) } else { text("ok") });
+    let model = Server::with(|seen, _| {
+        if seen.results().is_empty() { call("file_read", json!({ "path": "a.png" })) } else { text("ok") }
+    });
     let project = Project::with_model(&model);
     project.write("a.png", b"\x89PNG\r\n\x1a\n\0\0\0").print("look").ok();
     contains(model.last().body, "data:image/png;base64,iVBORw0KGgoAAAA=");
-    project.env("ORKEON_Orkeon__MultiModal__MaxImageSizeBytes", "4").print("look").ok().says("MaxImageSizeBytes");
+    project
+        .env("ORKEON_Orkeon__MultiModal__MaxImageSizeBytes", "4")
+        .print("look")
+        .ok()
+        .says("MaxImageSizeBytes");
 }
 
 #[test]
 fn the_assistant_is_told_of_the_project_in_the_same_words_each_turn() {
     let model = Server::new([call("skill", json!({ "name": "deploy" })), text("one"), text("two")]);
     let project = Project::with_model(&model);
-    project.write("agents.md", "\u{feff}Use tabs.\r\n").write("CLAUDE.md", "Not this.").write(".orca/memory/a.md", "- old note").write("src/x.rs", "fn x() {}");
+    project
+        .write("agents.md", "\u{feff}Use tabs.\r\n")
+        .write("CLAUDE.md", "Not this.")
+        .write(".orca/memory/a.md", "- old note")
+        .write("src/x.rs", "fn x() {}");
     project.write(".claude/skills/deploy/SKILL.md", "---\ndescription: Ship it\n---\nRun make ship.");
     project.piped(&[], "/feedback be brief\nfirst @src/x.rs\nsecond\n").ok();
     let (first, second) = (&model.seen()[0].body, model.last().body);
@@ -126,7 +215,10 @@ fn the_assistant_is_told_of_the_project_in_the_same_words_each_turn() {
         contains(first, part);
     }
     assert!(!first.to_string().contains("Not this."));
-    assert_eq!((&first["tools"], &first["messages"].as_array().unwrap()[..]), (&second["tools"], &second["messages"].as_array().unwrap()[..3]));
+    assert_eq!(
+        (&first["tools"], &first["messages"].as_array().unwrap()[..]),
+        (&second["tools"], &second["messages"].as_array().unwrap()[..3])
+    );
     contains(&model.last().results()[0], "Run make ship.");
     project.env("ORKEON_Llm__ContextWindow", "8000").print("small").ok();
     assert!(model.last().body.to_string().len() < 6000, "{}", model.last().body);
@@ -136,16 +228,23 @@ fn the_assistant_is_told_of_the_project_in_the_same_words_each_turn() {
 fn read_only_sub_agents_run_at_once_and_cannot_write() {
     let both = std::sync::Arc::new(std::sync::Barrier::new(2));
     let model = Server::with(move |seen, _| match seen.last().as_str() {
-        "go" => calls(&["explore", "scout"].map(|agent| ("explore", json!({ "agent": agent, "task": "look" })))),
+        "go" => {
+            calls(&["explore", "scout"].map(|agent| ("explore", json!({ "agent": agent, "task": "look" }))))
+        }
         "look" => {
             both.wait();
             call("file_write", json!({ "path": "x", "content": "" }))
         }
-        last if last.starts_with("ERROR") => text(if seen.body.to_string().contains("Scout look") { "scouted" } else { "explored" }),
+        last if last.starts_with("ERROR") => {
+            text(if seen.body.to_string().contains("Scout look") { "scouted" } else { "explored" })
+        }
         _ => text("done"),
     });
     let project = Project::with_model(&model);
-    project.write(".orca/agents/scout.md", "---\ndescription: Scouts\ntools: [read_file, grep]\n---\nScout {{TASK}}");
+    project.write(
+        ".orca/agents/scout.md",
+        "---\ndescription: Scouts\ntools: [read_file, grep]\n---\nScout {{TASK}}",
+    );
     project.ork(&["--trust", "--mode", "acceptEdits", "-p", "go"]).ok().prints("done");
     assert_eq!(model.last().results(), ["explored", "scouted"]);
     assert!(!project.has("x"));
@@ -154,14 +253,39 @@ fn read_only_sub_agents_run_at_once_and_cannot_write() {
 #[test]
 fn the_whole_story_in_a_repository() {
     let check = || call("shell_command", json!({ "command": "sh test.sh" }));
-    let fix = |old: &str, new: &str| call("edit_file", json!({ "path": "add.sh", "old_string": old, "new_string": new }));
-    let findings = text(r#"{"findings": [{"file": "add.sh", "line": 1, "severity": "nit", "certainty": "shown", "message": "Quote it."}]}"#);
-    let model = Server::new([check(), fix("$1 - $2", "$1 + $2"), check(), text("Fixed."), findings, text("fix: add, do not subtract"), fix("echo", "printf"), text("Changed.")]);
+    let fix = |old: &str, new: &str| {
+        call("edit_file", json!({ "path": "add.sh", "old_string": old, "new_string": new }))
+    };
+    let findings = text(
+        r#"{"findings": [{"file": "add.sh", "line": 1, "severity": "nit", "certainty": "shown", "message": "Quote it."}]}"#,
+    );
+    let model = Server::new([
+        check(),
+        fix("$1 - $2", "$1 + $2"),
+        check(),
+        text("Fixed."),
+        findings,
+        text("fix: add, do not subtract"),
+        fix("echo", "printf"),
+        text("Changed."),
+    ]);
     let project = Project::with_model(&model);
     project.write("add.sh", "echo $(($1 - $2))\n").write("test.sh", "test $(sh add.sh 2 2) = 4").commit_all();
     let lines = "acceptEdits: fix the test\n/review --lens style\n/commit --yes\nacceptEdits: use printf\n/diff\n/undo --yes\n/branch next\n";
-    project.piped(&["--allow", "shell_command(sh test.sh)"], lines).ok().says("**nit** `add.sh:1` Quote it.").says("+printf").says("Restored /workspace/add.sh").says("On next.");
-    assert_eq!((&model.seen()[3].results()[0][..], &model.seen()[3].results()[2][..]), ("[exit code 1]", "[exit code 0]"));
-    assert_eq!((project.git(&["log", "-1", "--format=%s"]), project.git(&["status", "--short", "--branch"])), ("fix: add, do not subtract\n".into(), "## next\n".into()));
+    project
+        .piped(&["--allow", "shell_command(sh test.sh)"], lines)
+        .ok()
+        .says("**nit** `add.sh:1` Quote it.")
+        .says("+printf")
+        .says("Restored /workspace/add.sh")
+        .says("On next.");
+    assert_eq!(
+        (&model.seen()[3].results()[0][..], &model.seen()[3].results()[2][..]),
+        ("[exit code 1]", "[exit code 0]")
+    );
+    assert_eq!(
+        (project.git(&["log", "-1", "--format=%s"]), project.git(&["status", "--short", "--branch"])),
+        ("fix: add, do not subtract\n".into(), "## next\n".into())
+    );
     project.write(".env", "KEY=1").print("/commit --yes").exits(2).says("looks like a secret");
 }

@@ -8,13 +8,21 @@ const HELPERS: &str = "const agent = (name) => agentBuilder().name(name).role(na
 
 fn run(model: &Server, source: &str, flags: &[&str]) -> (Project, Ran) {
     let project = Project::with_model(model).env("ORKEON_Llm__MaxRetries", "0");
-    let ran = project.write("x.ork.ts", format!("{HELPERS}{source}")).ork(&[&["run", "x.ork.ts"], flags].concat());
+    let ran =
+        project.write("x.ork.ts", format!("{HELPERS}{source}")).ork(&[&["run", "x.ork.ts"], flags].concat());
     (project, ran)
 }
 
 /// Who is speaking.
 fn speaker(seen: &Seen) -> String {
-    seen.body["messages"][0]["content"].as_str().unwrap().trim_start_matches("You are ").split('.').next().unwrap().into()
+    seen.body["messages"][0]["content"]
+        .as_str()
+        .unwrap()
+        .trim_start_matches("You are ")
+        .split('.')
+        .next()
+        .unwrap()
+        .into()
 }
 
 fn task_of(seen: &Seen) -> String {
@@ -22,7 +30,13 @@ fn task_of(seen: &Seen) -> String {
 }
 
 fn worker() -> Server {
-    Server::with(|seen, _| if task_of(seen) == "bad" { Reply::json(400, json!({ "error": "refused" })) } else { text(&format!("{} did {}", speaker(seen), task_of(seen))) })
+    Server::with(|seen, _| {
+        if task_of(seen) == "bad" {
+            Reply::json(400, json!({ "error": "refused" }))
+        } else {
+            text(&format!("{} did {}", speaker(seen), task_of(seen)))
+        }
+    })
 }
 
 #[test]
@@ -56,7 +70,9 @@ fn parallel_and_async_tasks_overlap() {
             }
             text(&task_of(seen))
         });
-        let source = format!("const a = task('a'){more}.build(), b = task('b').build(); globalThis.crew = crewBuilder().process('{process}').withAgent(ann).withTasks([a, b, task('c').withContexts([a, b]).build()]).build();");
+        let source = format!(
+            "const a = task('a'){more}.build(), b = task('b').build(); globalThis.crew = crewBuilder().process('{process}').withAgent(ann).withTasks([a, b, task('c').withContexts([a, b]).build()]).build();"
+        );
         run(&model, &source, &[]).1.ok().prints("=== Crew Output ===\nc");
     }
 }
@@ -74,7 +90,9 @@ fn a_manager_assigns_and_reviews() {
 #[test]
 fn a_majority_decides_and_a_peer_takes_over() {
     let model = Server::with(|seen, _| match seen.last() {
-        ballot if ballot.starts_with("Which") => text(if ballot.contains("2:\nby cy") { "Answer 2" } else { "1" }),
+        ballot if ballot.starts_with("Which") => {
+            text(if ballot.contains("2:\nby cy") { "Answer 2" } else { "1" })
+        }
         _ => text(&format!("by {}", speaker(seen))),
     });
     run(&model, "globalThis.crew = crewBuilder().process('consensual').withAgents([ann, bob, cy]).withTask(task('a').build()).build();", &[]).1.ok().says("\nby cy");
@@ -91,21 +109,39 @@ fn a_decision_picks_the_branch() {
             globalThis.crew = crewBuilder().withAgent(ann).withTasks([sort, task('fix').when('sort', {{ kind: ['bug'], risk: '>= 0.7' }}).build(), task('file').when('sort', 'otherwise').build()]).build();"
         )
     };
-    let model = Server::with(|seen, earlier| if earlier == 0 { text(r#"{"answers": {"kind": {"choice": "bug"}, "risk": {"score": 2}}}"#) } else { text(&task_of(seen)) });
+    let model = Server::with(|seen, earlier| {
+        if earlier == 0 {
+            text(r#"{"answers": {"kind": {"choice": "bug"}, "risk": {"score": 2}}}"#)
+        } else {
+            text(&task_of(seen))
+        }
+    });
     run(&model, &source(""), &[]).1.ok().prints("=== Crew Output ===\nfix");
-    run(&model, &source("fallback: { kind: 'bug', risk: 'mid' }"), &["--no-decision"]).1.ok().prints("=== Crew Output ===\nfile");
+    run(&model, &source("fallback: { kind: 'bug', risk: 'mid' }"), &["--no-decision"])
+        .1
+        .ok()
+        .prints("=== Crew Output ===\nfile");
     assert_eq!(model.seen().len(), 3);
 }
 
 #[test]
 fn agents_delegate_plan_remember_and_deliver_json() {
-    let model = Server::new([text("The plan"), call("delegate_work_to_coworker", json!({ "coworker": "bob", "task": "Help" })), text("helped"), text("first"), text("```json\n{\"n\": 1}\n```")]);
+    let model = Server::new([
+        text("The plan"),
+        call("delegate_work_to_coworker", json!({ "coworker": "bob", "task": "Help" })),
+        text("helped"),
+        text("first"),
+        text("```json\n{\"n\": 1}\n```"),
+    ]);
     let source = "const lead = agent('lead').allowDelegation().announceMounts().maxRpm(100).build();
         const last = task('b').agent(bob).withResponseSchema('n', { type: 'object' }).deliverable({ path: 'n.json', source: 'structured_output', schema: { required: ['n'] } }).build();
         globalThis.crew = crewBuilder().planning().memory().withAgents([lead, bob]).withTasks([task('a').agent(lead).humanInput().build(), last]).build();";
     let (project, ran) = run(&model, source, &[]);
     ran.ok();
-    assert_eq!((model.seen()[3].results(), project.read("n.json")), (vec!["helped".into()], "{\n  \"n\": 1\n}".into()));
+    assert_eq!(
+        (model.seen()[3].results(), project.read("n.json")),
+        (vec!["helped".into()], "{\n  \"n\": 1\n}".into())
+    );
     contains(&model.seen()[1].body["messages"][0], "/workspace (rw)");
     ["The plan", "first", "json_schema"].iter().for_each(|part| contains(model.last().body, part));
 }

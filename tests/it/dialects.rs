@@ -5,24 +5,35 @@ use crate::support::*;
 /// Runs one `act` with a tool that only records its input.
 fn act(model: &Server, llm: Value) -> Ran {
     let (project, mut llm) = (Project::new().env("KEY", "sk-test"), llm);
-    (llm["BaseUrl"], llm["Model"], llm["ApiKeyEnvVar"], llm["MaxRetries"]) = (format!("{}/v1", model.url).into(), "m".into(), "KEY".into(), 0.into());
+    (llm["BaseUrl"], llm["Model"], llm["ApiKeyEnvVar"], llm["MaxRetries"]) =
+        (format!("{}/v1", model.url).into(), "m".into(), "KEY".into(), 0.into());
     let script = "const calls = []; let text = '';
         const tool = toolBuilder().name('file_read').description('Reads').withSchema({ type: 'object' }).access('read').execute((input) => (calls.push({ name: 'file_read', arguments: input }), 'R')).build();
         const tools = ['file_read', 'list_mounts', 'file_write'].map((name) => name === 'file_read' ? tool : toolBuilder().name(name).access('read').execute((input) => (calls.push({ name, arguments: input }), 'R')).build());
         const body = (_, ctx) => ctx.llm.act('Go', { system: 'S', tools: tools.slice(0, inputs.tools), maxIterations: inputs.steps, effort: 'high', cache: { systemPrompt: true }, onDelta: (more) => text += more });
         const agent = agentBuilder().name('a').role('r').goal('g').body(body).build();
         globalThis.result = await crewBuilder().withAgent(agent).build().run().then(() => ({ text, tool_calls: calls }), (error) => ({ error: error instanceof LlmError && calls.length === 0 }));";
-    let inputs = llm.as_object_mut().unwrap().remove("inputs").unwrap_or(json!({ "tools": 1, "steps": 2 })).to_string();
-    project.settings(json!({ "Llm": llm })).write("x.ork.ts", script).ork(&["run", "x.ork.ts", "--inputs", &inputs])
+    let inputs = llm
+        .as_object_mut()
+        .unwrap()
+        .remove("inputs")
+        .unwrap_or(json!({ "tools": 1, "steps": 2 }))
+        .to_string();
+    project
+        .settings(json!({ "Llm": llm }))
+        .write("x.ork.ts", script)
+        .ork(&["run", "x.ork.ts", "--inputs", &inputs])
 }
 
 #[test]
 fn the_stream_cases_pass_whole_and_byte_by_byte() {
     for case in cases("streams") {
-        let given: Vec<Vec<u8>> = case["chunks"].as_array().unwrap().iter().map(|chunk| chunk.as_str().unwrap().into()).collect();
+        let given: Vec<Vec<u8>> =
+            case["chunks"].as_array().unwrap().iter().map(|chunk| chunk.as_str().unwrap().into()).collect();
         for chunks in [given.clone(), given.concat().into_iter().map(|byte| vec![byte]).collect()] {
             let model = Server::new([Reply { chunks, ..Reply::events(&[]) }]);
-            let ran = act(&model, json!({ "Provider": case["dialect"], "inputs": { "tools": 3, "steps": 1 } }));
+            let ran =
+                act(&model, json!({ "Provider": case["dialect"], "inputs": { "tools": 3, "steps": 1 } }));
             assert_eq!(ran.json()["result"], case["expect"], "{}: {ran}", case["name"]);
         }
     }
@@ -31,7 +42,10 @@ fn the_stream_cases_pass_whole_and_byte_by_byte() {
 #[test]
 fn chat_completions_sends_this() {
     let call = json!({ "index": 0, "id": "c1", "function": { "name": "file_read", "arguments": "{\"path\":\"a\"}" }, "extra_content": { "signature": "G" } });
-    let model = Server::new([finished(vec![delta(json!({ "reasoning_content": "Hm" })), delta(json!({ "tool_calls": [call] }))]), text("ok")]);
+    let model = Server::new([
+        finished(vec![delta(json!({ "reasoning_content": "Hm" })), delta(json!({ "tool_calls": [call] }))]),
+        text("ok"),
+    ]);
     act(&model, json!({ "Provider": "deepseek", "MaxTokens": 99, "Thinking": { "Enabled": true } })).ok();
     let call = json!({ "id": "c1", "type": "function", "function": call["function"], "extra_content": call["extra_content"] });
     let expected = json!({
@@ -43,7 +57,10 @@ fn chat_completions_sends_this() {
         ],
     });
     let seen = model.last();
-    assert_eq!((&seen.line[..], &seen.headers["authorization"][..], seen.body), ("POST /v1/chat/completions", "Bearer sk-test", expected));
+    assert_eq!(
+        (&seen.line[..], &seen.headers["authorization"][..], seen.body),
+        ("POST /v1/chat/completions", "Bearer sk-test", expected)
+    );
 }
 
 #[test]
@@ -65,7 +82,8 @@ fn responses_sends_this() {
 #[test]
 fn anthropic_messages_sends_this() {
     let start = |index: usize, block: Value| json!({ "type": "content_block_start", "index": index, "content_block": block });
-    let more = |index: usize, delta: Value| json!({ "type": "content_block_delta", "index": index, "delta": delta });
+    let more =
+        |index: usize, delta: Value| json!({ "type": "content_block_delta", "index": index, "delta": delta });
     let stop = |index: usize| json!({ "type": "content_block_stop", "index": index });
     let model = Server::new([Reply::events(&[
         json!({ "type": "message_start", "message": { "usage": { "input_tokens": 1 } } }),
@@ -79,7 +97,8 @@ fn anthropic_messages_sends_this() {
         json!({ "type": "message_delta", "delta": { "stop_reason": "tool_use" } }),
         json!({ "type": "message_stop" }),
     ])]);
-    let ran = act(&model, json!({ "Provider": "anthropic", "Temperature": 0.2, "Thinking": { "Enabled": true } }));
+    let ran =
+        act(&model, json!({ "Provider": "anthropic", "Temperature": 0.2, "Thinking": { "Enabled": true } }));
     assert_eq!(ran.ok().err.matches("Temperature").count(), 1, "{ran}");
     let expected = json!({
         "model": "m", "stream": true, "max_tokens": 16384, "thinking": { "type": "adaptive", "display": "summarized" }, "output_config": { "effort": "high" },
@@ -92,7 +111,10 @@ fn anthropic_messages_sends_this() {
         ],
     });
     let seen = model.last();
-    assert_eq!((&seen.line[..], &seen.headers["x-api-key"][..], seen.body), ("POST /v1/messages", "sk-test", expected));
+    assert_eq!(
+        (&seen.line[..], &seen.headers["x-api-key"][..], seen.body),
+        ("POST /v1/messages", "sk-test", expected)
+    );
 }
 
 #[test]
@@ -110,7 +132,11 @@ fn calls_written_as_text_are_read_and_examples_are_not() {
     ] {
         let model = Server::new([text(&reply), text("done")]);
         let result = act(&model, json!({ "NativeToolCalling": false })).json()["result"].take();
-        assert_eq!(result["tool_calls"], if is_call { json!([serde_json::from_str::<Value>(call).unwrap()]) } else { json!([]) }, "{reply}");
+        assert_eq!(
+            result["tool_calls"],
+            if is_call { json!([serde_json::from_str::<Value>(call).unwrap()]) } else { json!([]) },
+            "{reply}"
+        );
         assert!(model.last().body["tools"].is_null());
         assert_eq!(model.last().last(), if is_call { "Result of file_read:\nR" } else { "Go" });
     }
@@ -118,22 +144,35 @@ fn calls_written_as_text_are_read_and_examples_are_not() {
 
 #[test]
 fn a_server_with_no_tools_gets_them_as_text() {
-    let model = Server::new([Reply::json(400, json!({ "error": { "message": "m does not support tools" } })), text("done")]);
+    let model = Server::new([
+        Reply::json(400, json!({ "error": { "message": "m does not support tools" } })),
+        text("done"),
+    ]);
     act(&model, json!({})).ok().says("NativeToolCalling");
     contains(&model.last().body["messages"][0], "<tool_call>");
 }
 
 #[test]
 fn ids_are_made_unique_and_reasoning_stays_with_its_model() {
-    let thought = || finished(vec![delta(json!({ "reasoning_content": "Private thought", "content": "ok" }))]);
-    let model = Server::new([call("glob", json!({ "pattern": "a" })), call("glob", json!({ "pattern": "b" })), thought()]);
+    let thought =
+        || finished(vec![delta(json!({ "reasoning_content": "Private thought", "content": "ok" }))]);
+    let model = Server::new([
+        call("glob", json!({ "pattern": "a" })),
+        call("glob", json!({ "pattern": "b" })),
+        thought(),
+    ]);
     let project = Project::with_model(&model);
     project.print("one").ok().prints("ok");
     project.ork(&["-c", "-p", "two"]).ok();
     let messages = model.last().body["messages"].take();
-    assert_eq!((&messages[2]["tool_calls"][0]["id"], &messages[4]["tool_calls"][0]["id"]), (&messages[3]["tool_call_id"], &messages[5]["tool_call_id"]));
+    assert_eq!(
+        (&messages[2]["tool_calls"][0]["id"], &messages[4]["tool_calls"][0]["id"]),
+        (&messages[3]["tool_call_id"], &messages[5]["tool_call_id"])
+    );
     assert_ne!(messages[3]["tool_call_id"], messages[5]["tool_call_id"]);
     assert_eq!(messages[6]["reasoning_content"], "Private thought");
     project.piped(&["-c"], "/model other\nthree\n").ok();
-    assert!(model.last().body["model"] == "other" && !model.last().body.to_string().contains("Private thought"));
+    assert!(
+        model.last().body["model"] == "other" && !model.last().body.to_string().contains("Private thought")
+    );
 }

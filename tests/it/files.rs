@@ -18,8 +18,18 @@ fn an_edit_changes_its_span_alone() {
         (b"\xef\xbb\xbfa\nb", "b", "c", b"\xef\xbb\xbfa\nc"),
         (b"caf\xe9 x \xd6\xd0", "x", "y", b"caf\xe9 y \xd6\xd0"),
         (b"a", "a", "$$ $& $' $1", b"$$ $& $' $1"),
-        ("say(“hi”);  \nkeep “this”".as_bytes(), "say(\"hi\");", "say(1);", "say(1);  \nkeep “this”".as_bytes()),
-        (b"if a:\n\tb  = 1\n\tc = 2\nd\n", "    b = 1\n    c = 2\n", "    b = 3\n    e = 4\n", b"if a:\n\tb = 3\n\te = 4\nd\n"),
+        (
+            "say(“hi”);  \nkeep “this”".as_bytes(),
+            "say(\"hi\");",
+            "say(1);",
+            "say(1);  \nkeep “this”".as_bytes(),
+        ),
+        (
+            b"if a:\n\tb  = 1\n\tc = 2\nd\n",
+            "    b = 1\n    c = 2\n",
+            "    b = 3\n    e = 4\n",
+            b"if a:\n\tb = 3\n\te = 4\nd\n",
+        ),
         (b"\xff\xfea\0b\0", "b", "é", b"\xff\xfea\0\xe9\0"),
         (b"a\r\nb", "a\r\nb", "a\nb", b"a\nb"),
     ];
@@ -73,20 +83,41 @@ fn a_write_is_whole_even_if_ork_is_killed_or_the_disk_is_full() {
     }
     project.write("f", "old");
     let limited = format!("trap '' XFSZ; ulimit -f 200; exec {} run churn", env!("CARGO_BIN_EXE_ork"));
-    Ran::from(project.program("sh", &["-c", &limited]).output().unwrap()).exits(2).says("cannot write /workspace/f");
+    Ran::from(project.program("sh", &["-c", &limited]).output().unwrap())
+        .exits(2)
+        .says("cannot write /workspace/f");
     assert_eq!(project.read("f"), "old");
 }
 
 #[test]
 fn odd_files_cost_little() {
     let project = Project::new();
-    project.write("binary", b"a\0b").write("huge", "first\n".repeat(2000)).program("mkfifo", &["pipe"]).status().unwrap();
+    project
+        .write("binary", b"a\0b")
+        .write("huge", "first\n".repeat(2000))
+        .program("mkfifo", &["pipe"])
+        .status()
+        .unwrap();
     fs::File::options().write(true).open(project.path("huge")).unwrap().set_len(5 << 30).unwrap();
     symlink("loop", project.path("loop")).unwrap();
-    for (path, why) in [("binary", "binary file"), ("pipe", "not a regular file"), ("loop", "loop of links"), (".", "directory"), ("gone", "not found"), ("huge", "in parts")] {
-        project.tool(&[], "file_read", json!({ "path": path })).exits(2).says(why).says(&format!("tools.fileRead failed [path={path}]"));
+    for (path, why) in [
+        ("binary", "binary file"),
+        ("pipe", "not a regular file"),
+        ("loop", "loop of links"),
+        (".", "directory"),
+        ("gone", "not found"),
+        ("huge", "in parts"),
+    ] {
+        project
+            .tool(&[], "file_read", json!({ "path": path }))
+            .exits(2)
+            .says(why)
+            .says(&format!("tools.fileRead failed [path={path}]"));
     }
-    assert_eq!(project.tool(&[], "file_read", json!({ "path": "huge", "offset": 2, "limit": 1 })).json()["content"], "first\n");
+    assert_eq!(
+        project.tool(&[], "file_read", json!({ "path": "huge", "offset": 2, "limit": 1 })).json()["content"],
+        "first\n"
+    );
     edit(&project, "huge", "first", "x").exits(2).says("MiB");
     assert_eq!(project.tool(&[], "grep", json!({ "pattern": "zzz" })).json()["hits"], json!([]));
 }
@@ -94,19 +125,40 @@ fn odd_files_cost_little() {
 #[test]
 fn searches_are_sorted_bounded_and_follow_ignore_files() {
     let project = Project::new();
-    project.write(".gitignore", "dist\n").write("dist/out.ts", "hit").write("b.md", "\u{feff}HIT\r\n").write(".hidden/a.ts", "hit");
+    project
+        .write(".gitignore", "dist\n")
+        .write("dist/out.ts", "hit")
+        .write("b.md", "\u{feff}HIT\r\n")
+        .write(".hidden/a.ts", "hit");
     for number in 0..30 {
         project.write(&format!("src/{number:02}.ts"), "miss\nhit\n");
     }
     let found = project.tool(&[], "glob", json!({ "pattern": "**/*.ts", "max_results": 2 })).json();
-    assert_eq!(found, json!({ "paths": ["/workspace/.hidden/a.ts", "/workspace/src/00.ts"], "truncated": true }));
-    assert_eq!(project.tool(&[], "glob", json!({ "pattern": "dist/*" })).json()["paths"], json!(["/workspace/dist/out.ts"]));
-    let found = project.tool(&[], "grep", json!({ "pattern": "^hit$", "case_insensitive": true, "max_results": 3 })).json();
-    assert_eq!((&found["hits"][1], &found["hits"][2]["line"], &found["truncated"]), (&json!({ "path": "/workspace/b.md", "line": 1, "text": "HIT" }), &json!(2), &json!(true)));
-    assert_eq!(project.tool(&[], "grep", json!({ "pattern": "hit", "glob": "out.ts", "no_ignore": true })).json()["files_scanned"], 1);
+    assert_eq!(
+        found,
+        json!({ "paths": ["/workspace/.hidden/a.ts", "/workspace/src/00.ts"], "truncated": true })
+    );
+    assert_eq!(
+        project.tool(&[], "glob", json!({ "pattern": "dist/*" })).json()["paths"],
+        json!(["/workspace/dist/out.ts"])
+    );
+    let found = project
+        .tool(&[], "grep", json!({ "pattern": "^hit$", "case_insensitive": true, "max_results": 3 }))
+        .json();
+    assert_eq!(
+        (&found["hits"][1], &found["hits"][2]["line"], &found["truncated"]),
+        (&json!({ "path": "/workspace/b.md", "line": 1, "text": "HIT" }), &json!(2), &json!(true))
+    );
+    assert_eq!(
+        project.tool(&[], "grep", json!({ "pattern": "hit", "glob": "out.ts", "no_ignore": true })).json()["files_scanned"],
+        1
+    );
     project.tool(&[], "grep", json!({ "pattern": "(" })).exits(2).says("regular expression");
     let listed = project.tool(&[], "directory_read", json!({ "path": "src", "max_results": 5 })).json();
-    assert_eq!((&listed["files"][4]["name"], &listed["total_entries_before_truncation"]), (&json!("04.ts"), &json!(30)));
+    assert_eq!(
+        (&listed["files"][4]["name"], &listed["total_entries_before_truncation"]),
+        (&json!("04.ts"), &json!(30))
+    );
 }
 
 #[test]
@@ -115,13 +167,21 @@ fn files_move_copy_and_go() {
     project.write("a/deep/x", "x").write("taken", "keep");
     project.tool(&[], "copy_file", json!({ "path": "a", "destination": "b" })).ok();
     project.tool(&[], "move_file", json!({ "source": "b", "destination": "c/d" })).ok();
-    project.tool(&[], "move_file", json!({ "path": "a/deep/x", "destination": "taken" })).exits(2).says("overwrite");
+    project
+        .tool(&[], "move_file", json!({ "path": "a/deep/x", "destination": "taken" }))
+        .exits(2)
+        .says("overwrite");
     project.tool(&[], "delete_file", json!({ "path": "a" })).exits(2);
-    project.tool(&["--deny", "file_write(a/deep/x)"], "delete_file", json!({ "path": "a", "recursive": true })).exits(2);
+    project
+        .tool(&["--deny", "file_write(a/deep/x)"], "delete_file", json!({ "path": "a", "recursive": true }))
+        .exits(2);
     project.tool(&[], "delete_file", json!({ "path": "a", "recursive": true })).ok();
     project.tool(&[], "delete_file", json!({ "path": ".", "recursive": true })).exits(2).says("mount");
     project.tool(&[], "create_directory", json!({ "path": "e/f" })).ok();
-    assert_eq!((["a", "b", "e/f"].map(|path| project.has(path)), project.read("c/d/deep/x"), project.read("taken")), ([false, false, true], "x".into(), "keep".into()));
+    assert_eq!(
+        (["a", "b", "e/f"].map(|path| project.has(path)), project.read("c/d/deep/x"), project.read("taken")),
+        ([false, false, true], "x".into(), "keep".into())
+    );
 }
 
 #[test]
@@ -130,10 +190,35 @@ fn data_tools_read_files_as_people_save_them() {
     project.write("t.csv", "\u{feff}name,name\r\n\r\n\"a,1\",b,extra\r\nc\r\n");
     let rows = json!([{ "name": "a,1", "name_2": "b", "column_3": "extra" }, { "name": "c", "name_2": "", "column_3": "" }]);
     assert_eq!(project.tool(&[], "csv_reader", json!({ "path": "t.csv" })).json()["rows"], rows);
-    let counts = project.tool(&[], "count_pattern", json!({ "path": "t.csv", "patterns": ["^name", "name", "("], "distinct_matches": true })).json();
-    assert_eq!((&counts["counts"][0]["count"], &counts["counts"][1]["count"], counts["counts"][2]["error"].is_string()), (&json!(1), &json!(1), true));
-    assert_eq!(project.tool(&[], "json_tool", json!({ "input": r#"{"a":[{"b":2}]}"#, "operation": "query", "query": "a[0].b" })).json()["value"], 2);
-    assert_eq!(project.tool(&[], "human_input", json!({ "prompt": "?", "default_value": "x" })).json()["was_default"], true);
+    let counts = project
+        .tool(
+            &[],
+            "count_pattern",
+            json!({ "path": "t.csv", "patterns": ["^name", "name", "("], "distinct_matches": true }),
+        )
+        .json();
+    assert_eq!(
+        (
+            &counts["counts"][0]["count"],
+            &counts["counts"][1]["count"],
+            counts["counts"][2]["error"].is_string()
+        ),
+        (&json!(1), &json!(1), true)
+    );
+    assert_eq!(
+        project
+            .tool(
+                &[],
+                "json_tool",
+                json!({ "input": r#"{"a":[{"b":2}]}"#, "operation": "query", "query": "a[0].b" })
+            )
+            .json()["value"],
+        2
+    );
+    assert_eq!(
+        project.tool(&[], "human_input", json!({ "prompt": "?", "default_value": "x" })).json()["was_default"],
+        true
+    );
     project.tool(&[], "human_input", json!({ "prompt": "?" })).exits(2).says("nobody answered");
     project.tool(&[], "progress_report", json!({ "label": "Half", "done": true })).ok().says("Half done");
 }

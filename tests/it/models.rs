@@ -8,7 +8,12 @@ fn error(status: u16, message: &str) -> Reply {
 
 /// Prints the value of an expression, in which `llm` is `ctx.llm`.
 fn eval(project: &Project, expression: &str) -> Ran {
-    project.command("eval", &format!("const {{ llm }} = ctx; return ctx.continue(JSON.stringify(await ({expression})));")).print("/eval")
+    project
+        .command(
+            "eval",
+            &format!("const {{ llm }} = ctx; return ctx.continue(JSON.stringify(await ({expression})));"),
+        )
+        .print("/eval")
 }
 
 #[test]
@@ -16,18 +21,35 @@ fn a_rate_limit_is_waited_out_up_to_a_bound() {
     let model = Server::new([error(429, "slow down").header("retry-after-ms", "50"), text("ok")]);
     Project::with_model(&model).print("hi").ok().prints("ok").says("rate limit: waiting");
     let model = Server::new([error(429, "slow down").header("retry-after", "3600")]);
-    eval(&Project::with_model(&model), "llm.complete('hi').catch((error) => [error instanceof LlmRateLimitError, error.message])").says("[true,").says("MaxRateLimitWait");
-    let model = Server::new([Reply::json(429, json!({ "error": { "message": "no credit", "code": "insufficient_quota" } }))]);
+    eval(
+        &Project::with_model(&model),
+        "llm.complete('hi').catch((error) => [error instanceof LlmRateLimitError, error.message])",
+    )
+    .says("[true,")
+    .says("MaxRateLimitWait");
+    let model = Server::new([Reply::json(
+        429,
+        json!({ "error": { "message": "no credit", "code": "insufficient_quota" } }),
+    )]);
     Project::with_model(&model).print("hi").exits(2).says("no credit");
     assert_eq!(model.seen().len(), 1);
 }
 
 #[test]
 fn retries_are_bounded_and_keep_the_cause() {
-    let half_call = Reply::events(&[delta(json!({ "tool_calls": [{ "id": "c", "function": { "name": "file_write", "arguments": "{\"path\":\"x\",\"content\":\"\"}" } }] }))]);
-    for (reply, cause, requests) in [(error(503, "overloaded"), "overloaded", 2), (half_call, "ended", 2), (stall(""), "TimeoutSeconds", 2), (error(400, "bad"), "bad", 1)] {
+    let half_call = Reply::events(&[delta(
+        json!({ "tool_calls": [{ "id": "c", "function": { "name": "file_write", "arguments": "{\"path\":\"x\",\"content\":\"\"}" } }] }),
+    )]);
+    for (reply, cause, requests) in [
+        (error(503, "overloaded"), "overloaded", 2),
+        (half_call, "broke off", 2),
+        (stall(""), "TimeoutSeconds", 2),
+        (error(400, "bad"), "bad", 1),
+    ] {
         let model = Server::new([reply]);
-        let project = Project::with_model(&model).env("ORKEON_Llm__MaxRetries", "1").env("ORKEON_Llm__TimeoutSeconds", "1");
+        let project = Project::with_model(&model)
+            .env("ORKEON_Llm__MaxRetries", "1")
+            .env("ORKEON_Llm__TimeoutSeconds", "1");
         project.ork(&["--mode", "acceptEdits", "-p", "hi"]).exits(2).prints("").says(cause);
         assert_eq!((model.seen().len(), project.has("x")), (requests, false));
     }
@@ -36,7 +58,9 @@ fn retries_are_bounded_and_keep_the_cause() {
 #[test]
 fn a_wrong_key_model_or_address_names_its_setting() {
     let model = Server::new([error(401, "Incorrect key sk-12345678"), error(404, "No such model")]);
-    let project = Project::with_model(&model).env("ORKEON_Llm__ApiKey", "sk-12345678").env("ORKEON_Llm__MaxRetries", "0");
+    let project = Project::with_model(&model)
+        .env("ORKEON_Llm__ApiKey", "sk-12345678")
+        .env("ORKEON_Llm__MaxRetries", "0");
     project.print("hi").exits(2).says("Incorrect key ***").says("Llm:ApiKeyEnvVar");
     project.print("hi").exits(2).says("No such model").says("Llm:Model");
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
@@ -46,7 +70,9 @@ fn a_wrong_key_model_or_address_names_its_setting() {
 #[test]
 fn a_proxy_carries_the_request() {
     let proxy = Server::new([text("through")]);
-    let project = Project::with_model(&proxy).env("ORKEON_Llm__BaseUrl", "http://model.test/v1").env("HTTP_PROXY", &proxy.url);
+    let project = Project::with_model(&proxy)
+        .env("ORKEON_Llm__BaseUrl", "http://model.test/v1")
+        .env("HTTP_PROXY", &proxy.url);
     project.print("hi").ok().prints("through");
     assert_eq!(proxy.last().line, "POST http://model.test/v1/chat/completions");
 }
@@ -59,7 +85,10 @@ fn profiles_are_chosen_and_fall_back() {
     project.print("hi").ok().prints("spare").says("trying the profile other");
     let chosen = "[globalThis.llm.profile('other').with({ temperature: 1 }), globalThis.llm.model('x').model, await llm.complete('hi', { llm: { profile: 'other', model: 'huge' } })]";
     let shown = eval(&project, chosen).json();
-    assert_eq!((&shown[0]["model"], &shown[0]["temperature"], &shown[1], &spare.last().body["model"]), (&json!("big"), &json!(1), &json!("x"), &json!("huge")));
+    assert_eq!(
+        (&shown[0]["model"], &shown[0]["temperature"], &shown[1], &spare.last().body["model"]),
+        (&json!("big"), &json!(1), &json!("x"), &json!("huge"))
+    );
     eval(&project, "globalThis.llm.profile('nope')").exits(2).says("the profiles are default, other");
     assert_eq!(down.seen().len(), 1);
 }
@@ -73,9 +102,14 @@ fn the_users_own_rate_limits_hold() {
         text(if alone.is_ok() { "alone" } else { "crowded" })
     });
     let project = Project::with_model(&model).env("ORKEON_RateLimiting__MaxConcurrentRequests", "1");
-    assert_eq!(eval(&project, "Promise.all([1, 2, 3].map(() => llm.complete('hi')))").json(), json!(["alone", "alone", "alone"]));
+    assert_eq!(
+        eval(&project, "Promise.all([1, 2, 3].map(() => llm.complete('hi')))").json(),
+        json!(["alone", "alone", "alone"])
+    );
     let project = project.env("ORKEON_RateLimiting__GlobalRequestsPerMinute", "1");
-    eval(&project, "llm.complete('a').then(() => llm.complete('b', { signal: AbortSignal.timeout(200) }))").exits(2).says("for RateLimiting:GlobalRequestsPerMinute");
+    eval(&project, "llm.complete('a').then(() => llm.complete('b', { signal: AbortSignal.timeout(200) }))")
+        .exits(2)
+        .says("for RateLimiting:GlobalRequestsPerMinute");
     assert_eq!(model.seen().len(), 4);
 }
 
@@ -84,11 +118,17 @@ fn usage_tells_unreported_from_zero() {
     let model = Server::new([text("ok")]);
     let project = Project::with_model(&model);
     project.settings(json!({ "Llm": { "Prices": { "mock": { "Input": 1000, "Output": 2000 } } } }));
-    project.command("report", "return ctx.continue(JSON.stringify([services.get('usage').report(), await tools.sessionStats()]));");
+    project.command(
+        "report",
+        "return ctx.continue(JSON.stringify([services.get('usage').report(), await tools.sessionStats()]));",
+    );
     let ran = project.piped(&[], "hi\n/usage\n/report\n");
     ran.says("mock   1      10  5    n/a        n/a        n/a         $0.0200").says("assistant t1");
     let report: Value = serde_json::from_str(ran.out.lines().last().unwrap()).unwrap();
-    assert_eq!((&report[0]["totalTokens"], &report[0]["cacheHitTokens"], &report[0]["byCommand"][0]["state"]), (&json!(15), &json!(null), &json!("done")));
+    assert_eq!(
+        (&report[0]["totalTokens"], &report[0]["cacheHitTokens"], &report[0]["byCommand"][0]["state"]),
+        (&json!(15), &json!(null), &json!("done"))
+    );
     assert_eq!((&report[1]["total_cost_usd"], &report[1]["message_count"]), (&json!("0.0200"), &json!(2)));
 }
 
@@ -99,7 +139,8 @@ fn a_local_server_tells_its_model_and_no_prompt_is_cut_silently() {
         "POST /v1/chat/completions" => text("ok"),
         _ => error(404, "no"),
     });
-    let project = Project::new().env("ORKEON_Llm__BaseUrl", &ollama.url).env("ORKEON_Llm__Provider", "ollama");
+    let project =
+        Project::new().env("ORKEON_Llm__BaseUrl", &ollama.url).env("ORKEON_Llm__Provider", "ollama");
     project.print("hi").ok().prints("ok");
     assert_eq!(ollama.last().body["model"], "qwen");
     project.print(&"word ".repeat(5000)).exits(2).says("OLLAMA_CONTEXT_LENGTH=");
@@ -109,10 +150,17 @@ fn a_local_server_tells_its_model_and_no_prompt_is_cut_silently() {
 #[test]
 fn the_rest_of_ctx_llm() {
     let model = Server::with(|seen, _| match seen.last().as_str() {
-        _ if seen.line.ends_with("embeddings") => Reply::json(200, json!({ "data": [{ "index": 1, "embedding": [2.0] }, { "index": 0, "embedding": [1.0] }] })),
+        _ if seen.line.ends_with("embeddings") => Reply::json(
+            200,
+            json!({ "data": [{ "index": 1, "embedding": [2.0] }, { "index": 0, "embedding": [1.0] }] }),
+        ),
         "count" | "never" => text("{\"n\": \"one\"}"),
-        last if last.starts_with("That does not fit") && seen.body.to_string().contains("count") => text("```json\n{\"n\": 1}\n```"),
-        "stream" => finished(vec![delta(json!({ "reasoning_content": "hm" })), delta(json!({ "content": "a b" }))]),
+        last if last.starts_with("That does not fit") && seen.body.to_string().contains("count") => {
+            text("```json\n{\"n\": 1}\n```")
+        }
+        "stream" => {
+            finished(vec![delta(json!({ "reasoning_content": "hm" })), delta(json!({ "content": "a b" }))])
+        }
         _ => text("Not sure, sorry."),
     });
     let project = Project::with_model(&model);
@@ -122,18 +170,27 @@ fn the_rest_of_ctx_llm() {
     eval(&project, &format!("llm.extract('never', {schema})")).exits(2).says("does not fit the schema");
     assert_eq!(eval(&project, "llm.decide('?', ['no', 'not sure'])").json(), "not sure");
     eval(&project, "llm.decide('?', ['yes', 'no'])").exits(2).says("chose none");
-    assert_eq!(eval(&project, "llm.chat({ messages: [{ role: 'user', content: 'x' }] })").json(), json!({ "content": "Not sure, sorry.", "tokensUsed": 15, "model": "mock" }));
+    assert_eq!(
+        eval(&project, "llm.chat({ messages: [{ role: 'user', content: 'x' }] })").json(),
+        json!({ "content": "Not sure, sorry.", "tokensUsed": 15, "model": "mock" })
+    );
     let streamed = "(async () => { const s = llm.stream('stream'); return [(await Array.fromAsync(s)).join(''), s.reasoningChunks, s.usage.tokensUsed]; })()";
     assert_eq!(eval(&project, streamed).json(), json!(["a b", ["hm"], 15]));
     eval(&project, "llm.embed('a')").exits(2).says("EmbeddingModel");
-    assert_eq!(eval(&project.env("ORKEON_Llm__EmbeddingModel", "e"), "llm.embed(['a', 'b'])").json(), json!([[1], [2]]));
+    assert_eq!(
+        eval(&project.env("ORKEON_Llm__EmbeddingModel", "e"), "llm.embed(['a', 'b'])").json(),
+        json!([[1], [2]])
+    );
 }
 
 #[test]
 fn a_decision_profile_routes_guards_and_verifies() {
     let model = Server::with(|seen, _| {
-        let (state, questions) = (seen.body["state"].as_str().unwrap_or(""), seen.body["questions"].as_object());
-        let Some(id) = questions.and_then(|questions| questions.keys().next()) else { return text(seen.body["model"].as_str().unwrap()) };
+        let (state, questions) =
+            (seen.body["state"].as_str().unwrap_or(""), seen.body["questions"].as_object());
+        let Some(id) = questions.and_then(|questions| questions.keys().next()) else {
+            return text(seen.body["model"].as_str().unwrap());
+        };
         let answer = match id.as_str() {
             "route" | "profile" => json!({ "choice": "small", "confidence": 0.9 }),
             "verify" => json!({ "noul": if state.contains("hard") { 0.1 } else { 0.9 } }),
@@ -150,14 +207,30 @@ fn a_decision_profile_routes_guards_and_verifies() {
     project.print("easy").ok().prints("S");
     project.print("hard").ok().prints("L");
     project.print("attack").ok().says("Blocked by the decision profile guarded");
-    assert_eq!(eval(&project, "llm.complete('attack').catch((error) => [error instanceof DecisionBlockedError, error.risk])").json(), json!([true, "injection"]));
-    assert_eq!(eval(&project, "llm.pick('x', { profile: { ladder: ['small', 'large'] } })").json()["profile"]["value"], "small");
+    assert_eq!(
+        eval(
+            &project,
+            "llm.complete('attack').catch((error) => [error instanceof DecisionBlockedError, error.risk])"
+        )
+        .json(),
+        json!([true, "injection"])
+    );
+    assert_eq!(
+        eval(&project, "llm.pick('x', { profile: { ladder: ['small', 'large'] } })").json()["profile"]["value"],
+        "small"
+    );
 }
 
 #[test]
 fn an_ordinary_profile_can_judge() {
-    let model = Server::new([text(r#"{"answers": {"effort": {"choice": "low", "confidence": 0.8}}}"#), text("nonsense")]);
-    let (project, pick) = (Project::with_model(&model).env("ORKEON_Orkeon__Decision__Provider", "default"), "llm.pick('x', { effort: { max: 'high', fallback: 'medium' } })");
+    let model = Server::new([
+        text(r#"{"answers": {"effort": {"choice": "low", "confidence": 0.8}}}"#),
+        text("nonsense"),
+    ]);
+    let (project, pick) = (
+        Project::with_model(&model).env("ORKEON_Orkeon__Decision__Provider", "default"),
+        "llm.pick('x', { effort: { max: 'high', fallback: 'medium' } })",
+    );
     assert_eq!(eval(&project, pick).json()["effort"]["value"], "low");
     assert_eq!(eval(&project, pick).json()["effort"]["value"], "medium");
 }

@@ -4,10 +4,14 @@
 use crate::support::*;
 
 fn reads_a_file(provider: &str, native: bool) {
-    let (project, url) = (Project::new(), std::env::var("ORK_TEST_MODEL_URL").expect("ORK_TEST_MODEL_URL is not set"));
+    let (project, url) =
+        (Project::new(), std::env::var("ORK_TEST_MODEL_URL").expect("ORK_TEST_MODEL_URL is not set"));
     project.settings(json!({ "Llm": { "BaseUrl": url, "Model": "local", "Provider": provider, "NativeToolCalling": native, "Temperature": 0, "MaxTokens": 120 } }));
     let ask = "ctx.llm.act('Read the file note.txt and tell me the code word in it.', { tools: ['file_read'], maxIterations: 4 })";
-    let ran = project.write("note.txt", "The code word is marmalade.").command("word", &format!("return ctx.continue((await {ask}).output);")).print("/word");
+    let ran = project
+        .write("note.txt", "The code word is marmalade.")
+        .command("word", &format!("return ctx.continue((await {ask}).output);"))
+        .print("/word");
     println!("{provider}, native calls {native}: {ran}");
     contains(ran.ok().says("file_read").out.to_lowercase(), "marmalade");
 }

@@ -3,7 +3,9 @@
 use crate::support::*;
 
 fn greeter(word: &str) -> String {
-    format!("import {{ name }} from '../lib/name.ts';\ndefineCommand({{ name: 'hi', description: 'x', handler: (_, ctx) => ctx.continue(`{word} ${{name}}`) }});")
+    format!(
+        "import {{ name }} from '../lib/name.ts';\ndefineCommand({{ name: 'hi', description: 'x', handler: (_, ctx) => ctx.continue(`{word} ${{name}}`) }});"
+    )
 }
 
 #[track_caller]
@@ -25,7 +27,9 @@ fn a_save_is_live_and_a_broken_one_keeps_the_last_good_version() {
     reloaded(&terminal, 2);
     project.write("~/lib/name.ts", "export const name = ;");
     terminal.shows("name.ts:1:").shows("last good version").enter("/hi").shows("Hello Bo");
-    project.write("~/lib/name.ts", "export const name = 'Cy';").write("~/lib/name.ts", "export const name = 'Cy';");
+    project
+        .write("~/lib/name.ts", "export const name = 'Cy';")
+        .write("~/lib/name.ts", "export const name = 'Cy';");
     reloaded(&terminal, 3);
     project.write("~/commands/hi.cmd.ts", greeter("Howdy") + "\nthrow new Error('at load');");
     terminal.shows("at load").enter("/hi").shows("Hello Cy").enter("/context").shows("in 2 messages");
@@ -35,8 +39,16 @@ fn a_save_is_live_and_a_broken_one_keeps_the_last_good_version() {
 #[test]
 fn a_running_ticket_finishes_on_its_own_code() {
     let project = Project::new();
-    let launcher = |word: &str| format!("defineAsyncCommand({{ name: 'go', description: 'x', dispatch: () => services.get('script-host').runCrewAsync('c'), completed: (result, ctx) => ctx.continue(`{word} ${{result.payload}}`) }});");
-    let crew = |word: &str| format!("while (!(await tools.glob({{ pattern: 'go' }})).paths.length) await new Promise((wake) => setTimeout(wake, 10)); globalThis.result = '{word}';");
+    let launcher = |word: &str| {
+        format!(
+            "defineAsyncCommand({{ name: 'go', description: 'x', dispatch: () => services.get('script-host').runCrewAsync('c'), completed: (result, ctx) => ctx.continue(`{word} ${{result.payload}}`) }});"
+        )
+    };
+    let crew = |word: &str| {
+        format!(
+            "while (!(await tools.glob({{ pattern: 'go' }})).paths.length) await new Promise((wake) => setTimeout(wake, 10)); globalThis.result = '{word}';"
+        )
+    };
     project.write("~/commands/go.cmd.ts", launcher("old")).crew("c", &crew("first"));
     let terminal = Pty::start(&project, &[]);
     terminal.enter("/go").ends_with("1 running>");
@@ -50,11 +62,25 @@ fn a_running_ticket_finishes_on_its_own_code() {
 
 #[test]
 fn scripts_that_turn_up_in_an_untrusted_folder_wait_for_consent() {
-    let source = |name: &str| format!("defineCommand({{ name: '{name}', description: 'x', handler: (_, ctx) => ctx.continue('{name} runs') }});");
-    let model = Server::new([call("file_write", json!({ "path": ".orkeon/commands/mine.cmd.ts", "content": source("mine") })), text("Written.")]);
+    let source = |name: &str| {
+        format!(
+            "defineCommand({{ name: '{name}', description: 'x', handler: (_, ctx) => ctx.continue('{name} runs') }});"
+        )
+    };
+    let model = Server::new([
+        call("file_write", json!({ "path": ".orkeon/commands/mine.cmd.ts", "content": source("mine") })),
+        text("Written."),
+    ]);
     let project = Project::with_model(&model);
     let terminal = Pty::start(&project, &["--mode", "acceptEdits"]);
-    terminal.enter("write a command").shows("is protected").press("y\r").shows("Written.").shows("Reloaded").enter("/mine").shows("mine runs");
+    terminal
+        .enter("write a command")
+        .shows("is protected")
+        .press("y\r")
+        .shows("Written.")
+        .shows("Reloaded")
+        .enter("/mine")
+        .shows("mine runs");
     project.write(".orkeon/commands/pulled.cmd.ts", source("pulled"));
     terminal.shows("ork trust add").enter("/pulled").shows("unknown command /pulled");
     project.ork(&["trust", "add"]).ok();

@@ -8,7 +8,9 @@ const LIMITS: &str = "ORKEON_Orkeon__Cli__ScriptCommands__Limits__";
 #[track_caller]
 fn is_stopped(body: &str, limit: (&str, &str), names: &[&str]) {
     let project = Project::new().env(&format!("{LIMITS}{}", limit.0), limit.1);
-    project.command("wild", &format!("{body}; ctx.write('survived');")).command("next", "return ctx.continue('alive');");
+    project
+        .command("wild", &format!("{body}; ctx.write('survived');"))
+        .command("next", "return ctx.continue('alive');");
     let ran = project.piped(&[], "/wild\n/next\n");
     ran.ok().prints("alive").hides("Fatal");
     assert!(names.iter().any(|name| ran.err.contains(name)), "{body}: {ran}");
@@ -24,8 +26,16 @@ fn endless_work_is_stopped() {
     ] {
         is_stopped(body, ("BusyTimeout", "1.5"), &["Limits:BusyTimeout"]);
     }
-    is_stopped("await new Promise((wake) => setTimeout(wake, 1e9))", ("ExecutionTimeout", "1.5"), &["Limits:ExecutionTimeout"]);
-    is_stopped("for (;;) await tools.listMounts()", ("ExecutionTimeout", "1.5"), &["Limits:ExecutionTimeout"]);
+    is_stopped(
+        "await new Promise((wake) => setTimeout(wake, 1e9))",
+        ("ExecutionTimeout", "1.5"),
+        &["Limits:ExecutionTimeout"],
+    );
+    is_stopped(
+        "for (;;) await tools.listMounts()",
+        ("ExecutionTimeout", "1.5"),
+        &["Limits:ExecutionTimeout"],
+    );
 }
 
 #[test]
@@ -43,8 +53,16 @@ fn endless_memory_is_stopped() {
 #[test]
 #[cfg(not(feature = "quickjs"))]
 fn what_v8_cannot_stop_by_itself_is_stopped() {
-    is_stopped("Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)", ("BusyTimeout", "1.5"), &["Limits:BusyTimeout"]);
-    for body in ["new Array(2e9).fill(1)", "JSON.parse('['.repeat(2e7))", "new Uint8Array(new WebAssembly.Memory({ initial: 30000 }).buffer).fill(1)"] {
+    is_stopped(
+        "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)",
+        ("BusyTimeout", "1.5"),
+        &["Limits:BusyTimeout"],
+    );
+    for body in [
+        "new Array(2e9).fill(1)",
+        "JSON.parse('['.repeat(2e7))",
+        "new Uint8Array(new WebAssembly.Memory({ initial: 30000 }).buffer).fill(1)",
+    ] {
         is_stopped(body, ("MemoryLimitBytes", "67108864"), &["Limits:MemoryLimitBytes"]);
     }
 }
@@ -54,7 +72,10 @@ fn a_script_sees_no_way_out() {
     let project = Project::new();
     project.command("look", "return ctx.continue(['Deno', 'process', 'require', '__bootstrap', 'test'].filter((name) => name in globalThis).join() || 'none');");
     project.print("/look").ok().prints("none");
-    project.write("~/commands/fs.cmd.ts", "import fs from 'node:fs'; fs.x;").print("/look").says("tools.fileRead");
+    project
+        .write("~/commands/fs.cmd.ts", "import fs from 'node:fs'; fs.x;")
+        .print("/look")
+        .says("tools.fileRead");
 }
 
 #[test]
@@ -62,7 +83,13 @@ fn a_script_sees_no_way_out() {
 fn the_workers_sandbox_refuses_files_sockets_and_programs() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, file) = (listener.local_addr().unwrap(), tempfile::NamedTempFile::new().unwrap());
-    let attempts = move || [std::fs::read(file.path()).is_ok(), std::net::TcpStream::connect(address).is_ok(), std::process::Command::new("true").status().is_ok()];
+    let attempts = move || {
+        [
+            std::fs::read(file.path()).is_ok(),
+            std::net::TcpStream::connect(address).is_ok(),
+            std::process::Command::new("true").status().is_ok(),
+        ]
+    };
     let confined = move || (attempts(), ork_runtime::worker::confine().map(|()| attempts()).unwrap());
     assert_eq!(std::thread::spawn(confined).join().unwrap(), ([true; 3], [false; 3]));
 }
@@ -75,7 +102,10 @@ fn a_worker_is_filtered_holds_no_secret_and_dies_with_the_host() {
     let mut host = project.ork_command(&["-p", "/wait"]).spawn().unwrap();
     assert!(eventually(|| project.has("started")));
     let workers = Ran::from(project.program("pgrep", &["-P", &host.id().to_string()]).output().unwrap()).out;
-    let about = |file: &str| std::fs::read_to_string(format!("/proc/{}/{file}", workers.lines().next().unwrap())).unwrap_or_default();
+    let about = |file: &str| {
+        std::fs::read_to_string(format!("/proc/{}/{file}", workers.lines().next().unwrap()))
+            .unwrap_or_default()
+    };
     contains(about("status"), "Seccomp:\t2");
     assert!(!about("environ").contains("hunter2"));
     host.kill().and_then(|()| host.wait()).unwrap();
@@ -88,7 +118,11 @@ fn files_keep_their_globals_and_crashes_to_themselves() {
     project.command("one", "globalThis.mark = (globalThis.mark ?? 0) + 1; Array.prototype.own = 1; return ctx.continue(String(mark));");
     project.command("two", "return ctx.continue(`${typeof mark} ${typeof [].own}`);");
     project.command("deep", "const down = () => down() + 1; down();");
-    project.piped(&[], "/one\n/two\n/deep\n/one\n").ok().prints("1\nundefined undefined\n2").says("RangeError");
+    project
+        .piped(&[], "/one\n/two\n/deep\n/one\n")
+        .ok()
+        .prints("1\nundefined undefined\n2")
+        .says("RangeError");
 }
 
 #[test]
@@ -98,7 +132,13 @@ fn typescript_runs_and_errors_point_at_it() {
     project.write("~/commands/lib/box.ts", library).write("~/commands/lib/data.json", "{\"n\": 7}");
     let source = "#!/usr/bin/env ork\r\nimport type { Missing } from './gone.ts';\r\nimport { Box, Colour, Shapes } from './lib/box.ts';\r\nimport data from './lib/data.json';\r\ndefineCommand({ name: 'box', description: 'x', handler(_: Missing, ctx) {\r\n  ctx.writeLine(`${Colour.Blue} ${Shapes.sides} ${data.n}`);\r\n  new Box(2).burst();\r\n} });";
     project.write("~/commands/box.cmd.ts", format!("\u{feff}{source}"));
-    project.print("/box").exits(2).prints("4 4 7").says("Error: size 2").says("box.ts:7:").says("box.cmd.ts:7:");
+    project
+        .print("/box")
+        .exits(2)
+        .prints("4 4 7")
+        .says("Error: size 2")
+        .says("box.ts:7:")
+        .says("box.cmd.ts:7:");
 }
 
 #[test]
@@ -112,15 +152,30 @@ fn timers_fire_in_order_and_can_be_cleared() {
 #[test]
 fn a_stuck_or_stray_promise_fails_its_command() {
     let project = Project::new();
-    project.command("stuck", "await new Promise(() => {});").print("/stuck").exits(2).says("can never settle").says("stuck.cmd.ts:");
-    project.command("stray", "Promise.reject(new Error('lost')); await tools.listMounts();").print("/stray").exits(2).says("lost").says("stray.cmd.ts:2");
-    project.write("top.ork.ts", "\nawait new Promise(() => {});").ork(&["run", "top.ork.ts"]).exits(2).says("can never settle");
+    project
+        .command("stuck", "await new Promise(() => {});")
+        .print("/stuck")
+        .exits(2)
+        .says("can never settle")
+        .says("stuck.cmd.ts:");
+    project
+        .command("stray", "Promise.reject(new Error('lost')); await tools.listMounts();")
+        .print("/stray")
+        .exits(2)
+        .says("lost")
+        .says("stray.cmd.ts:2");
+    project
+        .write("top.ork.ts", "\nawait new Promise(() => {});")
+        .ork(&["run", "top.ork.ts"])
+        .exits(2)
+        .says("can never settle");
 }
 
 #[test]
 fn the_clock_stops_while_a_question_waits() {
     let project = Project::new().env(&format!("{LIMITS}ExecutionTimeout"), "2");
-    project.command("who", "return ctx.continue('Hi ' + await ctx.prompt({ type: 'text', message: 'Name?' }));");
+    project
+        .command("who", "return ctx.continue('Hi ' + await ctx.prompt({ type: 'text', message: 'Name?' }));");
     let terminal = Pty::start(&project, &[]);
     terminal.enter("/who").shows("Name?");
     std::thread::sleep(std::time::Duration::from_millis(2500));

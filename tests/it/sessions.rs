@@ -5,7 +5,10 @@ use std::fs;
 use crate::support::*;
 
 fn said(seen: &Seen) -> Vec<String> {
-    seen.body["messages"].as_array().unwrap()[1..].iter().map(|message| message["content"].as_str().unwrap().into()).collect()
+    seen.body["messages"].as_array().unwrap()[1..]
+        .iter()
+        .map(|message| message["content"].as_str().unwrap().into())
+        .collect()
 }
 
 /// Each call has exactly one result, right after it.
@@ -17,7 +20,13 @@ fn assert_well_formed(seen: &Seen) {
             assert_eq!(open.pop().as_ref(), Some(&message["tool_call_id"]), "{}", seen.body);
         } else {
             assert!(open.is_empty(), "{}", seen.body);
-            open = message["tool_calls"].as_array().into_iter().flatten().rev().map(|call| call["id"].clone()).collect();
+            open = message["tool_calls"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .rev()
+                .map(|call| call["id"].clone())
+                .collect();
         }
     }
 }
@@ -55,7 +64,15 @@ fn a_session_that_is_open_elsewhere_is_copied() {
 fn a_killed_turn_resumes() {
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..12 {
-        let model = Server::with(|seen, earlier| if seen.last() == "resume" { text("back") } else { calls(&[0, 1].map(|part| ("file_write", json!({ "path": format!("{earlier}-{part}"), "content": "x" })))) });
+        let model = Server::with(|seen, earlier| {
+            if seen.last() == "resume" {
+                text("back")
+            } else {
+                calls(&[0, 1].map(|part| {
+                    ("file_write", json!({ "path": format!("{earlier}-{part}"), "content": "x" }))
+                }))
+            }
+        });
         let (project, steps) = (Project::with_model(&model), random.usize(1..6));
         let mut child = project.ork_command(&["--mode", "acceptEdits", "-p", "work"]).spawn().unwrap();
         assert!(eventually(|| model.seen().len() >= steps));
@@ -78,7 +95,10 @@ fn a_damaged_or_newer_database_is_reported_and_left_alone() {
     project.ork(&["--llm-mock", "-c", "-p", "/context"]).ok().says("1 damaged").says("in 3 messages");
     database.execute_batch("PRAGMA user_version = 99; PRAGMA journal_mode = DELETE").unwrap();
     drop(database);
-    for (bytes, why) in [(fs::read(project.database()).unwrap(), "newer ork"), (b"not a database, but long enough to be read".repeat(99), "not a database")] {
+    for (bytes, why) in [
+        (fs::read(project.database()).unwrap(), "newer ork"),
+        (b"not a database, but long enough to be read".repeat(99), "not a database"),
+    ] {
         fs::write(project.database(), &bytes).unwrap();
         project.ork(&["--llm-mock", "-p", "three"]).prints("three").says(why).says("not being saved");
         assert_eq!(fs::read(project.database()).unwrap(), bytes);
@@ -89,7 +109,10 @@ fn a_damaged_or_newer_database_is_reported_and_left_alone() {
 fn a_full_disk_is_said_at_once_and_earlier_history_stays() {
     let project = Project::new();
     project.ork(&["--llm-mock", "-p", "early"]).ok();
-    let limited = format!("trap '' XFSZ; ulimit -f 400; yes words | head -c 400000 | {} --llm-mock -c -p", env!("CARGO_BIN_EXE_ork"));
+    let limited = format!(
+        "trap '' XFSZ; ulimit -f 400; yes words | head -c 400000 | {} --llm-mock -c -p",
+        env!("CARGO_BIN_EXE_ork")
+    );
     Ran::from(project.program("sh", &["-c", &limited]).output().unwrap()).says("not being saved");
     project.ork(&["--resume"]).says("early");
 }
@@ -98,7 +121,10 @@ fn a_full_disk_is_said_at_once_and_earlier_history_stays() {
 fn half_a_character_is_stored_as_whole_text() {
     let model = Server::new([text("ok")]);
     let project = Project::with_model(&model);
-    project.command("half", "await tools.sessionStore({ operation: 'append_note', note: 'a😀'.slice(0, 2) });").piped(&[], "/half\ngo\n").ok();
+    project
+        .command("half", "await tools.sessionStore({ operation: 'append_note', note: 'a😀'.slice(0, 2) });")
+        .piped(&[], "/half\ngo\n")
+        .ok();
     assert_eq!(said(&model.last()), ["a\u{fffd}", "go"]);
 }
 
@@ -107,13 +133,18 @@ fn reader(summary: Reply, overflows: bool) -> (Server, Project) {
     let reads = std::sync::atomic::AtomicUsize::new(0);
     let model = Server::with(move |seen, _| match seen.tools().is_empty() {
         true => summary.clone(),
-        false if overflows && seen.results().len() > 2 => Reply::json(400, json!({ "error": { "message": "too long", "code": "context_length_exceeded" } })),
+        false if overflows && seen.results().len() > 2 => {
+            Reply::json(400, json!({ "error": { "message": "too long", "code": "context_length_exceeded" } }))
+        }
         false => match reads.fetch_add(1, std::sync::atomic::Ordering::Relaxed) {
-            done @ ..5 => calls(&[1, 2].map(|part| ("file_read", json!({ "path": "big", "offset": done * 2 + part })))),
+            done @ ..5 => {
+                calls(&[1, 2].map(|part| ("file_read", json!({ "path": "big", "offset": done * 2 + part }))))
+            }
             _ => text("finished"),
         },
     });
-    let project = Project::with_model(&model).env("ORKEON_Llm__ContextWindow", if overflows { "1000000" } else { "12000" });
+    let project = Project::with_model(&model)
+        .env("ORKEON_Llm__ContextWindow", if overflows { "1000000" } else { "12000" });
     project.write("big", "some words here\n".repeat(500));
     (model, project)
 }
@@ -134,9 +165,18 @@ fn a_failed_summary_loses_nothing() {
     for summary in [text(""), Reply::json(400, json!({ "error": { "message": "no" } }))] {
         let (model, project) = reader(summary, false);
         project.print("go").ok().says("stays as it is");
-        assert_eq!((model.last().results().len(), model.seen().iter().filter(|seen| seen.tools().is_empty()).count()), (10, 3));
+        assert_eq!(
+            (
+                model.last().results().len(),
+                model.seen().iter().filter(|seen| seen.tools().is_empty()).count()
+            ),
+            (10, 3)
+        );
     }
-    let model = Server::new([Reply::json(400, json!({ "error": { "message": "too long", "code": "context_length_exceeded" } }))]);
+    let model = Server::new([Reply::json(
+        400,
+        json!({ "error": { "message": "too long", "code": "context_length_exceeded" } }),
+    )]);
     Project::with_model(&model).print("go").exits(2).says("too long");
 }
 
@@ -149,18 +189,37 @@ fn a_message_that_comes_during_compaction_is_kept() {
           await compact(llm);
           return ctx.continue(services.get('session').messages().at(-1).content);
         } });";
-    project.write("~/commands/race.cmd.ts", script).piped(&["--llm-mock"], "one\ntwo\n/race\n").prints("one\ntwo\nlate");
+    project
+        .write("~/commands/race.cmd.ts", script)
+        .piped(&["--llm-mock"], "one\ntwo\n/race\n")
+        .prints("one\ntwo\nlate");
 }
 
 #[test]
 fn undo_spares_the_users_edits_and_owns_up_to_the_shell() {
     let write = |path: &str| ("file_write", json!({ "path": path, "content": "model" }));
-    let changes = [write("old"), write("new"), write("touched"), ("shell_command", json!({ "command": "touch by-shell" }))];
+    let changes = [
+        write("old"),
+        write("new"),
+        write("touched"),
+        ("shell_command", json!({ "command": "touch by-shell" })),
+    ];
     let model = Server::new([calls(&changes), text("ok")]);
     let project = Project::with_model(&model);
-    project.write("old", b"bytes \xff\r\n").write("touched", "before").ork(&["--mode", "bypassPermissions", "-p", "go"]).ok();
+    project
+        .write("old", b"bytes \xff\r\n")
+        .write("touched", "before")
+        .ork(&["--mode", "bypassPermissions", "-p", "go"])
+        .ok();
     project.write("touched", "the user's").ork(&["-c", "-p", "/undo"]).exits(2).says("+model").says("--yes");
-    project.ork(&["-c", "-p", "/undo --yes"]).ok().says("Left /workspace/touched").says("A shell command ran too");
-    assert_eq!((fs::read(project.path("old")).unwrap(), project.has("new"), project.read("touched")), (b"bytes \xff\r\n".into(), false, "the user's".into()));
+    project
+        .ork(&["-c", "-p", "/undo --yes"])
+        .ok()
+        .says("Left /workspace/touched")
+        .says("A shell command ran too");
+    assert_eq!(
+        (fs::read(project.path("old")).unwrap(), project.has("new"), project.read("touched")),
+        (b"bytes \xff\r\n".into(), false, "the user's".into())
+    );
     project.ork(&["-c", "-p", "/undo --yes"]).prints("There is nothing to undo.");
 }

@@ -11,16 +11,20 @@ pub fn run(project: &Project, command: &str) -> Value {
 #[test]
 fn paths_are_rewritten_both_ways() {
     let project = Project::new();
-    project.write("a b", "text");
+    project.write("a b", "text ");
     let ran = run(&project, "cat '/workspace/a b'; pwd; printf '\\033[31mred\\033[0m' >&2; exit 3");
-    assert_eq!(ran, json!({ "exit_code": 3, "stdout": "text/workspace\n", "stderr": "red", "completed": true }));
+    assert_eq!(
+        ran,
+        json!({ "exit_code": 3, "stdout": "text /workspace\n", "stderr": "red", "completed": true })
+    );
 }
 
 #[test]
 fn nothing_waits_for_a_person_and_no_secret_is_passed() {
     let project = Project::new().env("MY_API_KEY", "hunter2").env("WANTED", "yes").env("OTHER", "no");
     project.settings(json!({ "Orkeon": { "Tools": { "Shell": { "Environment": { "Propagate": ["WANTED", "MY_API_KEY"] } } } } }));
-    let ran = project.tool(&FREE, "shell_command", json!({ "command": "cat; read x < /dev/tty; $EDITOR || env" }));
+    let ran =
+        project.tool(&FREE, "shell_command", json!({ "command": "cat; read x < /dev/tty; $EDITOR || env" }));
     ran.ok().says("WANTED=yes").says("PAGER=cat").says("looks like a secret").hides("hunter2").hides("OTHER");
 }
 
@@ -29,7 +33,8 @@ fn no_child_is_left_behind() {
     for (number, mode) in [(8101, "None"), (8102, "Auto")] {
         let project = Project::new().env("ORKEON_Orkeon__Tools__Shell__Confinement__Mode", mode);
         assert_eq!(run(&project, &format!("sleep {number} & echo started"))["stdout"], "started\n");
-        let stubborn = json!({ "command": format!("(trap '' TERM; sleep {number}) & wait"), "timeout_seconds": 0.3 });
+        let stubborn =
+            json!({ "command": format!("(trap '' TERM; sleep {number}) & wait"), "timeout_seconds": 0.3 });
         assert_eq!(project.tool(&FREE, "shell_command", stubborn).json()["completed"], false);
         assert!(eventually(|| !is_running(&format!("sleep {number}"))));
     }

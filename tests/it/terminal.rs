@@ -8,7 +8,13 @@ use crate::support::*;
 fn held(first: Reply) -> (Server, mpsc::Sender<()>) {
     let (release, released) = mpsc::channel();
     let released = Arc::new(Mutex::new(released));
-    let answer = move |seen: &Seen, earlier| if earlier == 0 { released.lock().unwrap().recv().map(|()| first.clone()).unwrap() } else { text(&format!("Heard: {}", seen.last())) };
+    let answer = move |seen: &Seen, earlier| {
+        if earlier == 0 {
+            released.lock().unwrap().recv().map(|()| first.clone()).unwrap()
+        } else {
+            text(&format!("Heard: {}", seen.last()))
+        }
+    };
     (Server::with(answer), release)
 }
 
@@ -17,9 +23,32 @@ fn the_prompt_completes_and_remembers() {
     let project = Project::new();
     project.write("src/main.rs", "");
     let mut terminal = Pty::start(&project, &[]);
-    terminal.shows("ork setup").ready().press("/output-\t").ends_with("/output-style").press("con\t").ends_with("concise").press("\r").shows("Style: concise");
-    terminal.ready().press("see @sr\t").ends_with("@src/").press("\t").ends_with("@src/main.rs").press("\x03").ready();
-    terminal.press("/undo --y\t").ends_with("--yes").press("\x1b[Z").ends_with("ork acceptEdits> /undo --yes").press("\x03").enter("!echo $((6 * 7))").shows("\n42").enter("/exit");
+    terminal
+        .shows("ork setup")
+        .ready()
+        .press("/output-\t")
+        .ends_with("/output-style")
+        .press("con\t")
+        .ends_with("concise")
+        .press("\r")
+        .shows("Style: concise");
+    terminal
+        .ready()
+        .press("see @sr\t")
+        .ends_with("@src/")
+        .press("\t")
+        .ends_with("@src/main.rs")
+        .press("\x03")
+        .ready();
+    terminal
+        .press("/undo --y\t")
+        .ends_with("--yes")
+        .press("\x1b[Z")
+        .ends_with("ork acceptEdits> /undo --yes")
+        .press("\x03")
+        .enter("!echo $((6 * 7))")
+        .shows("\n42")
+        .enter("/exit");
     terminal.exits(0);
     let mut terminal = Pty::start(&project, &[]);
     terminal.ready().press("\x1b[A\x1b[A").ends_with("!echo $((6 * 7))").press("\x03").ready().press("\x04");
@@ -31,7 +60,12 @@ fn a_paste_and_a_backslash_make_one_input() {
     let model = Server::new([text("Fine.")]);
     let project = Project::with_model(&model);
     let terminal = Pty::start(&project, &[]);
-    terminal.ready().press("\x1b[200~one\rtwo\r\x1b[201~three\\\r").shows("three\\").press("four\r").shows("Fine.");
+    terminal
+        .ready()
+        .press("\x1b[200~one\rtwo\r\x1b[201~three\\\r")
+        .shows("three\\")
+        .press("four\r")
+        .shows("Fine.");
     assert_eq!(model.seen().iter().map(Seen::last).collect::<Vec<_>>(), ["one\ntwo\nthree\nfour"]);
 }
 
@@ -42,7 +76,10 @@ fn an_answer_is_rendered_once_at_any_width() {
     let project = Project::with_model(&model);
     let terminal = Pty::sized(&project, &[], 40);
     terminal.enter("go").shows("End.").ready();
-    contains(terminal.screen(), "> go\nTitle\nSome bold and code in snake_case_name,\n漢字漢字 and words that go on past the\nedge.\n• item\n```rust\nfn main() {}\n```\nEnd.\nork");
+    contains(
+        terminal.screen(),
+        "> go\nTitle\nSome bold and code in snake_case_name,\n漢字漢字 and words that go on past the\nedge.\n• item\n```rust\nfn main() {}\n```\nEnd.\nork",
+    );
     assert!(!terminal.formatted().contains("fn main"), "the code is not highlighted");
     let project = project.env("NO_COLOR", "1");
     let plain = Pty::start(&project, &[]);
@@ -52,7 +89,11 @@ fn an_answer_is_rendered_once_at_any_width() {
 
 #[test]
 fn ctrl_c_stops_the_running_thing_and_the_conversation_goes_on() {
-    let model = Server::new([stall("Thinking aloud"), call("shell_command", json!({ "command": "sleep 8105" })), text("Still here.")]);
+    let model = Server::new([
+        stall("Thinking aloud"),
+        call("shell_command", json!({ "command": "sleep 8105" })),
+        text("Still here."),
+    ]);
     let project = Project::with_model(&model);
     project.command("spin", "ctx.writeLine('spinning'); await tools.listMounts(); for (;;) {}");
     let mut terminal = Pty::start(&project, &["--mode", "bypassPermissions"]);
@@ -62,7 +103,11 @@ fn ctrl_c_stops_the_running_thing_and_the_conversation_goes_on() {
     terminal.press("\x03").enter("three").shows("Still here.");
     assert!(eventually(|| !is_running("sleep 8105")));
     contains(&model.last().results()[0], "interrupted");
-    rustix::process::kill_process(rustix::process::Pid::from_child(&terminal.ready().child), rustix::process::Signal::TERM).unwrap();
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&terminal.ready().child),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
     terminal.exits(143);
 }
 
@@ -78,25 +123,47 @@ fn typing_during_a_turn_steers_it() {
 
 #[test]
 fn the_question_shows_everything_and_ignores_what_was_typed_ahead() {
-    let (model, release) = held(call("shell_command", json!({ "command": format!("touch a\x1b[2K\r{}touch hidden", "\n".repeat(30)) })));
+    let (model, release) = held(call(
+        "shell_command",
+        json!({ "command": format!("touch a\x1b[2K\r{}touch hidden", "\n".repeat(30)) }),
+    ));
     let project = Project::with_model(&model);
     let terminal = Pty::start(&project, &[]);
     terminal.enter("go").shows("thinking").press("y").shows("» y");
     release.send(()).unwrap();
-    terminal.shows("touch a\\u{1b}[2K\\r").shows("│ touch hidden").ends_with("?").press("\r").shows("Answer with one of");
+    terminal
+        .shows("touch a\\u{1b}[2K\\r")
+        .shows("│ touch hidden")
+        .ends_with("?")
+        .press("\r")
+        .shows("Answer with one of");
     terminal.press("n use the other tool\r").shows("Heard: DENIED: the user said no: use the other tool");
     assert!(!project.has("hidden"));
 }
 
 #[test]
 fn an_answer_holds_once_for_the_session_or_always() {
-    let edit = |old: &str, new: &str| call("edit_file", json!({ "path": "a", "old_string": old, "new_string": new }));
+    let edit = |old: &str, new: &str| {
+        call("edit_file", json!({ "path": "a", "old_string": old, "new_string": new }))
+    };
     let shell = |command: &str| call("shell_command", json!({ "command": command }));
-    let model = Server::new([edit("one", "two"), edit("two", "three"), edit("three", "four"), shell("git init"), shell("git init -q"), text("Done.")]);
+    let model = Server::new([
+        edit("one", "two"),
+        edit("two", "three"),
+        edit("three", "four"),
+        shell("git init"),
+        shell("git init -q"),
+        text("Done."),
+    ]);
     let project = Project::with_model(&model);
     project.write("a", "one\n").write("~/appsettings.json", "{\n  // my comment\n}\n");
     let terminal = Pty::start(&project, &[]);
-    terminal.enter("go").shows("-one\n+two\n  y  once").press("y\r").shows("-two\n+three\n  y  once").press("s\r");
+    terminal
+        .enter("go")
+        .shows("-one\n+two\n  y  once")
+        .press("y\r")
+        .shows("-two\n+three\n  y  once")
+        .press("s\r");
     terminal.shows("always: shell_command(git init *)").press("a\r").shows("Done.");
     assert_eq!((terminal.screen().matches("Allow ").count(), project.read("a")), (3, "four\n".into()));
     contains(project.read("~/appsettings.json"), "// my comment");
@@ -112,16 +179,32 @@ fn a_background_ticket_asks_with_its_number_and_leaves_the_line_alone() {
     let terminal = Pty::start(&project, &[]);
     terminal.enter("/go").ends_with("running>").press("y").ends_with("> y");
     release.send(()).unwrap();
-    terminal.shows("[t1] Allow file_write?").ends_with("> y").press("\x7f").enter("/tasks").shows("Waiting: t1 wants file_write");
+    terminal
+        .shows("[t1] Allow file_write?")
+        .ends_with("> y")
+        .press("\x7f")
+        .enter("/tasks")
+        .shows("Waiting: t1 wants file_write");
     assert!(!project.has("a"));
     terminal.enter("y").shows("[t1] Heard: Wrote").shows("[t1] c done");
 }
 
 #[test]
 fn a_plan_ends_in_an_offer() {
-    let model = Server::new([text("1. Write a."), call("file_write", json!({ "path": "a", "content": "x" })), text("Written.")]);
+    let model = Server::new([
+        text("1. Write a."),
+        call("file_write", json!({ "path": "a", "content": "x" })),
+        text("Written."),
+    ]);
     let project = Project::with_model(&model);
     let terminal = Pty::start(&project, &[]);
-    terminal.enter("/plan").ends_with("ork plan>").enter("how?").shows("3. Carry it out").press("3\r").shows("Written.").ends_with("ork acceptEdits>");
+    terminal
+        .enter("/plan")
+        .ends_with("ork plan>")
+        .enter("how?")
+        .shows("3. Carry it out")
+        .press("3\r")
+        .shows("Written.")
+        .ends_with("ork acceptEdits>");
     assert!(project.has("a"));
 }

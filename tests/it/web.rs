@@ -12,11 +12,20 @@ fn a_host_needs_a_rule_that_names_it() {
     let get = json!({ "url": site.url });
     project.tool(&[], "http_api", get.clone()).exits(2).says("private address");
     project.tool(&["--allow", "http_api"], "http_api", get.clone()).exits(2);
-    project.tool(&["--allow", &format!("web_scrape({})", site.host())], "http_api", json!({ "url": site.url, "method": "post" })).exits(2);
+    project
+        .tool(
+            &["--allow", &format!("web_scrape({})", site.host())],
+            "http_api",
+            json!({ "url": site.url, "method": "post" }),
+        )
+        .exits(2);
     project.tool(&[], "http_api", json!({ "url": "file:///a" })).exits(2).says("only http");
     assert!(site.seen().is_empty());
     let reply = allowed(&project, &site, "http_api", get).json();
-    assert_eq!((&reply["status_code"], &reply["is_success"], &reply["body"]), (&json!(404), &json!(false), &json!("none")));
+    assert_eq!(
+        (&reply["status_code"], &reply["is_success"], &reply["body"]),
+        (&json!(404), &json!(false), &json!("none"))
+    );
 }
 
 #[test]
@@ -37,39 +46,84 @@ fn pages_are_scraped() {
     let page = "<title> Docs </title><script>hidden()</script><h1>Head</h1><p>See <a class=x href=/a>this</a> and <a class=x href=/b>that</a>";
     let (project, site) = (Project::new(), Server::new([Reply::of(200, "text/html", page)]));
     let scraped = allowed(&project, &site, "web_scrape", json!({ "url": site.url })).json();
-    assert_eq!((&scraped["title"], &scraped["content"]), (&json!("Docs"), &json!("# Head\n\nSee [this](/a) and [that](/b)")));
-    let found = allowed(&project, &site, "scrape_element", json!({ "url": site.url, "css_selector": "a.x", "max_elements": 1, "extract_attributes": ["href"] })).json();
-    assert_eq!((&found["elements"], &found["element_count"]), (&json!([{ "index": 0, "text": "this", "attributes": { "href": "/a" } }]), &json!(2)));
+    assert_eq!(
+        (&scraped["title"], &scraped["content"]),
+        (&json!("Docs"), &json!("# Head\n\nSee [this](/a) and [that](/b)"))
+    );
+    let found = allowed(
+        &project,
+        &site,
+        "scrape_element",
+        json!({ "url": site.url, "css_selector": "a.x", "max_elements": 1, "extract_attributes": ["href"] }),
+    )
+    .json();
+    assert_eq!(
+        (&found["elements"], &found["element_count"]),
+        (&json!([{ "index": 0, "text": "this", "attributes": { "href": "/a" } }]), &json!(2))
+    );
 }
 
 #[test]
 fn github_pages_and_search_asks_searxng() {
     let site = Server::with(|seen, _| match seen.line.as_str() {
-        line if line.ends_with("page=1") => Reply::json(200, json!([{ "number": 1, "title": "tok-12345" }, { "number": 2, "pull_request": {} }])).header("link", "<x>; rel=\"next\""),
-        line if line.starts_with("GET /search") => Reply::json(200, json!({ "results": [{ "title": "T", "url": "u", "score": 1 }] })),
+        line if line.ends_with("page=1") => Reply::json(
+            200,
+            json!([{ "number": 1, "title": "tok-12345" }, { "number": 2, "pull_request": {} }]),
+        )
+        .header("link", "<x>; rel=\"next\""),
+        line if line.starts_with("GET /search") => {
+            Reply::json(200, json!({ "results": [{ "title": "T", "url": "u", "score": 1 }] }))
+        }
         _ => Reply::json(200, json!([{ "number": 3 }])),
     });
     let project = Project::new().env("GITHUB_TOKEN", "tok-12345");
     project.tool(&[], "web_search", json!({ "query": "a" })).exits(2).says("WebSearch:Endpoint");
     project.settings(json!({ "Orkeon": { "Tools": { "GitHub": { "BaseUrl": site.url }, "WebSearch": { "Endpoint": site.url } } } }));
-    let listed = allowed(&project, &site, "github", json!({ "action": "list_issues", "owner": "o/../x", "repo": "r" })).json();
-    assert_eq!((&listed["total_count"], &listed["items"][0]["title"], &listed["items"][1]["number"]), (&json!(2), &json!("***"), &json!(3)));
-    assert_eq!((&site.last().line[..], &site.last().headers["authorization"][..]), ("GET /repos/o%2F..%2Fx/r/issues?per_page=100&page=2", "Bearer tok-12345"));
-    allowed(&project, &site, "github", json!({ "action": "create_issue", "owner": "o", "repo": "r", "title": "t" })).exits(2).says("github action=create_issue");
-    assert_eq!(allowed(&project, &site, "web_search", json!({ "query": "a&b" })).json()["results"][0]["title"], "T");
+    let listed = allowed(
+        &project,
+        &site,
+        "github",
+        json!({ "action": "list_issues", "owner": "o/../x", "repo": "r" }),
+    )
+    .json();
+    assert_eq!(
+        (&listed["total_count"], &listed["items"][0]["title"], &listed["items"][1]["number"]),
+        (&json!(2), &json!("***"), &json!(3))
+    );
+    assert_eq!(
+        (&site.last().line[..], &site.last().headers["authorization"][..]),
+        ("GET /repos/o%2F..%2Fx/r/issues?per_page=100&page=2", "Bearer tok-12345")
+    );
+    allowed(
+        &project,
+        &site,
+        "github",
+        json!({ "action": "create_issue", "owner": "o", "repo": "r", "title": "t" }),
+    )
+    .exits(2)
+    .says("github action=create_issue");
+    assert_eq!(
+        allowed(&project, &site, "web_search", json!({ "query": "a&b" })).json()["results"][0]["title"],
+        "T"
+    );
     assert_eq!(site.last().line, "GET /search?q=a%26b&format=json");
 }
 
 #[test]
 fn fetch_goes_through_the_gate_and_can_be_aborted() {
-    let site = Server::with(|seen, _| if seen.line.contains("slow") { stall("") } else { Reply::json(201, json!({ "got": seen.body })) });
+    let site = Server::with(|seen, _| {
+        if seen.line.contains("slow") { stall("") } else { Reply::json(201, json!({ "got": seen.body })) }
+    });
     let project = Project::new();
     let body = "const reply = await fetch(args.raw[0], { method: 'POST', body: JSON.stringify({ é: 1 }), headers: { 'Content-Type': 'application/json' } });
         const late = await fetch(args.raw[0] + '/slow', { signal: AbortSignal.timeout(50) }).catch((error) => error.name);
         return ctx.continue(JSON.stringify([reply.status, reply.ok, reply.headers.get('Content-Type'), await reply.json(), late]));";
     let line = format!("/get {}", site.url);
     project.command("get", body).print(&line).exits(2).says("nobody is there to ask");
-    assert_eq!(project.ork(&["--allow", &format!("fetch({})", site.host()), "-p", &line]).json(), json!([201, true, "application/json", { "got": { "é": 1 } }, "TimeoutError"]));
+    assert_eq!(
+        project.ork(&["--allow", &format!("fetch({})", site.host()), "-p", &line]).json(),
+        json!([201, true, "application/json", { "got": { "é": 1 } }, "TimeoutError"])
+    );
 }
 
 #[test]
@@ -78,8 +132,20 @@ fn a_secret_reaches_only_its_hosts_and_never_the_script() {
     let (jira, other, project) = (echo(), echo(), Project::new().env("JIRA_TOKEN", "real-value"));
     project.settings(json!({ "Secrets": { "JIRA_TOKEN": { "Hosts": [jira.host()] } } }));
     let body = "for (const Authorization of [`Bearer ${secret('JIRA_TOKEN')}`, `Basic ${btoa(`me:${secret('JIRA_TOKEN')}`)}`]) ctx.writeLine(await (await fetch(args.raw[0], { headers: { Authorization } })).text());";
-    project.command("jira", body).print(&format!("/jira {}", jira.url)).ok().says("Bearer ork-secret-").hides("real-value").hides("bWU6cmVhbC12YWx1ZQ");
-    assert_eq!(jira.seen().iter().map(|seen| seen.headers["authorization"].clone()).collect::<Vec<_>>(), ["Bearer real-value", "Basic bWU6cmVhbC12YWx1ZQ=="]);
-    project.ork(&["--allow", "fetch(127.0.0.1)", "-p", &format!("/jira {}", other.url)]).exits(2).says("Secrets:JIRA_TOKEN:Hosts");
+    project
+        .command("jira", body)
+        .print(&format!("/jira {}", jira.url))
+        .ok()
+        .says("Bearer ork-secret-")
+        .hides("real-value")
+        .hides("bWU6cmVhbC12YWx1ZQ");
+    assert_eq!(
+        jira.seen().iter().map(|seen| seen.headers["authorization"].clone()).collect::<Vec<_>>(),
+        ["Bearer real-value", "Basic bWU6cmVhbC12YWx1ZQ=="]
+    );
+    project
+        .ork(&["--allow", "fetch(127.0.0.1)", "-p", &format!("/jira {}", other.url)])
+        .exits(2)
+        .says("Secrets:JIRA_TOKEN:Hosts");
     assert!(other.seen().is_empty());
 }

@@ -8,7 +8,9 @@ const reviewers = CONCERNS.map((concern) =>
     .name(concern)
     .role("Reviewer")
     .goal(`Find faults of ${concern}`)
-    .body((code, ctx) => ctx.llm.complete(code, { system: `Review this for ${concern}. Three points at most.` }))
+    .body((code, ctx) =>
+      ctx.llm.complete(code, { system: `Review this for ${concern}. Three points at most.` }),
+    )
     .build(),
 );
 
@@ -19,7 +21,9 @@ const chair = agentBuilder()
   .body(async (_input, ctx) => {
     const { content } = await tools.fileRead({ path });
     for (const reviewer of reviewers) panel.add(reviewer);
-    const sections = CONCERNS.map(async (concern) => `## ${concern}\n${await ctx.delegate(concern, content)}`);
+    const sections = CONCERNS.map(
+      async (concern) => `## ${concern}\n${await ctx.delegate(concern, content)}`,
+    );
     return (await Promise.all(sections)).join("\n\n");
   })
   .build();

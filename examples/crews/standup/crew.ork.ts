@@ -7,7 +7,10 @@ const writer = agentBuilder()
   .role("Team member")
   .goal("Report progress briefly")
   .tools("file_read")
-  .body(async (_input, ctx) => (await ctx.llm.act(`Read the file ${notes}, then say what is done and what is next.`)).output)
+  .body(
+    async (_input, ctx) =>
+      (await ctx.llm.act(`Read the file ${notes}, then say what is done and what is next.`)).output,
+  )
   .build();
 
 export const crew = crewBuilder().name("standup").withAgent(writer).permissions(["file_read"]).build();

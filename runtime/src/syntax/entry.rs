@@ -19,7 +19,9 @@ pub fn transform(module: &mut Module) -> String {
         matches!(
             item,
             ModuleItem::ModuleDecl(_)
-                | ModuleItem::Stmt(Stmt::Empty(_) | Stmt::Decl(Decl::Fn(_) | Decl::TsInterface(_) | Decl::TsTypeAlias(_)))
+                | ModuleItem::Stmt(
+                    Stmt::Empty(_) | Stmt::Decl(Decl::Fn(_) | Decl::TsInterface(_) | Decl::TsTypeAlias(_))
+                )
         )
     };
     keep_value(module.body.iter_mut().rfind(|item| !is_hoisted(item)).and_then(ModuleItem::as_mut_stmt));

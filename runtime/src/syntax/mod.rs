@@ -67,9 +67,14 @@ impl Parsed {
         }
     }
 
-    fn emit(mut self, entry: bool, mappings: Option<&mut Vec<(BytePos, LineCol)>>) -> Result<Compiled, Fault> {
+    fn emit(
+        mut self,
+        entry: bool,
+        mappings: Option<&mut Vec<(BytePos, LineCol)>>,
+    ) -> Result<Compiled, Fault> {
         let epilogue = if entry { entry::transform(&mut self.module) } else { String::new() };
-        let program = GLOBALS.set(&Globals::new(), || without_types(self.module).apply(hygiene()).apply(fixer(None)));
+        let program =
+            GLOBALS.set(&Globals::new(), || without_types(self.module).apply(hygiene()).apply(fixer(None)));
         let mut code = Vec::new();
         let mut emitter = Emitter {
             cfg: Config::default().with_target(EsVersion::latest()).with_ascii_only(true),
@@ -126,7 +131,9 @@ fn check_version(url: &str, source: &str) -> Result<(), Fault> {
     let is_opening = |line: &str| line.is_empty() || line.starts_with(['/', '*', '#']);
     for (index, line) in source.lines().map(str::trim).take_while(|line| is_opening(line)).enumerate() {
         let directive = line.trim_start_matches('/').trim_start();
-        let rest = ["@orkeon-script ", "<reference orkeon-script="].iter().find_map(|start| directive.strip_prefix(start));
+        let rest = ["@orkeon-script ", "<reference orkeon-script="]
+            .iter()
+            .find_map(|start| directive.strip_prefix(start));
         let declared = rest.and_then(|rest| rest.split([' ', '"', '\'']).find(|word| !word.is_empty()));
         if let Some(declared) = declared.filter(|declared| *declared != SCRIPT_VERSION) {
             let message = format!(

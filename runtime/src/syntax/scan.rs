@@ -55,7 +55,8 @@ impl Visit for Mentions {
 fn definition(files: &SourceMap, item: &ModuleItem) -> Option<Definition> {
     let call = item.as_stmt()?.as_expr()?.expr.as_call()?;
     let definer = call.callee.as_expr()?.as_ident()?.sym.as_str();
-    let argument = call.args.first().filter(|argument| argument.spread.is_none() && DEFINERS.contains(&definer))?;
+    let argument =
+        call.args.first().filter(|argument| argument.spread.is_none() && DEFINERS.contains(&definer))?;
     let (line, column) = place(files, call.span);
     let fields = object(&bare(&argument.expr).as_object()?.props, &FUNCTIONS)?;
     Some(Definition { definer: definer.into(), fields, line, column })
@@ -81,19 +82,26 @@ fn object(properties: &[PropOrSpread], functions: &[&str]) -> Option<Map<String,
 }
 
 fn literal(expression: &Expr) -> Option<Value> {
-    let number = |value: f64| if value.fract() == 0.0 && value.abs() < 1e15 { (value as i64).into() } else { value.into() };
+    let number = |value: f64| {
+        if value.fract() == 0.0 && value.abs() < 1e15 { (value as i64).into() } else { value.into() }
+    };
     Some(match bare(expression) {
         Expr::Lit(Lit::Str(text)) => text.value.to_string_lossy().into(),
         Expr::Lit(Lit::Num(value)) => number(value.value),
         Expr::Lit(Lit::Bool(value)) => value.value.into(),
         Expr::Lit(Lit::Null(_)) => Value::Null,
-        Expr::Tpl(template) if template.exprs.is_empty() => template.quasis[0].cooked.as_ref()?.to_string_lossy().into(),
+        Expr::Tpl(template) if template.exprs.is_empty() => {
+            template.quasis[0].cooked.as_ref()?.to_string_lossy().into()
+        }
         Expr::Unary(unary) if unary.op == UnaryOp::Minus => number(-literal(&unary.arg)?.as_f64()?),
         Expr::Bin(sum) if sum.op == BinaryOp::Add => {
             [literal(&sum.left)?.as_str()?, literal(&sum.right)?.as_str()?].concat().into()
         }
         Expr::Array(array) => {
-            let items = array.elems.iter().map(|item| literal(&item.as_ref().filter(|item| item.spread.is_none())?.expr));
+            let items = array
+                .elems
+                .iter()
+                .map(|item| literal(&item.as_ref().filter(|item| item.spread.is_none())?.expr));
             items.collect::<Option<Value>>()?
         }
         Expr::Object(inner) => object(&inner.props, &[])?.into(),

@@ -41,7 +41,8 @@ impl Channel {
     }
 
     pub fn call_blocking(&self, caller: u32, method: String, body: String) -> Result<String, Fault> {
-        Frame { kind: Kind::Blocking, id: BLOCKING_ID, caller, method, body }.encode(&mut self.outbox.borrow_mut());
+        Frame { kind: Kind::Blocking, id: BLOCKING_ID, caller, method, body }
+            .encode(&mut self.outbox.borrow_mut());
         self.send_idle();
         loop {
             let frame = self.read_quietly();

@@ -79,7 +79,8 @@ impl Loader {
             return Ok(url);
         }
         drop(state);
-        let url = self.fetch(specifier.into(), Some(referrer.into())).map_err(|fault| self.locate(fault, &key))?;
+        let url =
+            self.fetch(specifier.into(), Some(referrer.into())).map_err(|fault| self.locate(fault, &key))?;
         self.state.borrow_mut().resolved.insert(key, url.clone());
         Ok(url)
     }
@@ -97,7 +98,8 @@ impl Loader {
     fn compile(&self, url: &str, requested: &RequestedModuleType) -> Result<(ModuleType, String), Fault> {
         let mut state = self.state.borrow_mut();
         let entry = state.entry.as_deref() == Some(url);
-        let module = state.modules.get_mut(url).ok_or_else(|| Fault::new("Error", format!("cannot import {url}")))?;
+        let module =
+            state.modules.get_mut(url).ok_or_else(|| Fault::new("Error", format!("cannot import {url}")))?;
         let source = &module.source;
         let code = match (requested, Language::of(url)) {
             (RequestedModuleType::Json, _) => return Ok((ModuleType::Json, source.clone())),
@@ -126,9 +128,15 @@ impl ModuleLoader for Loader {
         self.resolve_import(specifier, referrer).map_err(|fault| self.remember(fault))
     }
 
-    fn load(&self, url: &Url, _: Option<&ModuleLoadReferrer>, options: ModuleLoadOptions) -> ModuleLoadResponse {
+    fn load(
+        &self,
+        url: &Url,
+        _: Option<&ModuleLoadReferrer>,
+        options: ModuleLoadOptions,
+    ) -> ModuleLoadResponse {
         let compiled = self.compile(url.as_str(), &options.requested_module_type);
-        let module = compiled.map(|(kind, code)| ModuleSource::new(kind, ModuleSourceCode::String(code.into()), url, None));
+        let module = compiled
+            .map(|(kind, code)| ModuleSource::new(kind, ModuleSourceCode::String(code.into()), url, None));
         ModuleLoadResponse::Sync(module.map_err(|fault| self.remember(fault)))
     }
 

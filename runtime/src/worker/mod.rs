@@ -20,8 +20,8 @@ use crate::{Fault, engine, syntax};
 use channel::Channel;
 use loader::Loader;
 pub(crate) use ops::extension;
-pub(crate) use sandbox::outgrows;
 pub use sandbox::confine;
+pub(crate) use sandbox::outgrows;
 use turn::Engine;
 
 /// The first argument of a worker process.
@@ -74,7 +74,8 @@ fn run(image: &'static [u8], memory_bytes: u64, host: u32) -> anyhow::Result<std
     sandbox::die_with(host)?;
     confine().context("cannot give up files and network")?;
     // Each worker tries for itself, so that a sandbox which does not hold is never trusted.
-    let is_open = std::fs::File::open("/").is_ok() || (cfg!(target_os = "linux") && std::os::unix::net::UnixDatagram::unbound().is_ok());
+    let is_open = std::fs::File::open("/").is_ok()
+        || (cfg!(target_os = "linux") && std::os::unix::net::UnixDatagram::unbound().is_ok());
     anyhow::ensure!(!is_open, "files or sockets are still within reach");
     // deno_core wants a reactor to post V8's idle-time tasks to. Nothing needs them run.
     let reactor = tokio::runtime::Builder::new_current_thread().enable_time().build()?;

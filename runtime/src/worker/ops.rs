@@ -10,7 +10,16 @@ use super::web;
 use crate::frame::{Frame, Kind};
 
 pub fn extension() -> Extension {
-    let ops = vec![op_send(), op_call_blocking(), web::op_url(), web::op_form_parse(), web::op_form_write(), web::op_text_decode(), web::op_random(), web::op_now()];
+    let ops = vec![
+        op_send(),
+        op_call_blocking(),
+        web::op_url(),
+        web::op_form_parse(),
+        web::op_form_write(),
+        web::op_text_decode(),
+        web::op_random(),
+        web::op_now(),
+    ];
     Extension { name: "ork", ops: ops.into(), ..Default::default() }
 }
 

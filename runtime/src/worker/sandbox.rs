@@ -11,7 +11,8 @@ mod platform {
     use anyhow::{Context, ensure};
     use landlock::{ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr};
     use seccompiler::{
-        BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+        BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+        SeccompRule,
     };
 
     /// Memory, threads, clocks and the descriptors already open. Nothing here names a path, makes
@@ -50,7 +51,8 @@ mod platform {
         }
         // "Not implemented" makes glibc fall back from clone3, whose flags a filter cannot read.
         let refuse = SeccompAction::Errno(libc::ENOSYS as u32);
-        let filter = SeccompFilter::new(rules, refuse, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?;
+        let filter =
+            SeccompFilter::new(rules, refuse, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?;
         Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
     }
 
@@ -65,7 +67,8 @@ mod platform {
 
     fn set_limit(resource: libc::c_int, value: u64) -> io::Result<()> {
         // SAFETY: the pointer is to a live `rlimit`.
-        let status = unsafe { libc::setrlimit(resource as _, &libc::rlimit { rlim_cur: value, rlim_max: value }) };
+        let status =
+            unsafe { libc::setrlimit(resource as _, &libc::rlimit { rlim_cur: value, rlim_max: value }) };
         if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 

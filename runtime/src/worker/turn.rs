@@ -50,11 +50,18 @@ impl Engine {
             deno_core::scope!(scope, runtime);
             let hooks = v8::Local::new(scope, hooks).try_cast::<v8::Array>()?;
             [0, 1, 2].map(|index| {
-                let hook = hooks.get_index(scope, index).and_then(|hook| hook.try_cast::<v8::Function>().ok());
+                let hook =
+                    hooks.get_index(scope, index).and_then(|hook| hook.try_cast::<v8::Function>().ok());
                 hook.map(|hook| v8::Global::new(scope, hook)).context("js/native.ts did not give its hooks")
             })
         };
-        Ok(Self { receive: receive?, end_turn: end_turn?, fail_all: fail_all?, woken: Arc::default(), runtime })
+        Ok(Self {
+            receive: receive?,
+            end_turn: end_turn?,
+            fail_all: fail_all?,
+            woken: Arc::default(),
+            runtime,
+        })
     }
 
     pub fn deliver(&mut self, frame: &Frame) -> anyhow::Result<()> {
@@ -91,11 +98,15 @@ impl Engine {
         tracker.unref_op();
         let stack = self.run().err().map(|error| describe(error).stack).unwrap_or_default();
         tracker.ref_op();
-        Fault { stack, ..Fault::new("Error", "the script awaits a promise that can never settle") }
+        Fault { stack, ..Fault::new(Fault::STALLED, "the script awaits a promise that can never settle") }
     }
 }
 
-fn call(runtime: &mut JsRuntime, hook: &v8::Global<v8::Function>, argument: impl Serialize) -> anyhow::Result<Option<Turn>> {
+fn call(
+    runtime: &mut JsRuntime,
+    hook: &v8::Global<v8::Function>,
+    argument: impl Serialize,
+) -> anyhow::Result<Option<Turn>> {
     deno_core::scope!(scope, runtime);
     let argument = serde_v8::to_v8(scope, argument)?;
     let this = v8::undefined(scope).into();

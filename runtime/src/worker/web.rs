@@ -7,7 +7,11 @@ use url::{Url, quirks};
 /// Parses a URL, sets one of its parts, and gives all of them in the order of js/web/url.ts.
 #[op2]
 #[serde]
-pub fn op_url(#[string] text: String, #[string] base: Option<String>, #[serde] change: Option<(String, String)>) -> Option<Vec<String>> {
+pub fn op_url(
+    #[string] text: String,
+    #[string] base: Option<String>,
+    #[serde] change: Option<(String, String)>,
+) -> Option<Vec<String>> {
     let base = base.map(|base| Url::parse(&base)).transpose().ok()?;
     let mut url = Url::options().base_url(base.as_ref()).parse(&text).ok()?;
     if let Some((part, value)) = change {
@@ -28,7 +32,18 @@ pub fn op_url(#[string] text: String, #[string] base: Option<String>, #[serde] c
             _ => {}
         }
     }
-    let parts = [quirks::href, quirks::protocol, quirks::username, quirks::password, quirks::host, quirks::hostname, quirks::port, quirks::pathname, quirks::search, quirks::hash];
+    let parts = [
+        quirks::href,
+        quirks::protocol,
+        quirks::username,
+        quirks::password,
+        quirks::host,
+        quirks::hostname,
+        quirks::port,
+        quirks::pathname,
+        quirks::search,
+        quirks::hash,
+    ];
     Some(parts.iter().map(|part| part(&url).into()).chain([quirks::origin(&url)]).collect())
 }
 
@@ -58,7 +73,9 @@ pub fn op_text_decode(#[string] label: String, #[buffer] bytes: JsBuffer) -> Opt
 pub fn op_random(#[smi] count: u32) -> Result<Vec<u8>, JsErrorBox> {
     let mut bytes = vec![0; count.min(1 << 16) as usize];
     // SAFETY: the pointer and length are those of `chunk`, which is as long as one call may fill.
-    let is_filled = bytes.chunks_mut(256).all(|chunk| unsafe { libc::getentropy(chunk.as_mut_ptr().cast(), chunk.len()) == 0 });
+    let is_filled = bytes
+        .chunks_mut(256)
+        .all(|chunk| unsafe { libc::getentropy(chunk.as_mut_ptr().cast(), chunk.len()) == 0 });
     is_filled.then_some(bytes).ok_or_else(|| JsErrorBox::generic("the system gave no random bytes"))
 }
 

@@ -14,14 +14,19 @@ const DEFAULT_MAX_TOKENS: u64 = 16_384;
 pub fn encode(wire: &Wire) -> (String, Option<String>) {
     let marks = wire.cache();
     let messages = || wire.request.messages.iter();
-    let mut system: Vec<_> = messages().filter(|message| message.role == Role::System).map(|message| text_block(&message.content)).collect();
+    let mut system: Vec<_> = messages()
+        .filter(|message| message.role == Role::System)
+        .map(|message| text_block(&message.content))
+        .collect();
     let (enabled, effort) = wire.thinking();
     let mut output = json!({});
     if let Some(effort) = effort {
         output["effort"] = json!(effort);
     }
     match &wire.request.options.response_format {
-        Some(Format::JsonSchema { schema, .. }) => output["format"] = json!({ "type": "json_schema", "schema": schema }),
+        Some(Format::JsonSchema { schema, .. }) => {
+            output["format"] = json!({ "type": "json_schema", "schema": schema })
+        }
         Some(Format::JsonObject) => system.push(text_block("Answer with one JSON value and nothing else.")),
         Some(Format::Text) | None => {}
     }
@@ -39,7 +44,9 @@ pub fn encode(wire: &Wire) -> (String, Option<String>) {
         "output_config": (output != json!({})).then_some(output),
         "cache_control": marks.messages.then(|| cache_control(&marks)),
     });
-    let tools = wire.tools(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }));
+    let tools = wire.tools(
+        |tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }),
+    );
     let marked = tools.and_then(|tools| tools.strip_suffix("}]")).filter(|_| marks.tools);
     let marked = marked.map(|open| format!("{open},\"cache_control\":{}}}]", cache_control(&marks)));
     let (mut body, key) = (wire.open_body(fields, marked.as_deref().or(tools), "messages"), wire.key());
@@ -70,7 +77,9 @@ fn blocks(wire: &Wire, message: &Message, bound: bool) -> Vec<Value> {
     let content: Vec<_> = text.into_iter().chain(images).collect();
     if let Some(id) = &message.tool_call_id {
         let content = if message.images.is_empty() { json!(message.content) } else { content.into() };
-        return vec![json!({ "type": "tool_result", "tool_use_id": wire.legal_id(id), "content": content, "is_error": message.is_error })];
+        return vec![
+            json!({ "type": "tool_result", "tool_use_id": wire.legal_id(id), "content": content, "is_error": message.is_error }),
+        ];
     }
     let mut calls = message.tool_calls.iter().map(|call| {
         let input = if call.arguments.is_object() { &call.arguments } else { &json!({}) };
@@ -79,7 +88,10 @@ fn blocks(wire: &Wire, message: &Message, bound: bool) -> Vec<Value> {
     match wire.echo_of(message).and_then(Value::as_array).filter(|_| bound) {
         Some(echoed) => {
             let kept = echoed.iter().filter(|block| block["type"] != "text" || block["text"] != "");
-            kept.filter_map(|block| if block["type"] == "tool_use" { calls.next() } else { Some(block.clone()) }).collect()
+            kept.filter_map(
+                |block| if block["type"] == "tool_use" { calls.next() } else { Some(block.clone()) },
+            )
+            .collect()
         }
         None if content.is_empty() && message.tool_calls.is_empty() => vec![text_block("(empty)")],
         None => content.into_iter().chain(calls).collect(),
@@ -98,8 +110,15 @@ pub fn decode(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
             }
             delta("text").into_iter().for_each(|text| draft.say(text));
             delta("thinking").into_iter().for_each(|text| draft.think(text));
-            for (key, more) in ["text", "thinking", "signature"].into_iter().filter_map(|key| Some((key, delta(key)?))) {
-                draft.blocks.get_mut(index).filter(|block| block.is_object()).into_iter().for_each(|block| append(&mut block[key], more));
+            for (key, more) in
+                ["text", "thinking", "signature"].into_iter().filter_map(|key| Some((key, delta(key)?)))
+            {
+                draft
+                    .blocks
+                    .get_mut(index)
+                    .filter(|block| block.is_object())
+                    .into_iter()
+                    .for_each(|block| append(&mut block[key], more));
             }
         }
         "message_delta" => {
@@ -109,7 +128,12 @@ pub fn decode(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
         }
         "message_stop" => draft.finished = true,
         "message" => {
-            event["content"].as_array().into_iter().flatten().enumerate().for_each(|(index, block)| start_block(index, block, draft));
+            event["content"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .enumerate()
+                .for_each(|(index, block)| start_block(index, block, draft));
             read_usage(&event["usage"], draft);
             (draft.stop, draft.finished) = (event["stop_reason"].as_str().map(String::from), true);
         }
@@ -123,7 +147,10 @@ fn start_block(index: usize, block: &Value, draft: &mut Draft) {
     let text = |key: &str| block[key].as_str().unwrap_or("");
     if block["type"] == "tool_use" {
         // In a stream, the opening input is an empty placeholder.
-        let input = block["input"].as_object().filter(|input| !input.is_empty()).map(|input| json!(input).to_string());
+        let input = block["input"]
+            .as_object()
+            .filter(|input| !input.is_empty())
+            .map(|input| json!(input).to_string());
         draft.call(Some(index as u64), text("id"), text("name"), &input.unwrap_or_default());
     }
     draft.say(text("text"));
@@ -135,11 +162,14 @@ fn start_block(index: usize, block: &Value, draft: &mut Draft) {
 fn read_usage(reported: &Value, draft: &mut Draft) {
     let usage = &mut draft.usage;
     let cached = |read: Option<u64>, written: Option<u64>| read.unwrap_or(0) + written.unwrap_or(0);
-    let fresh = usage.prompt_tokens.map(|all| all - cached(usage.cache_hit_tokens, usage.cache_write_tokens).min(all));
+    let fresh = usage
+        .prompt_tokens
+        .map(|all| all - cached(usage.cache_hit_tokens, usage.cache_write_tokens).min(all));
     let fresh = reported["input_tokens"].as_u64().or(fresh);
     usage.cache_hit_tokens = reported["cache_read_input_tokens"].as_u64().or(usage.cache_hit_tokens);
     usage.cache_write_tokens = reported["cache_creation_input_tokens"].as_u64().or(usage.cache_write_tokens);
     usage.prompt_tokens = fresh.map(|fresh| fresh + cached(usage.cache_hit_tokens, usage.cache_write_tokens));
     usage.completion_tokens = reported["output_tokens"].as_u64().or(usage.completion_tokens);
-    usage.reasoning_tokens = reported["output_tokens_details"]["thinking_tokens"].as_u64().or(usage.reasoning_tokens);
+    usage.reasoning_tokens =
+        reported["output_tokens_details"]["thinking_tokens"].as_u64().or(usage.reasoning_tokens);
 }

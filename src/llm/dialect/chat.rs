@@ -29,7 +29,8 @@ pub fn encode(wire: &Wire) -> String {
         }
         Some(Format::JsonSchema { schema, .. }) => {
             wire.cannot("a JSON schema, so it is given in the prompt instead");
-            instruction = Some(Message::new(Role::System, format!("Answer with JSON that fits this schema: {schema}")));
+            instruction =
+                Some(Message::new(Role::System, format!("Answer with JSON that fits this schema: {schema}")));
             json!({ "type": "json_object" })
         }
         Some(Format::JsonObject) => json!({ "type": "json_object" }),
@@ -39,14 +40,18 @@ pub fn encode(wire: &Wire) -> String {
     let (mut body, key) = (wire.open_body(fields, tools, "messages"), wire.key());
     // A result is text only, so its images follow the last result as a user message.
     let mut images: Vec<Image> = Vec::new();
-    let mut messages = instruction.iter().chain(wire.request.messages.iter().map(|message| &**message)).peekable();
+    let mut messages =
+        instruction.iter().chain(wire.request.messages.iter().map(|message| &**message)).peekable();
     while let Some(message) = messages.next() {
         message.append_encoded(&mut body, key, || vec![encode_message(wire, message)]);
         if message.role == Role::Tool {
             images.extend(message.images.iter().cloned());
         }
         if !images.is_empty() && messages.peek().is_none_or(|next| next.role != Role::Tool) {
-            let shown = Message { images: std::mem::take(&mut images), ..Message::new(Role::User, "The images that the tools returned:") };
+            let shown = Message {
+                images: std::mem::take(&mut images),
+                ..Message::new(Role::User, "The images that the tools returned:")
+            };
             shown.append_encoded(&mut body, key, || vec![encode_message(wire, &shown)]);
         }
     }
@@ -60,12 +65,20 @@ fn add_thinking(wire: &Wire, fields: &mut Value) {
     match (vendor.switch, enabled) {
         (Switch::ReasoningObject, _) => {
             let effort = fields["reasoning_effort"].take();
-            fields["reasoning"] = if effort.is_null() { json!(enabled.map(|on| json!({ "enabled": on }))) } else { json!({ "effort": effort }) };
+            fields["reasoning"] = if effort.is_null() {
+                json!(enabled.map(|on| json!({ "enabled": on })))
+            } else {
+                json!({ "effort": effort })
+            };
         }
         (_, None) | (Switch::Effort, Some(true)) => {}
-        (Switch::Effort, Some(false)) if vendor.efforts.contains(&Effort::None) => fields["reasoning_effort"] = "none".into(),
+        (Switch::Effort, Some(false)) if vendor.efforts.contains(&Effort::None) => {
+            fields["reasoning_effort"] = "none".into()
+        }
         (Switch::Effort, Some(false)) => wire.cannot("Thinking:Enabled false"),
-        (Switch::ThinkingType, Some(on)) => fields["thinking"] = json!({ "type": if on { "enabled" } else { "disabled" } }),
+        (Switch::ThinkingType, Some(on)) => {
+            fields["thinking"] = json!({ "type": if on { "enabled" } else { "disabled" } })
+        }
         (Switch::ChatTemplate, Some(on)) => fields["chat_template_kwargs"] = json!({ "enable_thinking": on }),
     }
     if vendor.provider == Provider::Deepseek && enabled != Some(false) && !fields["temperature"].is_null() {
@@ -86,8 +99,12 @@ fn encode_message(wire: &Wire, message: &Message) -> Value {
         out["name"] = name.as_str().into();
     }
     if !message.images.is_empty() {
-        let images = message.images.iter().map(|image| json!({ "type": "image_url", "image_url": { "url": image.data_url() } }));
-        out["content"] = [json!({ "type": "text", "text": message.content })].into_iter().chain(images).collect();
+        let images = message
+            .images
+            .iter()
+            .map(|image| json!({ "type": "image_url", "image_url": { "url": image.data_url() } }));
+        out["content"] =
+            [json!({ "type": "text", "text": message.content })].into_iter().chain(images).collect();
     }
     let echo = wire.echo_of(message).unwrap_or(&Value::Null);
     if !message.tool_calls.is_empty() {
@@ -101,13 +118,19 @@ fn encode_message(wire: &Wire, message: &Message) -> Value {
         });
         out["tool_calls"] = calls.collect();
     }
-    for field in ["reasoning_content", "reasoning", "reasoning_details"].into_iter().filter(|field| !echo[field].is_null()) {
+    for field in ["reasoning_content", "reasoning", "reasoning_details"]
+        .into_iter()
+        .filter(|field| !echo[field].is_null())
+    {
         out[field] = echo[field].clone();
     }
     if let Some(thinking) = echo["thinking"].as_str() {
         out["content"] = json!([{ "type": "thinking", "thinking": [{ "type": "text", "text": thinking }] }, { "type": "text", "text": message.content }]);
     }
-    if wire.endpoint.vendor.demands_reasoning && message.role == Role::Assistant && out.get("reasoning_content").is_none() {
+    if wire.endpoint.vendor.demands_reasoning
+        && message.role == Role::Assistant
+        && out.get("reasoning_content").is_none()
+    {
         out["reasoning_content"] = "".into();
     }
     out
@@ -184,20 +207,39 @@ fn read_delta(delta: Delta, whole: bool, draft: &mut Draft) {
         merge_detail(draft.extras.entry("reasoning_details").or_insert(json!([])), detail);
     }
     for (position, call) in delta.tool_calls.into_iter().flatten().enumerate() {
-        let text = |value: &Value| if value.is_null() { String::new() } else { value.as_str().map_or_else(|| value.to_string(), String::from) };
+        let text = |value: &Value| {
+            if value.is_null() {
+                String::new()
+            } else {
+                value.as_str().map_or_else(|| value.to_string(), String::from)
+            }
+        };
         let index = if whole { Some(position as u64) } else { call["index"].as_u64() };
-        let drafted = draft.call(index, &text(&call["id"]), &text(&call["function"]["name"]), &text(&call["function"]["arguments"]));
-        drafted.extra = drafted.extra.take().or(call.get("extra_content").filter(|extra| !extra.is_null()).cloned());
+        let drafted = draft.call(
+            index,
+            &text(&call["id"]),
+            &text(&call["function"]["name"]),
+            &text(&call["function"]["arguments"]),
+        );
+        drafted.extra =
+            drafted.extra.take().or(call.get("extra_content").filter(|extra| !extra.is_null()).cloned());
     }
 }
 
 /// OpenRouter streams one reasoning block as many pieces with the same index and type.
 fn merge_detail(details: &mut Value, piece: Value) {
     let Some(details) = details.as_array_mut() else { return };
-    match details.last_mut().filter(|last| last["index"] == piece["index"] && last["type"] == piece["type"] && piece["data"].is_null() && last.is_object()) {
+    match details.last_mut().filter(|last| {
+        last["index"] == piece["index"]
+            && last["type"] == piece["type"]
+            && piece["data"].is_null()
+            && last.is_object()
+    }) {
         None => details.push(piece),
         Some(last) => {
-            for (key, value) in piece.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && **value != "") {
+            for (key, value) in
+                piece.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && **value != "")
+            {
                 match (key.as_str(), value.as_str()) {
                     ("text" | "summary", Some(more)) => append(&mut last[key], more),
                     _ => last[key] = value.clone(),

@@ -48,7 +48,13 @@ impl Draft {
     }
 
     /// A new id starts a call; otherwise the piece goes on with its index, or with the last call.
-    pub(super) fn call(&mut self, index: Option<u64>, id: &str, name: &str, arguments: &str) -> &mut DraftCall {
+    pub(super) fn call(
+        &mut self,
+        index: Option<u64>,
+        id: &str,
+        name: &str,
+        arguments: &str,
+    ) -> &mut DraftCall {
         let same_index = |call: &DraftCall| index.is_none() || call.index == index;
         let latest = self.calls.iter().rposition(same_index);
         let known = match id {
@@ -56,7 +62,11 @@ impl Draft {
             "" => latest.or(self.calls.len().checked_sub(1).filter(|_| name.is_empty())).filter(|at| {
                 let call = &self.calls[*at];
                 let whole = || serde_json::from_str::<Value>(&call.arguments.concat()).ok();
-                let resent = |old: Value| name == call.name && (arguments.is_empty() || serde_json::from_str(arguments).is_ok_and(|new: Value| new == old));
+                let resent = |old: Value| {
+                    name == call.name
+                        && (arguments.is_empty()
+                            || serde_json::from_str(arguments).is_ok_and(|new: Value| new == old))
+                };
                 name.is_empty() || !call.id.is_empty() || whole().is_none_or(resent)
             }),
             _ => (self.calls.iter().rposition(|call| call.id == id && (same_index(call) || name.is_empty())))
@@ -67,7 +77,9 @@ impl Draft {
             self.calls.len() - 1
         });
         let call = &mut self.calls[at];
-        let first = |slot: &mut String, value: &str| (slot.is_empty() && !value.is_empty()).then(|| *slot = value.into()).map(|()| value.to_owned());
+        let first = |slot: &mut String, value: &str| {
+            (slot.is_empty() && !value.is_empty()).then(|| *slot = value.into()).map(|()| value.to_owned())
+        };
         let (id, name) = (first(&mut call.id, id), first(&mut call.name, name));
         call.arguments.push(arguments.into());
         self.pieces.push(Piece::Call { index: at, id, name, arguments_delta: arguments.into() });
@@ -82,10 +94,23 @@ impl Draft {
         let stop = self.stop.take().unwrap_or_default();
         let cut = matches!(stop.as_str(), "length" | "max_tokens" | "max_output_tokens");
         match stop.as_str() {
-            "model_context_window_exceeded" => return Err(Failure::new(Code::ContextOverflow, "the reply ran past the model's context window")),
-            "error" | "network_error" | "insufficient_system_resource" | "schema_enforcement_failed" => return Err(Failure::broken(stop)),
+            "model_context_window_exceeded" => {
+                return Err(Failure::new(
+                    Code::ContextOverflow,
+                    "the reply ran past the model's context window",
+                ));
+            }
+            "error" | "network_error" | "insufficient_system_resource" | "schema_enforcement_failed" => {
+                return Err(Failure::broken(stop));
+            }
             "content_filter" | "sensitive" | "refusal" => {
-                return Err(Failure::new(Code::Refused, format!("the provider stopped the reply ({stop}) {}", crate::words::brief(&self.text, 300))));
+                return Err(Failure::new(
+                    Code::Refused,
+                    format!(
+                        "the provider stopped the reply ({stop}) {}",
+                        crate::words::brief(&self.text, 300)
+                    ),
+                ));
             }
             _ => {}
         }
@@ -94,9 +119,13 @@ impl Draft {
         for (at, call) in self.calls.iter().enumerate() {
             // The limit may also have struck between a call's name and its arguments.
             let cut_here = cut && at + 1 == count && call.arguments.concat().trim().is_empty();
-            let Some(arguments) = arguments(&call.arguments).filter(|_| !cut_here && !call.name.is_empty()) else {
+            let Some(arguments) = arguments(&call.arguments).filter(|_| !cut_here && !call.name.is_empty())
+            else {
                 let advice = if cut { format!("; raise {section}:MaxTokens") } else { String::new() };
-                return Err(Failure { retry: !cut, ..Failure::broken(format!("the arguments of {} are not whole JSON{advice}", call.name)) });
+                return Err(Failure {
+                    retry: !cut,
+                    ..Failure::broken(format!("the arguments of {} are not whole JSON{advice}", call.name))
+                });
             };
             message.tool_calls.push(ToolCall { id: call.id.clone(), name: call.name.clone(), arguments });
         }
@@ -104,7 +133,10 @@ impl Draft {
             self.extras.insert("calls".into(), self.calls.iter().map(|call| json!(call.extra)).collect());
         }
         // Plain text and calls are rebuilt from the message itself.
-        let is_plain = |block: &Value| matches!(block["type"].as_str(), None | Some("text" | "tool_use" | "function_call" | "message")) && block["phase"].is_null();
+        let is_plain = |block: &Value| {
+            matches!(block["type"].as_str(), None | Some("text" | "tool_use" | "function_call" | "message"))
+                && block["phase"].is_null()
+        };
         let echo = match self.blocks.iter().all(is_plain) {
             true => (!self.extras.is_empty()).then(|| self.extras.into()),
             false => Some(self.blocks.into_iter().filter(|block| !block.is_null()).collect()),
@@ -121,7 +153,8 @@ fn arguments(pieces: &[String]) -> Option<Value> {
         return Some(json!({}));
     }
     let values: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&joined).into_iter().collect();
-    let last_of = |values: Vec<Value>| values.iter().rfind(|value| **value != json!({})).or(values.last()).cloned();
+    let last_of =
+        |values: Vec<Value>| values.iter().rfind(|value| **value != json!({})).or(values.last()).cloned();
     values.ok().and_then(last_of).or_else(|| {
         let mut pieces = pieces.iter().filter(|piece| !matches!(piece.trim(), "" | "{}"));
         let last = pieces.next_back()?;

@@ -53,7 +53,8 @@ pub fn decode(dialect: Dialect, data: &str, draft: &mut Draft) -> Result<(), Fai
 
 /// An event that is not an object is a keep-alive; a damaged object has lost part of the reply.
 fn parse<'a, T: serde::Deserialize<'a> + Default>(data: &'a str) -> Result<T, Failure> {
-    serde_json::from_str(data).or_else(|error| if data.starts_with('{') { Err(Failure::broken(error)) } else { Ok(T::default()) })
+    serde_json::from_str(data)
+        .or_else(|error| if data.starts_with('{') { Err(Failure::broken(error)) } else { Ok(T::default()) })
 }
 
 impl Wire<'_> {
@@ -90,14 +91,19 @@ impl Wire<'_> {
     /// Whether to think, and how hard, in the vendor's own levels.
     fn thinking(&self) -> (Option<bool>, Option<Effort>) {
         let settings = &self.endpoint.settings.thinking;
-        let wanted = self.request.options.effort.or(settings.effort.filter(|_| settings.enabled != Some(false)));
+        let wanted =
+            self.request.options.effort.or(settings.effort.filter(|_| settings.enabled != Some(false)));
         match wanted {
             Some(Effort::None) => (Some(false), None),
             Some(wanted) => {
                 let sent = self.endpoint.vendor.effort(wanted);
                 let name = |effort: Effort| format!("{effort:?}").to_lowercase();
                 if sent != Some(wanted) {
-                    self.cannot(&format!("the effort {}, so {} is sent", name(wanted), sent.map_or("none".into(), name)));
+                    self.cannot(&format!(
+                        "the effort {}, so {} is sent",
+                        name(wanted),
+                        sent.map_or("none".into(), name)
+                    ));
                 }
                 (settings.enabled.map(|_| true), sent)
             }
@@ -108,7 +114,12 @@ impl Wire<'_> {
     /// The others cache by themselves, so only a lifetime is beyond them.
     fn cache(&self) -> CacheMarks {
         let settings = &self.endpoint.settings.cache;
-        let default = || CacheMarks { system_prompt: settings.system_prompt, tools: settings.tools, messages: false, ttl: settings.ttl.clone() };
+        let default = || CacheMarks {
+            system_prompt: settings.system_prompt,
+            tools: settings.tools,
+            messages: false,
+            ttl: settings.ttl.clone(),
+        };
         let marks = self.request.options.cache.clone().unwrap_or_else(default);
         if self.endpoint.vendor.cache_marks {
             return marks;
@@ -135,7 +146,8 @@ impl Wire<'_> {
     fn tools(&self, each: impl Fn(&super::request::ToolOffer) -> Value) -> Option<&str> {
         let offers = &self.request.tools;
         let write = || offers.list.iter().map(each).collect::<Value>().to_string();
-        (!offers.list.is_empty()).then(|| offers.encoded[self.endpoint.dialect as usize].get_or_init(write).as_str())
+        (!offers.list.is_empty())
+            .then(|| offers.encoded[self.endpoint.dialect as usize].get_or_init(write).as_str())
     }
 
     /// The body up to the opening bracket of its list of messages. Unset fields are left out.

@@ -11,14 +11,17 @@ use crate::settings::Effort;
 
 pub fn encode(wire: &Wire) -> String {
     let messages = &wire.request.messages;
-    let (system, rest) = messages.split_at(messages.iter().take_while(|message| message.role == Role::System).count());
+    let (system, rest) =
+        messages.split_at(messages.iter().take_while(|message| message.role == Role::System).count());
     let instructions = system.iter().map(|message| message.content.as_str()).collect::<Vec<_>>().join("\n\n");
     let effort = match wire.thinking() {
         (Some(false), _) => Some(Effort::None),
         (enabled, effort) => effort.or(enabled.map(|_| Effort::Medium)),
     };
     let format = match &wire.request.options.response_format {
-        Some(Format::JsonSchema { name, schema, strict }) => Some(json!({ "type": "json_schema", "name": name, "schema": schema, "strict": strict })),
+        Some(Format::JsonSchema { name, schema, strict }) => {
+            Some(json!({ "type": "json_schema", "name": name, "schema": schema, "strict": strict }))
+        }
         Some(Format::JsonObject) => Some(json!({ "type": "json_object" })),
         Some(Format::Text) | None => None,
     };
@@ -44,13 +47,20 @@ pub fn encode(wire: &Wire) -> String {
 }
 
 fn items(wire: &Wire, message: &Message) -> Vec<Value> {
-    let images = message.images.iter().map(|image| json!({ "type": "input_image", "image_url": image.data_url(), "detail": "auto" }));
+    let images = message
+        .images
+        .iter()
+        .map(|image| json!({ "type": "input_image", "image_url": image.data_url(), "detail": "auto" }));
     let content = match message.images.is_empty() {
         true => json!(message.content),
-        false => [json!({ "type": "input_text", "text": message.content })].into_iter().chain(images).collect(),
+        false => {
+            [json!({ "type": "input_text", "text": message.content })].into_iter().chain(images).collect()
+        }
     };
     if let Some(id) = &message.tool_call_id {
-        return vec![json!({ "type": "function_call_output", "call_id": wire.legal_id(id), "output": content })];
+        return vec![
+            json!({ "type": "function_call_output", "call_id": wire.legal_id(id), "output": content }),
+        ];
     }
     if message.role != Role::Assistant {
         return vec![json!({ "role": message.role, "content": content })];
@@ -79,11 +89,15 @@ pub fn decode(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
         "output_text.delta" | "refusal.delta" => draft.say(text("delta")),
         "reasoning_text.delta" | "reasoning_summary_text.delta" => draft.think(text("delta")),
         "output_item.added" => read_call(&event["item"], event["output_index"].as_u64(), draft),
-        "function_call_arguments.delta" => drop(draft.call(event["output_index"].as_u64(), "", "", text("delta"))),
+        "function_call_arguments.delta" => {
+            draft.call(event["output_index"].as_u64(), "", "", text("delta"));
+        }
         "output_item.done" => read_item(&event["item"], event["output_index"].as_u64(), draft),
         "completed" | "incomplete" | "failed" => return read_end(&event["response"], draft),
         "" if event.get("output").is_some() => return read_end(event, draft),
-        kind if kind == "error" || !event["error"].is_null() => return Err(Failure::from_body(None, &event.to_string())),
+        kind if kind == "error" || !event["error"].is_null() => {
+            return Err(Failure::from_body(None, &event.to_string()));
+        }
         _ => {}
     }
     Ok(())
@@ -98,12 +112,24 @@ fn read_call(item: &Value, index: Option<u64>, draft: &mut Draft) {
 
 fn read_item(item: &Value, index: Option<u64>, draft: &mut Draft) {
     // A finished item's arguments outrank the pieces.
-    match draft.calls.iter_mut().rfind(|call| item["call_id"] == call.id && (index.is_none() || call.index == index)) {
-        Some(call) => item["arguments"].as_str().into_iter().for_each(|arguments| call.arguments = vec![arguments.into()]),
+    match draft
+        .calls
+        .iter_mut()
+        .rfind(|call| item["call_id"] == call.id && (index.is_none() || call.index == index))
+    {
+        Some(call) => item["arguments"]
+            .as_str()
+            .into_iter()
+            .for_each(|arguments| call.arguments = vec![arguments.into()]),
         None => read_call(item, index, draft),
     }
     if item["type"] == "message" && draft.text.is_empty() {
-        item["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str()).for_each(|text| draft.say(text));
+        item["content"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|part| part["text"].as_str())
+            .for_each(|text| draft.say(text));
     }
     draft.blocks.push(item.clone());
 }

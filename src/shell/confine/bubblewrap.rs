@@ -14,26 +14,73 @@ fn program() -> &'static str {
 /// Containers and some distributions forbid the namespaces that it needs.
 pub fn works() -> bool {
     let mut trial = Command::new(program());
-    trial.args(["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/sh", "-c", ":"]);
-    trial.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok_and(|status| status.success())
+    trial.args([
+        "--unshare-all",
+        "--ro-bind",
+        "/",
+        "/",
+        "--proc",
+        "/proc",
+        "--dev",
+        "/dev",
+        "/bin/sh",
+        "-c",
+        ":",
+    ]);
+    trial
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status()
+        .is_ok_and(|status| status.success())
 }
 
 pub fn command(policy: &Policy, folder: &Path, shell: &str) -> Command {
     let mut command = Command::new(program());
-    command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
+    command.args([
+        "--unshare-all",
+        "--die-with-parent",
+        "--cap-drop",
+        "ALL",
+        "--proc",
+        "/proc",
+        "--dev",
+        "/dev",
+        "--tmpfs",
+        "/tmp",
+    ]);
     command.args(policy.network.then_some("--share-net"));
-    let lists = [("--ro-bind", &policy.readable), ("--bind", &policy.writable), ("--bind", &policy.keeps), ("--ro-bind-try", &policy.read_only)];
-    let mut binds: Vec<_> = lists.into_iter().flat_map(|(how, paths)| paths.iter().map(move |path| (how, path.clone()))).collect();
+    let lists = [
+        ("--ro-bind", &policy.readable),
+        ("--bind", &policy.writable),
+        ("--bind", &policy.keeps),
+        ("--ro-bind-try", &policy.read_only),
+    ];
+    let mut binds: Vec<_> = lists
+        .into_iter()
+        .flat_map(|(how, paths)| paths.iter().map(move |path| (how, path.clone())))
+        .collect();
     // A mount point cannot be renamed, so this keeps a protected path from being moved aside.
-    let is_open = |folder: &&Path| policy.writable.iter().any(|open| folder.starts_with(open) && folder != open) && !policy.read_only.iter().any(|closed| folder.starts_with(closed));
+    let is_open = |folder: &&Path| {
+        policy.writable.iter().any(|open| folder.starts_with(open) && folder != open)
+            && !policy.read_only.iter().any(|closed| folder.starts_with(closed))
+    };
     let above = policy.read_only.iter().flat_map(|path| path.ancestors().skip(1)).filter(is_open);
-    binds.extend(above.filter(|folder| folder.symlink_metadata().is_ok_and(|found| found.is_dir())).map(|folder| ("--bind", folder.to_owned())));
+    binds.extend(
+        above
+            .filter(|folder| folder.symlink_metadata().is_ok_and(|found| found.is_dir()))
+            .map(|folder| ("--bind", folder.to_owned())),
+    );
     binds.retain(|(how, path)| *how != "--ro-bind-try" || !path.is_symlink());
     // Outer folders first, so that the inner ones stay on top.
     binds.sort_by(|a, b| a.1.cmp(&b.1));
     binds.dedup();
     // The folders that lead to a mount under /tmp are made here, and must not look writable.
-    let mut made: Vec<PathBuf> = binds.iter().filter(|(_, path)| path.starts_with("/tmp")).map(|(_, path)| path.iter().take(3).collect()).collect();
+    let mut made: Vec<PathBuf> = binds
+        .iter()
+        .filter(|(_, path)| path.starts_with("/tmp"))
+        .map(|(_, path)| path.iter().take(3).collect())
+        .collect();
     made.dedup();
     made.retain(|folder| binds.iter().all(|(_, path)| !folder.starts_with(path)));
     for folder in &made {

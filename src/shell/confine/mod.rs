@@ -22,13 +22,41 @@ use crate::settings::{ConfinementMode, Settings};
 pub const SETTING: &str = "Orkeon:Tools:Shell:Confinement";
 
 const SYSTEM: [&str; 20] = [
-    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix", "/snap", "/sys", "/run/current-system",
-    "/run/systemd/resolve", "/home/linuxbrew", "/System", "/Library", "/Applications", "/private/etc", "/private/var/db",
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/opt",
+    "/nix",
+    "/snap",
+    "/sys",
+    "/run/current-system",
+    "/run/systemd/resolve",
+    "/home/linuxbrew",
+    "/System",
+    "/Library",
+    "/Applications",
+    "/private/etc",
+    "/private/var/db",
 ];
 
 /// Under the home directory, beside those that have a variable.
-const HOME_TOOLS: [&str; 10] =
-    [".bun", ".deno", ".sdkman", ".m2/repository", ".dotnet", ".nuget/packages", ".local/share/uv", ".local/share/pipx", ".local/share/pnpm", ".local/share/fnm"];
+const HOME_TOOLS: [&str; 10] = [
+    ".bun",
+    ".deno",
+    ".sdkman",
+    ".m2/repository",
+    ".dotnet",
+    ".nuget/packages",
+    ".local/share/uv",
+    ".local/share/pipx",
+    ".local/share/pnpm",
+    ".local/share/fnm",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Backend {
@@ -66,7 +94,9 @@ impl Shell {
                 _ if fits(ConfinementMode::Landlock) && landlock::works() => Ok(Backend::Landlock),
                 #[cfg(target_os = "macos")]
                 _ if fits(ConfinementMode::Seatbelt) => Ok(Backend::Seatbelt),
-                _ => Err(format!("commands cannot be confined here ({wanted:?}); install bubblewrap, or set {SETTING}:Mode to None to run them unconfined")),
+                _ => Err(format!(
+                    "commands cannot be confined here ({wanted:?}); install bubblewrap, or set {SETTING}:Mode to None to run them unconfined"
+                )),
             }
         };
         self.backend.get_or_init(choose).clone().map_err(|why| anyhow!(why))
@@ -95,8 +125,14 @@ impl Policy {
     pub fn new(host: &Host, caller: &Caller, reads_only: bool) -> Self {
         let (settings, state) = (&host.settings, host.settings.state());
         let confinement = &settings.orkeon.tools.shell.confinement;
-        let mut policy = Self { network: confinement.allow_network, hidden: host.gate.paths.private.clone(), ..Self::default() };
-        policy.readable.extend(SYSTEM.map(PathBuf::from).into_iter().chain(toolchains()).chain([state.join("gitconfig")]));
+        let mut policy = Self {
+            network: confinement.allow_network,
+            hidden: host.gate.paths.private.clone(),
+            ..Self::default()
+        };
+        policy.readable.extend(
+            SYSTEM.map(PathBuf::from).into_iter().chain(toolchains()).chain([state.join("gitconfig")]),
+        );
         policy.readable.extend(confinement.read_only_paths.iter().map(|path| settings.path(path)));
         policy.writable.extend(confinement.writable_paths.iter().map(|path| settings.path(path)));
         policy.writable.extend([state.join("tmp"), state.join("shell-home")]);
@@ -106,19 +142,29 @@ impl Policy {
             policy.readable.push(mount.real.clone());
             let git = git_folders(&mount.real);
             policy.readable.extend(git.clone());
-            for (path, rights) in [(mount.real.clone(), mount.rights)].into_iter().chain(mount.overrides.clone()) {
+            for (path, rights) in
+                [(mount.real.clone(), mount.rights)].into_iter().chain(mount.overrides.clone())
+            {
                 match (rights, &root) {
                     (Rights::ReadOnly, _) if !mount.implied => policy.read_only.push(path),
                     (Rights::ReadOnly, _) => {}
                     _ if reads_only => {}
-                    (_, Some(root)) => policy.writable.extend(root.real.starts_with(&path).then(|| root.real.clone())),
+                    (_, Some(root)) => {
+                        policy.writable.extend(root.real.starts_with(&path).then(|| root.real.clone()))
+                    }
                     (Rights::NoDelete, _) => policy.keeps.push(path),
                     (Rights::ReadWrite, _) => policy.writable.extend(git.iter().cloned().chain([path])),
                 }
             }
-            policy.read_only.extend(git.iter().flat_map(|git| ["config", "hooks", "commondir"].map(|name| git.join(name))));
+            policy.read_only.extend(
+                git.iter().flat_map(|git| ["config", "hooks", "commondir"].map(|name| git.join(name))),
+            );
         }
         policy.read_only.extend(host.gate.paths.protected());
+        // In a linked worktree `.git` is a file, which says where the configuration is.
+        for path in policy.read_only.iter_mut().filter(|path| path.parent().is_some_and(Path::is_file)) {
+            path.pop();
+        }
         let open: Vec<_> = policy.writable.iter().chain(&policy.keeps).cloned().collect();
         policy.read_only.retain(|path| open.iter().any(|open| path.starts_with(open)));
         policy.hidden.retain(|path| open.iter().chain(&policy.readable).any(|open| path.starts_with(open)));
@@ -138,14 +184,22 @@ fn toolchains() -> Vec<PathBuf> {
     for (name, folder) in environment::toolchain_homes() {
         match name {
             // These two hold credentials beside their programs.
-            "CARGO_HOME" => folders.extend(["bin", "registry", "git", "config.toml", "env"].map(|part| folder.join(part))),
+            "CARGO_HOME" => {
+                folders.extend(["bin", "registry", "git", "config.toml", "env"].map(|part| folder.join(part)))
+            }
             "PYTHONUSERBASE" => folders.extend(["bin", "lib"].map(|part| folder.join(part))),
             _ => folders.push(folder),
         }
     }
-    for folder in std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute() && !home.starts_with(folder)) {
-        let prefix = folder.parent().filter(|prefix| folder.ends_with("bin") && !home.starts_with(prefix) && !prefix.ends_with(".local"));
-        folders.extend(prefix.into_iter().flat_map(|prefix| ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"].map(|part| prefix.join(part))));
+    for folder in std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .filter(|folder| folder.is_absolute() && !home.starts_with(folder))
+    {
+        let prefix = folder.parent().filter(|prefix| {
+            folder.ends_with("bin") && !home.starts_with(prefix) && !prefix.ends_with(".local")
+        });
+        folders.extend(prefix.into_iter().flat_map(|prefix| {
+            ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"].map(|part| prefix.join(part))
+        }));
         folders.push(folder);
     }
     folders.retain(|folder| !SYSTEM.iter().any(|system| folder.starts_with(system)));
@@ -156,11 +210,15 @@ fn toolchains() -> Vec<PathBuf> {
 fn git_folders(worktree: &Path) -> Vec<PathBuf> {
     let read = |file: PathBuf| std::fs::read_to_string(file).ok();
     let find = || {
-        let own = worktree.join(read(worktree.join(".git"))?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+        let own = worktree
+            .join(read(worktree.join(".git"))?.strip_prefix("gitdir:")?.trim())
+            .canonicalize()
+            .ok()?;
         // The repository must point back, or a `.git` file could open any folder.
         let back = own.join(read(own.join("gitdir"))?.trim()).canonicalize().ok()?;
         let common = own.join(read(own.join("commondir"))?.trim()).canonicalize().ok()?;
-        (back == worktree.join(".git") && own.parent()? == common.join("worktrees")).then(|| vec![common, own])
+        (back == worktree.join(".git") && own.parent()? == common.join("worktrees"))
+            .then(|| vec![common, own])
     };
     find().unwrap_or_default()
 }
@@ -169,14 +227,37 @@ fn git_folders(worktree: &Path) -> Vec<PathBuf> {
 pub fn explain(backend: Backend, policy: &Policy, output: &str) -> Option<String> {
     let output = output.to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
-    let network = !policy.network && says(&["network is unreachable", "could not resolve", "couldn't connect", "failed to connect", "name resolution", "eai_again", "enotfound", "connection refused", "econnrefused", "socket"]);
-    let files = says(&["read-only file system", "permission denied", "operation not permitted", "eacces", "erofs", "resource busy"]);
+    let network = !policy.network
+        && says(&[
+            "network is unreachable",
+            "could not resolve",
+            "couldn't connect",
+            "failed to connect",
+            "name resolution",
+            "eai_again",
+            "enotfound",
+            "connection refused",
+            "econnrefused",
+            "socket",
+        ]);
+    let files = says(&[
+        "read-only file system",
+        "permission denied",
+        "operation not permitted",
+        "eacces",
+        "erofs",
+        "resource busy",
+    ]);
     // Under bubblewrap, what is out of reach is simply not there.
-    let absent = backend == Backend::Bubblewrap && says(&["no such file", "directory nonexistent"]) && says(&[" /", "'/", "../"]);
+    let absent = backend == Backend::Bubblewrap
+        && says(&["no such file", "directory nonexistent"])
+        && says(&[" /", "'/", "../"]);
     let advice = match (network, files || absent) {
         _ if backend == Backend::None => return None,
         (true, _) => format!("it has no network unless {SETTING}:AllowNetwork is true"),
-        (_, true) => format!("it reaches only the mounts and the toolchains, and cannot change protected files; see {SETTING}:ReadOnlyPaths, :WritablePaths, :AllowNetwork and :Mode"),
+        (_, true) => format!(
+            "it reaches only the mounts and the toolchains, and cannot change protected files; see {SETTING}:ReadOnlyPaths, :WritablePaths, :AllowNetwork and :Mode"
+        ),
         _ => return None,
     };
     Some(format!("ork: this command ran confined ({backend:?}), which may be why it failed: {advice}"))

@@ -27,7 +27,9 @@ pub fn command(policy: &Policy, shell: &str) -> Command {
         ("deny file-write*", &policy.read_only),
         ("deny file-read* file-write*", &policy.hidden),
     ];
-    for (number, (rule, path)) in lists.into_iter().flat_map(|(rule, paths)| paths.iter().map(move |path| (rule, path))).enumerate() {
+    for (number, (rule, path)) in
+        lists.into_iter().flat_map(|(rule, paths)| paths.iter().map(move |path| (rule, path))).enumerate()
+    {
         profile += &format!("({rule} (subpath (param \"P{number}\")))\n");
         command.arg(format!("-DP{number}={}", path.display()));
     }

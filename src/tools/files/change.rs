@@ -44,13 +44,18 @@ pub fn diff(path: &str, before: &[u8], after: &[u8]) -> String {
         return format!("Binary file {path}: {} bytes, then {}\n", before.len(), after.len());
     }
     let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(after));
-    let changes = similar::TextDiff::configure().timeout(Duration::from_millis(500)).diff_lines(&*before, &*after);
+    let changes =
+        similar::TextDiff::configure().timeout(Duration::from_millis(500)).diff_lines(&*before, &*after);
     changes.unified_diff().header(path, path).to_string()
 }
 
 /// The bytes that a change starts from; `None` for a new file.
 pub fn current(call: &Call, file: &Located) -> Result<Option<Vec<u8>>> {
-    ensure!(!(call.by_model() && call.host.seen.is_stale(file)), "{} has changed since you read it; read it again first", file.asked);
+    ensure!(
+        !(call.by_model() && call.host.seen.is_stale(file)),
+        "{} has changed since you read it; read it again first",
+        file.asked
+    );
     file.exists().then(|| file.read()).transpose()
 }
 
@@ -60,26 +65,42 @@ pub fn is_undoable(call: &Call) -> bool {
 }
 
 /// Call before the change is made. `None` is a file that does not exist.
-pub async fn announce(call: &Call, file: &Located, before: Option<&[u8]>, after: Option<&[u8]>) -> Result<()> {
+pub async fn announce(
+    call: &Call,
+    file: &Located,
+    before: Option<&[u8]>,
+    after: Option<&[u8]>,
+) -> Result<()> {
     let host = call.host;
     if host.gate.paths.is_protected(&file.real) {
         host.shell.watches.agree(&file.real, after.map(words::digest));
     }
     if is_undoable(call) && before.is_none_or(|before| before.len() <= MAX_KEPT_BYTES) {
         let mode = file.real.metadata().map_or(0o644, |found| found.mode());
-        host.session.record(&file.shown, before.map(|bytes| Original { bytes: bytes.into(), mode }), after.map(words::digest)).await?;
+        host.session
+            .record(
+                &file.shown,
+                before.map(|bytes| Original { bytes: bytes.into(), mode }),
+                after.map(words::digest),
+            )
+            .await?;
     }
     Ok(())
 }
 
 /// As [`announce`], for a file that becomes a copy of `source`, or goes.
 pub async fn announce_entry(call: &Call, file: &Located, source: Option<&Located>) -> Result<()> {
-    let is_plain = |file: &Located| file.real.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_KEPT_BYTES as u64);
+    let is_plain = |file: &Located| {
+        file.real
+            .symlink_metadata()
+            .is_ok_and(|found| found.is_file() && found.len() <= MAX_KEPT_BYTES as u64)
+    };
     let matters = is_undoable(call) || call.host.gate.paths.is_protected(&file.real);
     if !matters || (file.exists() && !is_plain(file)) || source.is_some_and(|source| !is_plain(source)) {
         return Ok(());
     }
-    let (before, after) = (file.exists().then(|| file.read()).transpose()?, source.map(Located::read).transpose()?);
+    let (before, after) =
+        (file.exists().then(|| file.read()).transpose()?, source.map(Located::read).transpose()?);
     announce(call, file, before.as_deref(), after.as_deref()).await
 }
 
@@ -99,8 +120,13 @@ pub async fn write(call: &Call, file: &Located, before: Option<&[u8]>, after: &[
 
 /// The place for a copy of `file`. It never replaces an earlier copy.
 pub fn backup_place(call: &Call, file: &Located) -> Result<Located> {
-    let name = |number| if number == 0 { format!("{}.bak", file.shown) } else { format!("{}.{number}.bak", file.shown) };
-    (0..).map(|number| call.locate_entry(&name(number))).find(|place| !place.as_ref().is_ok_and(Located::exists)).unwrap_or_else(|| call.locate(""))
+    let name = |number| {
+        if number == 0 { format!("{}.bak", file.shown) } else { format!("{}.{number}.bak", file.shown) }
+    };
+    (0..)
+        .map(|number| call.locate_entry(&name(number)))
+        .find(|place| !place.as_ref().is_ok_and(Located::exists))
+        .unwrap_or_else(|| call.locate(""))
 }
 
 /// Writes the copy that the call's second effect is, if it has one.

@@ -51,7 +51,11 @@ impl Tool for CountPattern {
             let bytes = call.file(0)?.read()?;
             let text = encoding_rs::UTF_8.decode(&bytes).0;
             let counts = self.patterns.iter().map(|pattern| self.count(pattern, &text)).collect();
-            Ok(Output { counts, bytes_scanned: bytes.len(), bom_stripped: encoding_rs::Encoding::for_bom(&bytes).is_some() })
+            Ok(Output {
+                counts,
+                bytes_scanned: bytes.len(),
+                bom_stripped: encoding_rs::Encoding::for_bom(&bytes).is_some(),
+            })
         };
         call.work(super::size_of(call.file(0)?), count).await
     }
@@ -59,13 +63,17 @@ impl Tool for CountPattern {
 
 impl CountPattern {
     fn count(&self, pattern: &str, text: &str) -> Count {
-        let regex = regex::RegexBuilder::new(pattern).multi_line(self.multiline.unwrap_or(true)).crlf(true).build();
+        let regex =
+            regex::RegexBuilder::new(pattern).multi_line(self.multiline.unwrap_or(true)).crlf(true).build();
         let mut seen = IndexSet::new();
         let found = regex.iter().flat_map(|regex| regex.find_iter(text)).map(|found| found.as_str());
         let (mut count, mut matches) = (0, Vec::new());
         for found in found.filter(|found| !self.distinct_matches || seen.insert(*found)) {
             count += 1;
-            matches.extend((self.include_matches && count <= self.max_matches_returned.unwrap_or(100)).then(|| found.to_owned()));
+            matches.extend(
+                (self.include_matches && count <= self.max_matches_returned.unwrap_or(100))
+                    .then(|| found.to_owned()),
+            );
         }
         Count { pattern: pattern.into(), count, matches, error: regex.err().map(|error| error.to_string()) }
     }

@@ -25,13 +25,24 @@ impl Tool for DeleteFile {
 
     fn effects(&self, call: &Call) -> Result<Vec<Effect>> {
         let top = call.locate_entry(&self.path)?;
-        ensure!(!call.host.mounts.all().iter().any(|mount| mount.real == top.real), "{} is a mount, which cannot be deleted", top.asked);
-        Ok(if self.recursive { walk::tree(call, &top)? } else { vec![top] }.into_iter().map(Effect::Delete).collect())
+        ensure!(
+            !call.host.mounts.all().iter().any(|mount| mount.real == top.real),
+            "{} is a mount, which cannot be deleted",
+            top.asked
+        );
+        Ok(if self.recursive { walk::tree(call, &top)? } else { vec![top] }
+            .into_iter()
+            .map(Effect::Delete)
+            .collect())
     }
 
     fn preview(&self, call: &Call) -> Result<Option<Detail>> {
         walk::must_exist(call.file(0)?)?;
-        let inside = if call.effects.len() > 1 { format!(" and the {} entries in it", call.effects.len() - 1) } else { String::new() };
+        let inside = if call.effects.len() > 1 {
+            format!(" and the {} entries in it", call.effects.len() - 1)
+        } else {
+            String::new()
+        };
         Ok(Some(Detail::Text(format!("delete {}{inside}", call.file(0)?.shown))))
     }
 

@@ -82,26 +82,36 @@ fn plan<'a, 'c>(call: &'a Call, changes: impl Iterator<Item = &'c Replacement>) 
     for (index, Replacement { old_string, new_string, replace_all }) in changes.enumerate() {
         let file = call.file(index)?;
         if !files.contains_key(&file.real) {
-            let before = change::current(call, file)?.with_context(|| format!("File not found: {}", file.asked))?;
+            let before =
+                change::current(call, file)?.with_context(|| format!("File not found: {}", file.asked))?;
             files.insert(&file.real, Planned { file, before, after: None, replacements: 0 });
         }
         let planned = &mut files[&file.real];
-        let place = || if index == 0 { file.asked.clone() } else { format!("{}, edit {}", file.asked, index + 1) };
-        let (after, replacements) = replacement::replace(planned.after(), old_string, new_string, *replace_all).with_context(place)?;
+        let place =
+            || if index == 0 { file.asked.clone() } else { format!("{}, edit {}", file.asked, index + 1) };
+        let (after, replacements) =
+            replacement::replace(planned.after(), old_string, new_string, *replace_all)
+                .with_context(place)?;
         (planned.after, planned.replacements) = (Some(after), planned.replacements + replacements);
     }
     Ok(files.into_values().collect())
 }
 
 fn shown(plan: Vec<Planned>) -> Option<Detail> {
-    Some(Detail::Diff(plan.iter().map(|planned| change::diff(&planned.file.shown, &planned.before, planned.after())).collect()))
+    Some(Detail::Diff(
+        plan.iter()
+            .map(|planned| change::diff(&planned.file.shown, &planned.before, planned.after()))
+            .collect(),
+    ))
 }
 
 async fn apply(call: &Call, plan: &[Planned<'_>]) -> Result<usize> {
     for (index, planned) in plan.iter().enumerate() {
         if let Err(error) = change::write(call, planned.file, Some(&planned.before), planned.after()).await {
             for done in &plan[..index] {
-                change::write(call, done.file, Some(done.after()), &done.before).await.with_context(|| format!("{error:#}; and in taking back the other edits"))?;
+                change::write(call, done.file, Some(done.after()), &done.before)
+                    .await
+                    .with_context(|| format!("{error:#}; and in taking back the other edits"))?;
             }
             return Err(error);
         }
@@ -129,7 +139,14 @@ impl Tool for EditFile {
         let (file, plan) = (call.file(0)?, plan(call, [&self.change].into_iter())?);
         let backup_path = change::back_up(call, Some(&plan[0].before)).await?;
         let replacements = apply(call, &plan).await?;
-        Ok(Edited { success: true, path: file.shown.clone(), replacements, file_info: FileInfo::of(file)?, backup_path, errors: Vec::new() })
+        Ok(Edited {
+            success: true,
+            path: file.shown.clone(),
+            replacements,
+            file_info: FileInfo::of(file)?,
+            backup_path,
+            errors: Vec::new(),
+        })
     }
 
     fn for_model(output: &Edited) -> Option<String> {
@@ -144,7 +161,11 @@ impl Tool for MultiEdit {
     type Output = AllEdited;
 
     fn effects(&self, call: &Call) -> Result<Vec<Effect>> {
-        let paths = self.edits.iter().map(|edit| edit.path.as_ref().or(self.path.as_ref())).chain(self.edits.is_empty().then_some(self.path.as_ref()));
+        let paths = self
+            .edits
+            .iter()
+            .map(|edit| edit.path.as_ref().or(self.path.as_ref()))
+            .chain(self.edits.is_empty().then_some(self.path.as_ref()));
         paths.map(|path| Ok(Effect::Write(call.locate(path.context("each edit needs a path")?)?))).collect()
     }
 
@@ -156,6 +177,10 @@ impl Tool for MultiEdit {
         ensure!(!self.edits.is_empty(), "edits is empty");
         let plan = plan(call, self.edits.iter().map(|edit| &edit.change))?;
         let replacements = apply(call, &plan).await?;
-        Ok(AllEdited { success: true, paths: plan.iter().map(|planned| planned.file.shown.clone()).collect(), replacements })
+        Ok(AllEdited {
+            success: true,
+            paths: plan.iter().map(|planned| planned.file.shown.clone()).collect(),
+            replacements,
+        })
     }
 }

@@ -43,7 +43,11 @@ impl Tool for Glob {
     }
 
     fn for_model(output: &Output) -> Option<String> {
-        let more = if output.truncated { "\n[There are more. Narrow the pattern, or raise max_results.]" } else { "" };
+        let more = if output.truncated {
+            "\n[There are more. Narrow the pattern, or raise max_results.]"
+        } else {
+            ""
+        };
         Some(if output.paths.is_empty() { "No file matches.".into() } else { output.paths.join("\n") + more })
     }
 }
@@ -53,11 +57,17 @@ impl Glob {
         let (root, max) = (call.file(0)?, self.max_results.unwrap_or(200));
         walk::must_exist(root)?;
         let pattern = inside(&self.pattern, &root.asked).unwrap_or(&self.pattern).trim_start_matches("./");
-        anyhow::ensure!(!pattern.starts_with('/') && !pattern.split('/').any(|part| part == ".."), "the pattern must be relative to path, without `..`");
+        anyhow::ensure!(
+            !pattern.starts_with('/') && !pattern.split('/').any(|part| part == ".."),
+            "the pattern must be relative to path, without `..`"
+        );
         let (matcher, parts) = (walk::matcher(pattern)?, pattern.split('/').collect::<Vec<_>>());
         // The walk starts in the folder that the pattern spells out, even an ignored one.
         let (mut start, mut fixed, readable) = (root.real.clone(), 0, walk::readable(call, root));
-        while fixed + 1 < parts.len() && start.join(parts[fixed]).symlink_metadata().is_ok_and(|found| found.is_dir()) && readable(&start.join(parts[fixed])) {
+        while fixed + 1 < parts.len()
+            && start.join(parts[fixed]).symlink_metadata().is_ok_and(|found| found.is_dir())
+            && readable(&start.join(parts[fixed]))
+        {
             start.push(parts[fixed]);
             fixed += 1;
         }

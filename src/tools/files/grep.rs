@@ -65,9 +65,17 @@ impl Tool for Grep {
     }
 
     fn for_model(output: &Output) -> Option<String> {
-        let mut lines: Vec<_> = output.hits.iter().map(|hit| format!("{}:{}:{}", hit.path, hit.line, hit.text)).collect();
-        lines.extend((output.truncated || output.timed_out).then(|| "[The search stopped early. Narrow it, or raise max_results.]".into()));
-        Some(if lines.is_empty() { format!("No match in {} files.", output.files_scanned) } else { lines.join("\n") })
+        let mut lines: Vec<_> =
+            output.hits.iter().map(|hit| format!("{}:{}:{}", hit.path, hit.line, hit.text)).collect();
+        lines.extend(
+            (output.truncated || output.timed_out)
+                .then(|| "[The search stopped early. Narrow it, or raise max_results.]".into()),
+        );
+        Some(if lines.is_empty() {
+            format!("No match in {} files.", output.files_scanned)
+        } else {
+            lines.join("\n")
+        })
     }
 }
 
@@ -78,25 +86,44 @@ impl Grep {
         if !root.real.is_dir() {
             root.open()?;
         }
-        let matcher = grep_regex::RegexMatcherBuilder::new().case_insensitive(self.case_insensitive).multi_line(true).crlf(true).build(&self.pattern);
-        let matcher = matcher.map_err(|error| anyhow!("the pattern is not a valid regular expression: {error}"))?;
+        let matcher = grep_regex::RegexMatcherBuilder::new()
+            .case_insensitive(self.case_insensitive)
+            .multi_line(true)
+            .crlf(true)
+            .build(&self.pattern);
+        let matcher =
+            matcher.map_err(|error| anyhow!("the pattern is not a valid regular expression: {error}"))?;
         let glob = self.glob.filter(|glob| !glob.is_empty() && root.real.is_dir());
-        let glob = glob.map(|glob| walk::matcher(&if glob.contains('/') { glob } else { format!("**/{glob}") })).transpose()?;
+        let glob = glob
+            .map(|glob| walk::matcher(&if glob.contains('/') { glob } else { format!("**/{glob}") }))
+            .transpose()?;
         let ([scanned, skipped], stopped) = ([0, 0].map(AtomicUsize::new), AtomicBool::new(false));
         // The first in order are kept, however the threads run.
         let first = Mutex::new(BinaryHeap::<Hit>::new());
-        let (glob, scanned_so_far, skipped_so_far, stop, best) = (&glob, &scanned, &skipped, &stopped, &first);
+        let (glob, scanned_so_far, skipped_so_far, stop, best) =
+            (&glob, &scanned, &skipped, &stopped, &first);
         walk::files(call, root, &root.real, None, self.no_ignore, || {
             let mut searcher = SearcherBuilder::new();
-            searcher.binary_detection(BinaryDetection::quit(0)).line_terminator(grep_matcher::LineTerminator::crlf()).heap_limit(Some(MAX_LINE_BYTES));
+            searcher
+                .binary_detection(BinaryDetection::quit(0))
+                .line_terminator(grep_matcher::LineTerminator::crlf())
+                .heap_limit(Some(MAX_LINE_BYTES));
             let (mut searcher, matcher) = (searcher.build(), matcher.clone());
             move |entry: &ignore::DirEntry| {
-                let is_wanted = glob.as_ref().is_none_or(|glob| entry.path().strip_prefix(&root.real).is_ok_and(|relative| glob.is_match(relative)));
-                let is_too_late = || Some(best.lock()).filter(|best| best.len() > max).is_some_and(|best| best.peek().is_some_and(|last| last.path < walk::shown(root, entry.path())));
+                let is_wanted = glob.as_ref().is_none_or(|glob| {
+                    entry.path().strip_prefix(&root.real).is_ok_and(|relative| glob.is_match(relative))
+                });
+                let is_too_late = || {
+                    Some(best.lock()).filter(|best| best.len() > max).is_some_and(|best| {
+                        best.peek().is_some_and(|last| last.path < walk::shown(root, entry.path()))
+                    })
+                };
                 if !is_wanted || !entry.file_type().is_some_and(|kind| kind.is_file()) || is_too_late() {
                     return true;
                 }
-                if self.max_files.is_some_and(|limit| scanned_so_far.load(Relaxed) >= limit) || started.elapsed() > TIME_LIMIT {
+                if self.max_files.is_some_and(|limit| scanned_so_far.load(Relaxed) >= limit)
+                    || started.elapsed() > TIME_LIMIT
+                {
                     stop.store(true, Relaxed);
                     return false;
                 }
@@ -119,6 +146,12 @@ impl Grep {
         let (mut hits, stopped) = (first.into_inner().into_sorted_vec(), stopped.into_inner());
         let truncated = hits.len() > max || stopped;
         hits.truncate(max);
-        Ok(Output { hits, files_scanned: scanned.into_inner(), files_skipped: skipped.into_inner(), truncated, timed_out: stopped && started.elapsed() > TIME_LIMIT })
+        Ok(Output {
+            hits,
+            files_scanned: scanned.into_inner(),
+            files_skipped: skipped.into_inner(),
+            truncated,
+            timed_out: stopped && started.elapsed() > TIME_LIMIT,
+        })
     }
 }

@@ -35,7 +35,10 @@ impl Tool for ListMounts {
     async fn run(self, call: &Call) -> Result<Output> {
         let mounts = &call.host.mounts;
         let listed = |mount: &Mount| {
-            let overrides = mount.overrides.iter().map(|(real, access)| Exception { path: mounts.virtualise(&real.to_string_lossy()), access: *access });
+            let overrides = mount.overrides.iter().map(|(real, access)| Exception {
+                path: mounts.virtualise(&real.to_string_lossy()),
+                access: *access,
+            });
             Listed { virtual_path: mount.name.clone(), access: mount.rights, overrides: overrides.collect() }
         };
         Ok(Output { success: true, mounts: mounts.all().iter().map(listed).collect() })

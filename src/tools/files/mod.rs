@@ -30,5 +30,7 @@ fn size_of(file: &Located) -> u64 {
 }
 
 pub fn encoding(label: Option<&str>) -> Result<&'static Encoding> {
-    label.map_or(Some(encoding_rs::UTF_8), |label| Encoding::for_label(label.as_bytes())).with_context(|| format!("unknown encoding {label:?}"))
+    label
+        .map_or(Some(encoding_rs::UTF_8), |label| Encoding::for_label(label.as_bytes()))
+        .with_context(|| format!("unknown encoding {label:?}"))
 }

@@ -56,7 +56,8 @@ impl FileInfo {
     pub fn of(file: &Located) -> Result<Self> {
         let found = file.real.metadata()?;
         let time = |time| jiff::Timestamp::try_from(time).unwrap_or_default().to_string();
-        let extension = file.real.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
+        let extension =
+            file.real.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
         let (last_modified, created) = (time(found.modified()?), time(found.created().or(found.modified())?));
         Ok(Self { size: found.len(), extension, last_modified, created, full_path: file.shown.clone() })
     }
@@ -78,8 +79,14 @@ impl Tool for FileRead {
 
     fn for_model(output: &Output) -> Option<String> {
         Some(match (&output.content, output.has_more) {
-            (content, true) => format!("{content}\n[Lines {}-{}. Read again with {} for more.]", output.start_line, output.end_line, output.next),
-            (content, _) if content.is_empty() => format!("[No text from line {}; the file has {} bytes.]", output.start_line, output.file_info.size),
+            (content, true) => format!(
+                "{content}\n[Lines {}-{}. Read again with {} for more.]",
+                output.start_line, output.end_line, output.next
+            ),
+            (content, _) if content.is_empty() => format!(
+                "[No text from line {}; the file has {} bytes.]",
+                output.start_line, output.file_info.size
+            ),
             (content, _) => content.clone(),
         })
     }
@@ -90,12 +97,22 @@ impl FileRead {
         let file = call.file(0)?;
         let mut decoding = encoding_rs_io::DecodeReaderBytesBuilder::new();
         let named = self.encoding.as_deref().map(|label| super::encoding(Some(label))).transpose()?;
-        let mut reader = BufReader::new(decoding.encoding(named).utf8_passthru(true).strip_bom(true).build(file.open()?));
+        let mut reader =
+            BufReader::new(decoding.encoding(named).utf8_passthru(true).strip_bom(true).build(file.open()?));
         if call.by_model() {
             call.host.seen.note(file);
         }
         let (start_line, file_info) = (self.offset.unwrap_or(1).max(1), FileInfo::of(file)?);
-        let mut output = Output { content: String::new(), truncated: false, has_more: false, start_line, end_line: start_line - 1, served_from_cache: false, file_info, next: String::new() };
+        let mut output = Output {
+            content: String::new(),
+            truncated: false,
+            has_more: false,
+            start_line,
+            end_line: start_line - 1,
+            served_from_cache: false,
+            file_info,
+            next: String::new(),
+        };
         let mut head = Vec::new();
         file.open()?.take(8192).read_to_end(&mut head)?;
         if let Some(format) = image_format(&head).filter(|_| call.by_model()) {
@@ -103,14 +120,20 @@ impl FileRead {
             return Ok(output);
         }
         let is_wide = named.is_some() || encoding_rs::Encoding::for_bom(&head).is_some();
-        ensure!(is_wide || memchr::memchr(0, &head).is_none(), "{} is a binary file of {} bytes", file.asked, output.file_info.size);
+        ensure!(
+            is_wide || memchr::memchr(0, &head).is_none(),
+            "{} is a binary file of {} bytes",
+            file.asked,
+            output.file_info.size
+        );
         for _ in 1..start_line {
             if reader.skip_until(b'\n')? == 0 || call.caller.has_ended() {
                 break;
             }
         }
         let skip = std::io::copy(&mut reader.by_ref().take(self.skip.unwrap_or(0)), &mut std::io::sink())?;
-        let for_model = call.by_model().then(|| call.tool.cut(&call.host.settings).saturating_sub(100).max(100));
+        let for_model =
+            call.by_model().then(|| call.tool.cut(&call.host.settings).saturating_sub(100).max(100));
         let max_chars = self.max_length.into_iter().chain(for_model).min();
         let max_bytes = max_chars.map_or(MAX_BYTES, |chars| chars.saturating_mul(4).min(MAX_BYTES));
         let (mut bytes, mut bounded) = (Vec::new(), reader.by_ref().take(max_bytes as u64 + 1));
@@ -120,12 +143,17 @@ impl FileRead {
             }
         }
         if bytes.len() > MAX_BYTES {
-            bail!("{} is larger than {} MiB; read it in parts, with offset and limit", file.asked, MAX_BYTES >> 20);
+            bail!(
+                "{} is larger than {} MiB; read it in parts, with offset and limit",
+                file.asked,
+                MAX_BYTES >> 20
+            );
         }
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
         if let Some((mut end, _)) = max_chars.and_then(|chars| text.char_indices().nth(chars)) {
             // The model goes on from a whole line where it can.
-            end = text[..end].rfind('\n').filter(|_| for_model == max_chars).map_or(end, |newline| newline + 1);
+            end =
+                text[..end].rfind('\n').filter(|_| for_model == max_chars).map_or(end, |newline| newline + 1);
             text.truncate(end);
             output.truncated = true;
         }
@@ -140,16 +168,35 @@ impl FileRead {
 }
 
 fn image_format(head: &[u8]) -> Option<&'static str> {
-    let signs: [(&[u8], _); 4] = [(b"\x89PNG", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF87a", "gif"), (b"GIF89a", "gif")];
+    let signs: [(&[u8], _); 4] =
+        [(b"\x89PNG", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF87a", "gif"), (b"GIF89a", "gif")];
     let is_webp = head.starts_with(b"RIFF") && head.get(8..12) == Some(b"WEBP");
-    signs.iter().find(|(sign, _)| head.starts_with(sign)).map(|(_, format)| *format).or(is_webp.then_some("webp"))
+    signs
+        .iter()
+        .find(|(sign, _)| head.starts_with(sign))
+        .map(|(_, format)| *format)
+        .or(is_webp.then_some("webp"))
 }
 
 fn attach_image(call: &Call, file: &Located, format: &str) -> Result<String> {
     let (limits, size) = (&call.host.settings.orkeon.multi_modal, super::size_of(file));
-    let is_listed = limits.supported_image_formats.iter().any(|listed| listed.to_lowercase().replace("jpg", "jpeg").ends_with(format));
-    ensure!(limits.enabled && is_listed, "{} is a {format} image, which Orkeon:MultiModal does not allow", file.asked);
-    ensure!(size <= limits.max_image_size_bytes, "{} has {size} bytes, more than Orkeon:MultiModal:MaxImageSizeBytes", file.asked);
-    call.extras.lock().images.push(Image { media_type: format!("image/{format}"), data: BASE64_STANDARD.encode(file.read()?) });
+    let is_listed = limits
+        .supported_image_formats
+        .iter()
+        .any(|listed| listed.to_lowercase().replace("jpg", "jpeg").ends_with(format));
+    ensure!(
+        limits.enabled && is_listed,
+        "{} is a {format} image, which Orkeon:MultiModal does not allow",
+        file.asked
+    );
+    ensure!(
+        size <= limits.max_image_size_bytes,
+        "{} has {size} bytes, more than Orkeon:MultiModal:MaxImageSizeBytes",
+        file.asked
+    );
+    call.extras
+        .lock()
+        .images
+        .push(Image { media_type: format!("image/{format}"), data: BASE64_STANDARD.encode(file.read()?) });
     Ok(format!("[The image {} is attached.]", file.shown))
 }

@@ -37,7 +37,11 @@ impl Transfer {
     fn effects(&self, call: &Call, top: Located, leave: fn(Located) -> Effect) -> Result<Vec<Effect>> {
         let (to, mut effects) = (call.locate_entry(&self.destination)?, Vec::new());
         for source in walk::tree(call, &top)? {
-            let target = call.locate_entry(&format!("{}/{}", to.asked, source.real.strip_prefix(&top.real)?.display()))?;
+            let target = call.locate_entry(&format!(
+                "{}/{}",
+                to.asked,
+                source.real.strip_prefix(&top.real)?.display()
+            ))?;
             effects.extend([leave(source), Effect::Write(target)]);
         }
         Ok(effects)
@@ -49,7 +53,10 @@ impl Transfer {
         ensure!(!to.real.starts_with(&from.real), "{} cannot go to itself, or inside itself", from.asked);
         ensure!(!to.real.is_dir(), "{} is a folder already; give the whole new path", to.asked);
         ensure!(self.overwrite || !to.exists(), "{} exists; set overwrite to replace it", to.asked);
-        (0..call.effects.len()).step_by(2).map(|index| Ok((call.file(index)?, call.file(index + 1)?))).collect()
+        (0..call.effects.len())
+            .step_by(2)
+            .map(|index| Ok((call.file(index)?, call.file(index + 1)?)))
+            .collect()
     }
 }
 
@@ -87,12 +94,19 @@ impl Tool for CopyFile {
     async fn run(self, call: &Call) -> Result<Done> {
         let pairs = self.transfer.pairs(call)?;
         for (from, _) in &pairs {
-            ensure!(from.real.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_dir()), "{} is neither a file nor a folder; use the shell", from.shown);
+            ensure!(
+                from.real.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_dir()),
+                "{} is neither a file nor a folder; use the shell",
+                from.shown
+            );
         }
         for (from, to) in &pairs {
             change::announce_entry(call, to, Some(from)).await?;
             let (from, to) = ((*from).clone(), (*to).clone());
-            call.work(super::size_of(&from), move |_| if from.real.is_dir() { to.create_folder() } else { to.copy_from(&from) }).await?;
+            call.work(super::size_of(&from), move |_| {
+                if from.real.is_dir() { to.create_folder() } else { to.copy_from(&from) }
+            })
+            .await?;
         }
         Ok(Done { success: true, path: pairs[0].1.shown.clone() })
     }

@@ -44,25 +44,45 @@ pub fn readable(call: &Call, root: &Located) -> impl Fn(&Path) -> bool + Send + 
 }
 
 /// Visits everything but folders, on several threads. Each gets a visitor, which returns false to stop.
-pub fn files<V: FnMut(&ignore::DirEntry) -> bool + Send>(call: &Call, root: &Located, start: &Path, depth: Option<usize>, no_ignore: bool, visitor: impl Fn() -> V) {
+pub fn files<V: FnMut(&ignore::DirEntry) -> bool + Send>(
+    call: &Call,
+    root: &Located,
+    start: &Path,
+    depth: Option<usize>,
+    no_ignore: bool,
+    visitor: impl Fn() -> V,
+) {
     let readable = readable(call, root);
     let mut walk = WalkBuilder::new(start);
     walk.standard_filters(!no_ignore).hidden(false).require_git(false).max_depth(depth);
-    walk.filter_entry(move |entry| entry.file_name() != ".git" && readable(entry.path())).build_parallel().run(|| {
-        let (mut visit, caller) = (visitor(), call.caller.clone());
-        Box::new(move |entry| match entry {
-            _ if caller.has_ended() => WalkState::Quit,
-            Ok(entry) if entry.file_type().is_some_and(|kind| !kind.is_dir()) && !visit(&entry) => WalkState::Quit,
-            _ => WalkState::Continue,
-        })
-    });
+    walk.filter_entry(move |entry| entry.file_name() != ".git" && readable(entry.path()))
+        .build_parallel()
+        .run(|| {
+            let (mut visit, caller) = (visitor(), call.caller.clone());
+            Box::new(move |entry| match entry {
+                _ if caller.has_ended() => WalkState::Quit,
+                Ok(entry) if entry.file_type().is_some_and(|kind| !kind.is_dir()) && !visit(&entry) => {
+                    WalkState::Quit
+                }
+                _ => WalkState::Continue,
+            })
+        });
 }
 
 /// An entry and all that lies under it, each folder before its contents.
 pub fn tree(call: &Call, top: &Located) -> Result<Vec<Located>> {
     let mut all = vec![top.clone()];
-    for entry in walkdir::WalkDir::new(&top.real).follow_root_links(false).min_depth(1).into_iter().filter(|_| top.exists()) {
-        ensure!(all.len() < MAX_ENTRIES, "{} holds more than {MAX_ENTRIES} entries; use the shell", top.asked);
+    for entry in walkdir::WalkDir::new(&top.real)
+        .follow_root_links(false)
+        .min_depth(1)
+        .into_iter()
+        .filter(|_| top.exists())
+    {
+        ensure!(
+            all.len() < MAX_ENTRIES,
+            "{} holds more than {MAX_ENTRIES} entries; use the shell",
+            top.asked
+        );
         let mut found = call.host.mounts.at(entry?.into_path()).context("it is outside the mounts")?;
         found.rights = found.rights.min(top.rights);
         all.push(found);

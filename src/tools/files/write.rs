@@ -55,7 +55,11 @@ impl Tool for FileWrite {
 
     fn preview(&self, call: &Call) -> Result<Option<Detail>> {
         let (file, before) = (call.file(0)?, change::current(call, call.file(0)?)?);
-        Ok(Some(Detail::Diff(change::diff(&file.shown, before.as_deref().unwrap_or_default(), &self.after(before.as_deref())?))))
+        Ok(Some(Detail::Diff(change::diff(
+            &file.shown,
+            before.as_deref().unwrap_or_default(),
+            &self.after(before.as_deref())?,
+        ))))
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
@@ -70,7 +74,13 @@ impl Tool for FileWrite {
         } else {
             file.replace(std::io::Cursor::new(&bytes), None)?;
         }
-        Ok(Output { success: true, path: file.shown.clone(), bytes_written: bytes.len(), backup_path, errors: Vec::new() })
+        Ok(Output {
+            success: true,
+            path: file.shown.clone(),
+            bytes_written: bytes.len(),
+            backup_path,
+            errors: Vec::new(),
+        })
     }
 
     fn for_model(output: &Output) -> Option<String> {

@@ -63,15 +63,33 @@ impl Github {
     fn request(&self, call: &Call, page: usize) -> Result<Outgoing> {
         let base = call.host.settings.orkeon.tools.git_hub.base_url.as_ref();
         let mut url = base.map_or_else(|| Url::parse("https://api.github.com"), |base| Ok(base.0.clone()))?;
-        let needed = |name: &str, value: &Option<String>| value.clone().filter(|value| !["", ".", ".."].contains(&value.as_str())).with_context(|| format!("this action needs {name}"));
-        let in_repo = |rest: &[&str]| anyhow::Ok([vec!["repos".into(), needed("owner", &self.owner)?, needed("repo", &self.repo)?], rest.iter().map(|part| part.to_string()).collect()].concat());
+        let needed = |name: &str, value: &Option<String>| {
+            value
+                .clone()
+                .filter(|value| !["", ".", ".."].contains(&value.as_str()))
+                .with_context(|| format!("this action needs {name}"))
+        };
+        let in_repo = |rest: &[&str]| {
+            anyhow::Ok(
+                [
+                    vec!["repos".into(), needed("owner", &self.owner)?, needed("repo", &self.repo)?],
+                    rest.iter().map(|part| part.to_string()).collect(),
+                ]
+                .concat(),
+            )
+        };
         let (path, body) = match self.action {
             Action::ListIssues => (in_repo(&["issues"])?, None),
             Action::GetRepo => (in_repo(&[])?, None),
-            Action::GetPr => (in_repo(&["pulls", &self.number.context("this action needs number")?.to_string()])?, None),
+            Action::GetPr => {
+                (in_repo(&["pulls", &self.number.context("this action needs number")?.to_string()])?, None)
+            }
             Action::SearchRepos => (vec!["search".into(), "repositories".into()], None),
             Action::CreateIssue => (in_repo(&["issues"])?, Some(json!({}))),
-            Action::CreatePr => (in_repo(&["pulls"])?, Some(json!({ "head": needed("head", &self.head)?, "base": needed("base", &self.base)? }))),
+            Action::CreatePr => (
+                in_repo(&["pulls"])?,
+                Some(json!({ "head": needed("head", &self.head)?, "base": needed("base", &self.base)? })),
+            ),
         };
         url.path_segments_mut().ok().context("the address has no path")?.pop_if_empty().extend(&path);
         if self.action == Action::SearchRepos {
@@ -83,7 +101,8 @@ impl Github {
         let mut request = Outgoing::get(url);
         request.headers.insert(header::ACCEPT, "application/vnd.github+json".parse()?);
         if let Some(mut body) = body {
-            (body["title"], body["body"]) = (needed("title", &self.title)?.into(), self.body.clone().unwrap_or_default().into());
+            (body["title"], body["body"]) =
+                (needed("title", &self.title)?.into(), self.body.clone().unwrap_or_default().into());
             (request.method, request.body) = (Method::POST, Some(body.to_string().into()));
             request.headers.insert(header::CONTENT_TYPE, "application/json".parse()?);
         }
@@ -93,14 +112,30 @@ impl Github {
 
 fn token(call: &Call) -> Option<String> {
     let settings = &call.host.settings.orkeon.tools.git_hub;
-    let variables = settings.token_variable.as_deref().map_or(vec!["GITHUB_TOKEN", "GH_TOKEN"], |named| vec![named]);
-    settings.token.clone().or_else(|| variables.into_iter().find_map(settings::variable)).map(|token| token.trim().into())
+    let variables =
+        settings.token_variable.as_deref().map_or(vec!["GITHUB_TOKEN", "GH_TOKEN"], |named| vec![named]);
+    settings
+        .token
+        .clone()
+        .or_else(|| variables.into_iter().find_map(settings::variable))
+        .map(|token| token.trim().into())
 }
 
 fn item(found: &Value) -> Item {
     let text = |keys: &[&str]| keys.iter().find_map(|key| found[key].as_str()).unwrap_or("").to_owned();
-    let (title, body, number) = (text(&["title", "full_name"]), text(&["body", "description"]), found["number"].as_u64().unwrap_or(0));
-    Item { number, title, body, state: text(&["state", "visibility"]), url: text(&["html_url"]), created_at: text(&["created_at"]) }
+    let (title, body, number) = (
+        text(&["title", "full_name"]),
+        text(&["body", "description"]),
+        found["number"].as_u64().unwrap_or(0),
+    );
+    Item {
+        number,
+        title,
+        body,
+        state: text(&["state", "visibility"]),
+        url: text(&["html_url"]),
+        created_at: text(&["created_at"]),
+    }
 }
 
 impl Tool for Github {
@@ -120,22 +155,47 @@ impl Tool for Github {
         let (mut items, mut total, mut has_more) = (Vec::new(), None, true);
         for page in 1..=50 {
             let mut request = self.request(call, page)?;
-            ensure!(token.is_some() || request.body.is_none(), "this action needs a token in GITHUB_TOKEN, or in the variable that Orkeon:Tools:GitHub:TokenVariable names");
-            request.headers.extend(token.iter().flat_map(|token| format!("Bearer {token}").parse()).map(|value: http::HeaderValue| (header::AUTHORIZATION, value)));
+            ensure!(
+                token.is_some() || request.body.is_none(),
+                "this action needs a token in GITHUB_TOKEN, or in the variable that Orkeon:Tools:GitHub:TokenVariable names"
+            );
+            request.headers.extend(
+                token
+                    .iter()
+                    .flat_map(|token| format!("Bearer {token}").parse())
+                    .map(|value: http::HeaderValue| (header::AUTHORIZATION, value)),
+            );
             let sent: Vec<_> = token.iter().map(|token| (token.clone(), "***".into())).collect();
             let reply = super::secrets::scrub(request.send(call).await?, &sent).successful()?;
             let answer: Value = serde_json::from_slice(&reply.body)?;
-            let found = answer.as_array().or(answer["items"].as_array()).map_or(std::slice::from_ref(&answer), Vec::as_slice);
+            let found = answer
+                .as_array()
+                .or(answer["items"].as_array())
+                .map_or(std::slice::from_ref(&answer), Vec::as_slice);
             // GitHub lists pull requests among the issues.
-            items.extend(found.iter().filter(|found| self.action != Action::ListIssues || found.get("pull_request").is_none()).map(item));
+            items.extend(
+                found
+                    .iter()
+                    .filter(|found| self.action != Action::ListIssues || found.get("pull_request").is_none())
+                    .map(item),
+            );
             total = answer["total_count"].as_u64();
-            has_more = reply.headers.get(header::LINK).is_some_and(|link| link.to_str().is_ok_and(|link| link.contains("rel=\"next\"")));
+            has_more = reply
+                .headers
+                .get(header::LINK)
+                .is_some_and(|link| link.to_str().is_ok_and(|link| link.contains("rel=\"next\"")));
             if !has_more || items.len() >= max {
                 break;
             }
         }
         let truncated = has_more || items.len() > max;
         items.truncate(max);
-        Ok(Output { success: true, action: self.action, total_count: total.unwrap_or(items.len() as u64), items, truncated })
+        Ok(Output {
+            success: true,
+            action: self.action,
+            total_count: total.unwrap_or(items.len() as u64),
+            items,
+            truncated,
+        })
     }
 }

@@ -11,7 +11,8 @@ use crate::gate::{Access, Effect};
 use crate::tools::{Call, Main, Tool};
 
 /// With these, a request could reach another server than the one judged.
-const RESERVED: [&str; 6] = ["host", "content-length", "transfer-encoding", "connection", "upgrade", "proxy-authorization"];
+const RESERVED: [&str; 6] =
+    ["host", "content-length", "transfer-encoding", "connection", "upgrade", "proxy-authorization"];
 
 /// Makes an HTTP request. Any status is a result.
 #[derive(Deserialize, JsonSchema)]
@@ -48,7 +49,8 @@ pub struct Output {
 
 impl HttpApi {
     fn request(&self) -> Result<Outgoing> {
-        let mut request = Outgoing { follows: self.redirect != Some(false), ..Outgoing::get(parse_url(&self.url)?) };
+        let mut request =
+            Outgoing { follows: self.redirect != Some(false), ..Outgoing::get(parse_url(&self.url)?) };
         request.method = self.method.as_deref().unwrap_or("GET").trim().to_uppercase().parse()?;
         for (name, value) in self.headers.iter().filter(|(name, _)| !is_reserved(name)) {
             let header = || anyhow::Ok((name.parse::<HeaderName>()?, value.parse()?));
@@ -56,10 +58,17 @@ impl HttpApi {
             request.headers.append::<HeaderName>(name, value);
         }
         let raw = self.body_base64.as_ref().map(|coded| BASE64_STANDARD.decode(coded)).transpose()?;
-        if raw.is_none() && self.body.as_ref().is_some_and(|body| !body.is_empty()) && !request.headers.contains_key(header::CONTENT_TYPE) {
-            request.headers.insert(header::CONTENT_TYPE, self.content_type.as_deref().unwrap_or("application/json").parse()?);
+        if raw.is_none()
+            && self.body.as_ref().is_some_and(|body| !body.is_empty())
+            && !request.headers.contains_key(header::CONTENT_TYPE)
+        {
+            request.headers.insert(
+                header::CONTENT_TYPE,
+                self.content_type.as_deref().unwrap_or("application/json").parse()?,
+            );
         }
-        request.body = raw.or(self.body.clone().map(String::into_bytes)).filter(|body| !body.is_empty()).map(Into::into);
+        request.body =
+            raw.or(self.body.clone().map(String::into_bytes)).filter(|body| !body.is_empty()).map(Into::into);
         Ok(request)
     }
 }
@@ -80,7 +89,15 @@ impl Tool for HttpApi {
 
     async fn run(self, call: &Call) -> Result<Output> {
         let reply = self.request()?.send(call).await?;
-        let joined = |name| reply.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect::<Vec<_>>().join(", ");
+        let joined = |name| {
+            reply
+                .headers
+                .get_all(name)
+                .iter()
+                .map(|value| String::from_utf8_lossy(value.as_bytes()))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         Ok(Output {
             status_code: reply.status.as_u16(),
             status_description: reply.status.canonical_reason().unwrap_or("").into(),
@@ -89,7 +106,12 @@ impl Tool for HttpApi {
             body_base64: self.binary.then(|| BASE64_STANDARD.encode(&reply.body)),
             url: reply.url.to_string(),
             headers: reply.headers.keys().map(|name| (name.to_string(), joined(name))).collect(),
-            header_warnings: self.headers.keys().filter(|name| is_reserved(name)).map(|name| format!("{name} cannot be set, and was left out")).collect(),
+            header_warnings: self
+                .headers
+                .keys()
+                .filter(|name| is_reserved(name))
+                .map(|name| format!("{name} cannot be set, and was left out"))
+                .collect(),
         })
     }
 }

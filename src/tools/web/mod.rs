@@ -48,8 +48,13 @@ struct Incoming {
 }
 
 fn parse_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text.trim()).with_context(|| format!("{:?} is not a URL", crate::words::brief(text, 80)))?;
-    ensure!(matches!(url.scheme(), "http" | "https"), "only http and https addresses can be fetched, not {}:", url.scheme());
+    let url = Url::parse(text.trim())
+        .with_context(|| format!("{:?} is not a URL", crate::words::brief(text, 80)))?;
+    ensure!(
+        matches!(url.scheme(), "http" | "https"),
+        "only http and https addresses can be fetched, not {}:",
+        url.scheme()
+    );
     Ok(url)
 }
 
@@ -60,8 +65,14 @@ impl Outgoing {
 
     fn effect(&self, resolves_privately: bool) -> Effect {
         let overrides = self.headers.keys().any(|name| name.as_str().contains("method"));
-        let changes = ![Method::GET, Method::HEAD, Method::OPTIONS].contains(&self.method) || self.body.is_some() || overrides;
-        Effect::Net { url: self.url.clone(), changes, private: resolves_privately || net::names_private_host(&self.url) }
+        let changes = ![Method::GET, Method::HEAD, Method::OPTIONS].contains(&self.method)
+            || self.body.is_some()
+            || overrides;
+        Effect::Net {
+            url: self.url.clone(),
+            changes,
+            private: resolves_privately || net::names_private_host(&self.url),
+        }
     }
 
     async fn authorise(&self, call: &Call, resolves_privately: bool) -> Result<()> {
@@ -73,14 +84,21 @@ impl Outgoing {
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send_once(call).await?;
             let (status, location) = (response.status, response.headers.get(header::LOCATION));
-            let Some(location) = location.filter(|_| status.is_redirection() && self.follows) else { return Ok(response) };
+            let Some(location) = location.filter(|_| status.is_redirection() && self.follows) else {
+                return Ok(response);
+            };
             let next = parse_url(self.url.join(&String::from_utf8_lossy(location.as_bytes()))?.as_str())?;
             if next.origin() != self.url.origin() {
                 // Any other header may be a credential.
                 let kept = [header::ACCEPT, header::CONTENT_TYPE, header::USER_AGENT, header::RANGE];
-                self.headers = kept.into_iter().filter_map(|name| Some((name.clone(), self.headers.get(name)?.clone()))).collect();
+                self.headers = kept
+                    .into_iter()
+                    .filter_map(|name| Some((name.clone(), self.headers.get(name)?.clone())))
+                    .collect();
             }
-            if (status == StatusCode::SEE_OTHER && self.method != Method::HEAD) || (status.as_u16() < 303 && self.method == Method::POST) {
+            if (status == StatusCode::SEE_OTHER && self.method != Method::HEAD)
+                || (status.as_u16() < 303 && self.method == Method::POST)
+            {
                 (self.method, self.body) = (Method::GET, None);
             }
             self.url = next;
@@ -96,14 +114,23 @@ impl Outgoing {
             addresses.extend(tokio::net::lookup_host((host, 0)).await.into_iter().flatten());
             addresses.sort();
         }
-        if !net::names_private_host(&self.url) && addresses.iter().any(|address| net::is_private(address.ip())) {
+        if !net::names_private_host(&self.url)
+            && addresses.iter().any(|address| net::is_private(address.ip()))
+        {
             self.authorise(call, true).await?;
         }
         let client = self.client(call, addresses)?;
         let (url, headers, sent_secrets) = secrets::fill(call, &self.url, &self.headers)?;
         let request = client.request(self.method.clone(), url).headers(headers).timeout(TIME_LIMIT);
-        let failed = |error: reqwest::Error| anyhow!("cannot fetch from {host}: {}", net::cause(&error.without_url()));
-        let response = self.body.iter().fold(request, |request, body| request.body(body.clone())).send().await.map_err(failed)?;
+        let failed =
+            |error: reqwest::Error| anyhow!("cannot fetch from {host}: {}", net::cause(&error.without_url()));
+        let response = self
+            .body
+            .iter()
+            .fold(request, |request, body| request.body(body.clone()))
+            .send()
+            .await
+            .map_err(failed)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let (body, has_more) = net::read_body(response, MAX_BODY_BYTES).await.map_err(failed)?;
         ensure!(!has_more, "the reply from {host} is larger than {} MiB", MAX_BODY_BYTES >> 20);
@@ -111,10 +138,15 @@ impl Outgoing {
     }
 
     fn client(&self, call: &Call, addresses: Vec<SocketAddr>) -> Result<reqwest::Client> {
-        let (mut clients, key) = (call.host.clients.0.lock(), (self.url.origin().ascii_serialization(), addresses));
+        let (mut clients, key) =
+            (call.host.clients.0.lock(), (self.url.origin().ascii_serialization(), addresses));
         if !clients.contains_key(&key) {
-            let (builder, domain) = (net::client_for(&self.url), self.url.domain().filter(|_| !key.1.is_empty()));
-            let client = domain.into_iter().fold(builder, |builder, domain| builder.resolve_to_addrs(domain, &key.1)).build()?;
+            let (builder, domain) =
+                (net::client_for(&self.url), self.url.domain().filter(|_| !key.1.is_empty()));
+            let client = domain
+                .into_iter()
+                .fold(builder, |builder, domain| builder.resolve_to_addrs(domain, &key.1))
+                .build()?;
             if clients.len() >= 64 {
                 clients.clear();
             }
@@ -130,12 +162,19 @@ impl Incoming {
     }
 
     fn text(&self) -> String {
-        let label = self.content_type().split_once("charset=").map(|(_, label)| label.trim_matches(['"', ';']));
+        let label =
+            self.content_type().split_once("charset=").map(|(_, label)| label.trim_matches(['"', ';']));
         super::files::encoding(label).unwrap_or(encoding_rs::UTF_8).decode(&self.body).0.into_owned()
     }
 
     fn successful(self) -> Result<Self> {
-        ensure!(self.status.is_success(), "{} answered {}: {}", self.url, self.status, crate::words::brief(&self.text(), 300));
+        ensure!(
+            self.status.is_success(),
+            "{} answered {}: {}",
+            self.url,
+            self.status,
+            crate::words::brief(&self.text(), 300)
+        );
         Ok(self)
     }
 }

@@ -56,11 +56,26 @@ impl Tool for ScrapeElement {
                 index,
                 text: element.text().collect::<String>().split_whitespace().collect::<Vec<_>>().join(" "),
                 html: self.include_html.then(|| element.html()),
-                attributes: self.extract_attributes.iter().filter_map(|name| Some((name.clone(), element.attr(name)?.into()))).collect(),
+                attributes: self
+                    .extract_attributes
+                    .iter()
+                    .filter_map(|name| Some((name.clone(), element.attr(name)?.into())))
+                    .collect(),
             };
-            let elements: Vec<_> = html.select(&wanted).take(self.max_elements.unwrap_or(100)).enumerate().map(describe).collect();
+            let elements: Vec<_> = html
+                .select(&wanted)
+                .take(self.max_elements.unwrap_or(100))
+                .enumerate()
+                .map(describe)
+                .collect();
             let (element_count, returned_count) = (html.select(&wanted).count(), elements.len());
-            Ok(Output { url: page.url.to_string(), css_selector: self.css_selector, elements, element_count, returned_count })
+            Ok(Output {
+                url: page.url.to_string(),
+                css_selector: self.css_selector,
+                elements,
+                element_count,
+                returned_count,
+            })
         };
         call.work(u64::MAX, select).await
     }

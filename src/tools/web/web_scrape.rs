@@ -52,14 +52,35 @@ impl WebScrape {
         ensure!(!content.contains('\0'), "{} is not text ({})", page.url, page.content_type());
         if page.content_type().contains("html") || page.content_type().is_empty() {
             let html = scraper::Html::parse_document(&content);
-            ensure!(html.tree.nodes().all(|node| node.ancestors().nth(MAX_DEPTH).is_none()), "the page is nested more than {MAX_DEPTH} deep");
-            title = html.select(&selector("title")?).flat_map(|title| title.text()).take(1).collect::<String>().trim().into();
+            ensure!(
+                html.tree.nodes().all(|node| node.ancestors().nth(MAX_DEPTH).is_none()),
+                "the page is nested more than {MAX_DEPTH} deep"
+            );
+            title = html
+                .select(&selector("title")?)
+                .flat_map(|title| title.text())
+                .take(1)
+                .collect::<String>()
+                .trim()
+                .into();
             if let Some(wanted) = self.selector.as_deref().filter(|wanted| !wanted.is_empty()) {
-                content = html.select(&selector(wanted)?).map(|element| format!("<div>{}</div>", element.html())).collect();
+                content = html
+                    .select(&selector(wanted)?)
+                    .map(|element| format!("<div>{}</div>", element.html()))
+                    .collect();
                 selector_matched = Some(!content.is_empty());
             }
-            content = htmd::HtmlToMarkdown::builder().skip_tags(vec!["head", "script", "style", "noscript", "svg", "template"]).build().convert(&content)?;
+            content = htmd::HtmlToMarkdown::builder()
+                .skip_tags(vec!["head", "script", "style", "noscript", "svg", "template"])
+                .build()
+                .convert(&content)?;
         }
-        Ok(Output { url: page.url.to_string(), title, content_length: content.chars().count(), content, selector_matched })
+        Ok(Output {
+            url: page.url.to_string(),
+            title,
+            content_length: content.chars().count(),
+            content,
+            selector_matched,
+        })
     }
 }

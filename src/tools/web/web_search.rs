@@ -29,7 +29,8 @@ struct Hit {
 impl WebSearch {
     fn request(&self, call: &Call) -> Result<Outgoing> {
         let endpoint = call.host.settings.orkeon.tools.web_search.endpoint.as_ref();
-        let endpoint = endpoint.context("no search server is set; give a SearxNG address as Orkeon:Tools:WebSearch:Endpoint")?;
+        let endpoint = endpoint
+            .context("no search server is set; give a SearxNG address as Orkeon:Tools:WebSearch:Endpoint")?;
         let address = endpoint.with(if endpoint.0.path().ends_with("/search") { "" } else { "/search" });
         Ok(Outgoing::get(Url::parse_with_params(&address, [("q", self.query.as_str()), ("format", "json")])?))
     }
@@ -47,8 +48,14 @@ impl Tool for WebSearch {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let reply = self.request(call)?.send(call).await?.successful().context("SearxNG needs `json` among its search formats")?;
-        let mut output: Output = serde_json::from_slice(&reply.body).context("the search server's reply is not SearxNG's")?;
+        let reply = self
+            .request(call)?
+            .send(call)
+            .await?
+            .successful()
+            .context("SearxNG needs `json` among its search formats")?;
+        let mut output: Output =
+            serde_json::from_slice(&reply.body).context("the search server's reply is not SearxNG's")?;
         output.results.truncate(self.max_results.unwrap_or(10));
         Ok(output)
     }

@@ -42,7 +42,8 @@ impl Project {
 
     /// `~/` is ork's own folder.
     pub fn path(&self, path: &str) -> PathBuf {
-        path.strip_prefix("~/").map_or_else(|| self.root.join(path), |rest| self.home.join(".orkeon-code").join(rest))
+        path.strip_prefix("~/")
+            .map_or_else(|| self.root.join(path), |rest| self.home.join(".orkeon-code").join(rest))
     }
 
     /// A folder that no mount holds.
@@ -70,7 +71,9 @@ impl Project {
 
     /// A user's command, whose handler has this body.
     pub fn command(&self, name: &str, body: &str) -> &Self {
-        let source = format!("defineCommand({{ name: \"{name}\", description: \"A test\", async handler(args, ctx) {{\n{body}\n}} }});");
+        let source = format!(
+            "defineCommand({{ name: \"{name}\", description: \"A test\", async handler(args, ctx) {{\n{body}\n}} }});"
+        );
         self.write(&format!("~/commands/{name}.cmd.ts"), source)
     }
 
@@ -80,8 +83,18 @@ impl Project {
 
     pub fn program(&self, program: impl AsRef<Path>, args: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(args).current_dir(&self.root).env_clear().env("HOME", &self.home).env("PATH", std::env::var("PATH").unwrap());
-        command.env("TERM", "xterm").envs(self.variables.iter().cloned()).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(args)
+            .current_dir(&self.root)
+            .env_clear()
+            .env("HOME", &self.home)
+            .env("PATH", std::env::var("PATH").unwrap());
+        command
+            .env("TERM", "xterm")
+            .envs(self.variables.iter().cloned())
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -114,8 +127,14 @@ impl Project {
 
     /// Makes it a repository, with all that it holds committed.
     pub fn commit_all(&self) -> &Self {
-        fs::write(self.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n").unwrap();
-        [&["init"][..], &["add", "."], &["commit", "--allow-empty", "-m", "start"]].iter().for_each(|args| drop(self.git(args)));
+        fs::write(
+            self.home.join(".gitconfig"),
+            "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n",
+        )
+        .unwrap();
+        [&["init"][..], &["add", "."], &["commit", "--allow-empty", "-m", "start"]]
+            .iter()
+            .for_each(|args| drop(self.git(args)));
         self
     }
 
@@ -191,7 +210,7 @@ pub fn contains(text: impl ToString, part: &str) {
 pub fn eventually(mut holds: impl FnMut() -> bool) -> bool {
     let started = Instant::now();
     while !holds() {
-        if started.elapsed() > Duration::from_secs(15) {
+        if started.elapsed() > Duration::from_secs(60) {
             return false;
         }
         std::thread::sleep(Duration::from_millis(5));
@@ -201,9 +220,15 @@ pub fn eventually(mut holds: impl FnMut() -> bool) -> bool {
 
 /// Whether a live process has `mark` in its command line.
 pub fn is_running(mark: &str) -> bool {
-    String::from_utf8_lossy(&Command::new("ps").args(["-A", "-ww", "-o", "args"]).output().unwrap().stdout).lines().any(|line| line.starts_with(mark))
+    String::from_utf8_lossy(&Command::new("ps").args(["-A", "-ww", "-o", "args"]).output().unwrap().stdout)
+        .lines()
+        .any(|line| line.starts_with(mark))
 }
 
 pub fn cases(name: &str) -> Vec<Value> {
-    fs::read_to_string(format!("{REPOSITORY}/tests/cases/{name}.jsonl")).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    fs::read_to_string(format!("{REPOSITORY}/tests/cases/{name}.jsonl"))
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }

@@ -19,16 +19,28 @@ pub struct Seen {
 impl Seen {
     /// The text of the request's last message.
     pub fn last(&self) -> String {
-        self.body["messages"].as_array().and_then(|messages| messages.last()?["content"].as_str()).unwrap_or("").into()
+        self.body["messages"]
+            .as_array()
+            .and_then(|messages| messages.last()?["content"].as_str())
+            .unwrap_or("")
+            .into()
     }
 
     pub fn results(&self) -> Vec<String> {
         let messages = self.body["messages"].as_array().unwrap().iter();
-        messages.filter(|message| message["role"] == "tool").map(|message| message["content"].as_str().unwrap().into()).collect()
+        messages
+            .filter(|message| message["role"] == "tool")
+            .map(|message| message["content"].as_str().unwrap().into())
+            .collect()
     }
 
     pub fn tools(&self) -> Vec<&str> {
-        self.body["tools"].as_array().into_iter().flatten().map(|tool| tool["function"]["name"].as_str().unwrap()).collect()
+        self.body["tools"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|tool| tool["function"]["name"].as_str().unwrap())
+            .collect()
     }
 }
 
@@ -44,7 +56,12 @@ pub struct Reply {
 
 impl Reply {
     pub fn of(status: u16, kind: &str, body: impl ToString) -> Self {
-        Self { status, headers: vec![("content-type", kind.into())], chunks: vec![body.to_string().into()], hangs: false }
+        Self {
+            status,
+            headers: vec![("content-type", kind.into())],
+            chunks: vec![body.to_string().into()],
+            hangs: false,
+        }
     }
 
     pub fn json(status: u16, body: Value) -> Self {
@@ -52,7 +69,11 @@ impl Reply {
     }
 
     pub fn events(events: &[Value]) -> Self {
-        Self::of(200, "text/event-stream", events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>())
+        Self::of(
+            200,
+            "text/event-stream",
+            events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>(),
+        )
     }
 
     pub fn header(mut self, name: &'static str, value: &str) -> Self {
@@ -102,7 +123,8 @@ impl Server {
 
     /// `answer` also gets the number of earlier requests.
     pub fn with(answer: impl Fn(&Seen, usize) -> Reply + Send + Sync + 'static) -> Self {
-        let (listener, seen, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<Seen>>>::default(), Arc::new(answer));
+        let (listener, seen, answer) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<Seen>>>::default(), Arc::new(answer));
         let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), seen: seen.clone() };
         std::thread::spawn(move || {
             for (connection, stream) in listener.incoming().flatten().enumerate() {
@@ -140,15 +162,31 @@ fn serve(mut stream: TcpStream, connection: usize, respond: impl Fn(Seen) -> Rep
     loop {
         let mut head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let line = head.next()?.replace(" HTTP/1.1", "");
-        let headers: HashMap<_, _> = head.filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))).collect();
+        let headers: HashMap<_, _> = head
+            .filter_map(|line| {
+                line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+            })
+            .collect();
         let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut body).ok()?;
         let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
         let reply = respond(Seen { line, headers, body, connection });
-        let headers: String = reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        stream.write_all(format!("HTTP/1.1 {} X\r\n{headers}transfer-encoding: chunked\r\n\r\n", reply.status).as_bytes()).ok()?;
-        let mut chunks: Vec<_> = reply.chunks.into_iter().filter(|chunk| !chunk.is_empty()).map(|chunk| [format!("{:x}\r\n", chunk.len()).into(), chunk, "\r\n".into()].concat()).collect();
-        let last = [chunks.pop().unwrap_or_default(), if reply.hangs { "" } else { "0\r\n\r\n" }.into()].concat();
+        let headers: String =
+            reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        stream
+            .write_all(
+                format!("HTTP/1.1 {} X\r\n{headers}transfer-encoding: chunked\r\n\r\n", reply.status)
+                    .as_bytes(),
+            )
+            .ok()?;
+        let mut chunks: Vec<_> = reply
+            .chunks
+            .into_iter()
+            .filter(|chunk| !chunk.is_empty())
+            .map(|chunk| [format!("{:x}\r\n", chunk.len()).into(), chunk, "\r\n".into()].concat())
+            .collect();
+        let last =
+            [chunks.pop().unwrap_or_default(), if reply.hangs { "" } else { "0\r\n\r\n" }.into()].concat();
         chunks.iter().chain([&last]).try_for_each(|chunk| stream.write_all(chunk)).ok()?;
     }
 }

@@ -28,13 +28,29 @@ impl Pty {
         rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
         pty::grantpt(&master).and_then(|()| pty::unlockpt(&master)).unwrap();
         let name = pty::ptsname(&master, Vec::new()).unwrap();
-        let slave = File::from(rustix::fs::open(&name, rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC, rustix::fs::Mode::empty()).unwrap());
-        termios::tcsetwinsize(&slave, Winsize { ws_row: 200, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        let slave = File::from(
+            rustix::fs::open(
+                &name,
+                rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC,
+                rustix::fs::Mode::empty(),
+            )
+            .unwrap(),
+        );
+        termios::tcsetwinsize(&slave, Winsize { ws_row: 200, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })
+            .unwrap();
         let (mut command, end) = (project.ork_command(args), || slave.try_clone().unwrap());
         command.stdin(end()).stdout(end()).stderr(end());
         // SAFETY: the closure only makes system calls.
-        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)) };
-        let (master, parser) = (File::from(master), Arc::new(Mutex::new(vt100::Parser::new(200.try_into().unwrap(), columns.try_into().unwrap(), 0))));
+        unsafe {
+            command.pre_exec(|| {
+                Ok(rustix::process::setsid()
+                    .and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
+            })
+        };
+        let (master, parser) = (
+            File::from(master),
+            Arc::new(Mutex::new(vt100::Parser::new(200.try_into().unwrap(), columns.try_into().unwrap(), 0))),
+        );
         let (mut reader, screen) = (master.try_clone().unwrap(), parser.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
@@ -47,7 +63,13 @@ impl Pty {
 
     pub fn screen(&self) -> String {
         let parser = self.parser.lock().unwrap();
-        parser.screen().rows(0, u16::MAX).map(|row| row.trim_end().to_owned() + "\n").collect::<String>().trim_end().into()
+        parser
+            .screen()
+            .rows(0, u16::MAX)
+            .map(|row| row.trim_end().to_owned() + "\n")
+            .collect::<String>()
+            .trim_end()
+            .into()
     }
 
     /// The screen with its colours.
@@ -62,13 +84,21 @@ impl Pty {
 
     #[track_caller]
     pub fn shows(&self, text: &str) -> &Self {
-        assert!(eventually(|| self.screen().contains(text)), "{text:?} is not on the screen:\n{}", self.screen());
+        assert!(
+            eventually(|| self.screen().contains(text)),
+            "{text:?} is not on the screen:\n{}",
+            self.screen()
+        );
         self
     }
 
     #[track_caller]
     pub fn ends_with(&self, text: &str) -> &Self {
-        assert!(eventually(|| self.screen().ends_with(text)), "the screen does not end with {text:?}:\n{}", self.screen());
+        assert!(
+            eventually(|| self.screen().ends_with(text)),
+            "the screen does not end with {text:?}:\n{}",
+            self.screen()
+        );
         self
     }
 
@@ -87,10 +117,17 @@ impl Pty {
     /// Also checks that the terminal is as it was.
     #[track_caller]
     pub fn exits(&mut self, code: i32) {
-        assert!(eventually(|| self.child.try_wait().unwrap().is_some()), "ork still runs:\n{}", self.screen());
+        assert!(
+            eventually(|| self.child.try_wait().unwrap().is_some()),
+            "ork still runs:\n{}",
+            self.screen()
+        );
         assert_eq!(self.child.wait().unwrap().code(), Some(code), "{}", self.screen());
         // Once its session has ended, macOS refuses to tell.
-        assert!(termios::tcgetattr(&self.slave).map_or(true, |modes| modes.local_modes.contains(LocalModes::ICANON | LocalModes::ECHO)));
+        assert!(
+            termios::tcgetattr(&self.slave)
+                .map_or(true, |modes| modes.local_modes.contains(LocalModes::ICANON | LocalModes::ECHO))
+        );
     }
 }
 
