@@ -13,6 +13,11 @@ use crate::{syntax, worker};
 
 pub const NAME: &str = if cfg!(feature = "quickjs") { "QuickJS" } else { "V8" };
 
+/// QuickJS throws `null` when it has no memory left even for the error.
+pub(crate) fn is_mute_refusal(fault: &crate::Fault) -> bool {
+    cfg!(feature = "quickjs") && fault.message == "null" && fault.stack.is_empty()
+}
+
 /// Transpiled code by specifier.
 type Modules = BTreeMap<String, String>;
 

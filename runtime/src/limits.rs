@@ -38,7 +38,7 @@ impl Limits {
     /// An allocation that the memory limit refused is an ordinary error to the engine.
     pub(crate) fn explain(&self, fault: Fault) -> Fault {
         let from_engine = matches!(fault.name.as_str(), "RangeError" | "InternalError");
-        if from_engine && speaks_of_memory(&fault.message) {
+        if (from_engine && speaks_of_memory(&fault.message)) || crate::engine::is_mute_refusal(&fault) {
             return Fault { stack: fault.stack, ..self.out_of_memory() };
         }
         fault
