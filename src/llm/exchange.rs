@@ -24,8 +24,16 @@ impl Endpoint {
             .request(Method::POST, &self.base.with(path))?
             .header("content-type", "application/json")
             .body(body);
+        // A server may close a kept connection just as it is used again, which is no failure worth a word.
+        let again = request.try_clone();
+        let send = async {
+            match (request.send().await, again) {
+                (Err(error), Some(again)) if error.is_request() && !error.is_connect() => again.send().await,
+                (outcome, _) => outcome,
+            }
+        };
         let response =
-            timeout(self.patience(), request.send()).await.map_err(|_| self.silent())?.map_err(|error| {
+            timeout(self.patience(), send).await.map_err(|_| self.silent())?.map_err(|error| {
                 let (cause, server) = (net::cause(&error), self.base.0.origin().ascii_serialization());
                 // Nothing listens, or TLS refuses: asking again would only delay the message.
                 let is_final = error.is_builder()

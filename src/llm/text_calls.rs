@@ -13,10 +13,9 @@ use super::request::{Offers, Request};
 pub const PROFILES: [(&str, &str); 2] = [
     (
         "default",
-        "You can use tools. To call one, write exactly this and then stop:\n\
-         <tool_call>{\"name\": \"tool_name\", \"arguments\": {\"argument\": \"value\"}}</tool_call>\n\
-         The result comes in the next message; never make one up. To change a file, call a tool: showing code \
-         changes nothing. When you have what you need, answer in plain text with no call.\n\nThe tools:\n{{TOOLS}}",
+        "You can use these tools:\n{{TOOLS}}\n\nTo call one, write its name and its arguments in this form, and then stop:\n\
+         {{EXAMPLE}}\nThe result comes in the next message; never make one up. To change a file, call a tool: \
+         showing code changes nothing. When you have what you need, answer in plain text with no call.",
     ),
     (
         "brief",
@@ -51,7 +50,7 @@ pub fn rewrite(request: &Request, template: &str) -> Request {
         } else {
             format!("{template}\n\n{}", PROFILES[1].1)
         };
-        messages.push(Message::new(Role::System, template.replace("{{TOOLS}}", &tools.join("\n"))));
+        messages.push(Message::new(Role::System, template.replace("{{EXAMPLE}}", &example(&request.tools)).replace("{{TOOLS}}", &tools.join("\n"))));
     }
     for message in &request.messages {
         let mut plain =
@@ -85,6 +84,14 @@ pub fn rewrite(request: &Request, template: &str) -> Request {
         tools: Arc::default(),
         options: request.options.clone(),
     }
+}
+
+/// Small models copy an example word for word, so it names a real tool and its real arguments.
+fn example(offers: &Offers) -> String {
+    let Some(tool) = offers.list.first() else { return String::new() };
+    let required = tool.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let arguments: Value = required.map(|name| (name, "...")).collect();
+    format!("<tool_call>{}</tool_call>", json!({ "name": tool.name, "arguments": arguments }))
 }
 
 #[derive(Debug, Default)]

@@ -23,8 +23,8 @@ const ALIASES: [(&[&str], &[&str]); 10] = [
     (&["question", "q"], &["prompt", "query"]),
 ];
 
-/// Arguments that scripts use. They would only lengthen the model's prompt.
-const NOT_OFFERED: [&str; 8] = [
+/// Arguments that scripts use, or that a result names when it needs them. They would only mislead a small model.
+const NOT_OFFERED: [&str; 9] = ["skip", 
     "create_backup",
     "encoding",
     "max_files",
