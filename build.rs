@@ -14,6 +14,10 @@ fn main() -> Result<()> {
     for folder in ["js", "commands", "crews", "types"] {
         println!("cargo:rerun-if-changed={folder}");
     }
+    // Relocating the program costs each process 3 ms and 1 MB; see docs/performance.md.
+    if env::var("TARGET")?.ends_with("linux-gnu") {
+        println!("cargo:rustc-link-arg-bins=-no-pie");
+    }
     let image = ork_runtime::build_image(|path| fs::read_to_string(Path::new("js").join(path)))?;
     fs::write(out.join("image"), image)?;
     Ok(fs::write(out.join("builtins.rs"), builtins()?)?)

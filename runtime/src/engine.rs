@@ -51,6 +51,8 @@ fn with_api(modules: Modules) -> Extension {
 
 #[cfg(not(feature = "quickjs"))]
 fn pack(modules: Modules) -> anyhow::Result<Vec<u8>> {
+    // With every function compiled now, no worker compiles the API as it runs.
+    deno_core::v8::V8::set_flags_from_string("--no-lazy");
     let options = deno_core::snapshot::CreateSnapshotOptions {
         cargo_manifest_dir: env!("CARGO_MANIFEST_DIR"),
         startup_snapshot: None,
@@ -70,6 +72,8 @@ pub(crate) fn start(
 ) -> anyhow::Result<JsRuntime> {
     use deno_core::v8;
 
+    // A new hash seed guards against keys chosen to be slow, which the time limit already stops.
+    v8::V8::set_flags_from_string("--no-rehash-snapshot");
     // V8 would open /dev/urandom, which a worker cannot.
     // SAFETY: the pointer and length are those of `bytes`.
     v8::V8::set_entropy_source(|bytes| unsafe {

@@ -156,12 +156,23 @@ impl Turn<'_> {
         let old = &reads[..reads.len().saturating_sub(*keep_recent)];
         let describe = |(place, at): (usize, &usize)| {
             let Message { tool_call_id, name, content, .. } = &*history[*at];
-            json!({ "id": tool_call_id, "name": name, "input": inputs.get(tool_call_id), "resultChars": content.chars().count(), "age": reads.len() - 1 - place })
+            json!({
+                "id": tool_call_id,
+                "name": name,
+                "input": inputs.get(tool_call_id),
+                "resultChars": content.chars().count(),
+                "age": reads.len() - 1 - place,
+            })
         };
         let in_results: u64 =
             history.iter().filter(|message| message.role == Role::Tool).map(|message| message.tokens()).sum();
         let calls: Vec<_> = old.iter().enumerate().map(describe).collect();
-        let pressure = json!({ "usedTokens": used, "thresholdTokens": threshold_tokens, "usedTokensByKind": { "tool": in_results }, "calls": calls });
+        let pressure = json!({
+            "usedTokens": used,
+            "thresholdTokens": threshold_tokens,
+            "usedTokensByKind": { "tool": in_results },
+            "calls": calls,
+        });
         let said = if old.is_empty() {
             None
         } else {

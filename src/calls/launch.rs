@@ -117,5 +117,13 @@ fn blocked(call: &Call, name: &'static str, instead: &'static str) -> Caller {
 fn describe(command: &Command) -> Value {
     let file = &command.site.unit.file;
     let source = if file.builtin { "built-in".into() } else { report::shown(&file.url) };
-    json!({ "name": command.name, "aliases": command.aliases, "description": command.description, "group": command.group(), "usage": command.usage(), "args": command.args, "source": source })
+    json!({
+        "name": command.name,
+        "aliases": command.aliases,
+        "description": command.description,
+        "group": command.group(),
+        "usage": command.usage(),
+        "args": command.args,
+        "source": source,
+    })
 }

@@ -18,9 +18,13 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         "send" => {
             let Reply { message, usage, model, cut } =
                 send(call, call.get("messages")?, call.get("options")?).await?;
-            Ok(
-                json!({ "content": message.content, "usage": usage, "tokensUsed": usage.total(), "model": model, "cut": cut }),
-            )
+            Ok(json!({
+                "content": message.content,
+                "usage": usage,
+                "tokensUsed": usage.total(),
+                "model": model,
+                "cut": cut,
+            }))
         }
         "extract" => extract(call).await,
         "embed" => answer(models.embed(caller, &call.get("options")?, &call.get::<Vec<_>>("texts")?).await?),
@@ -77,9 +81,12 @@ fn describe(call: &Call) -> Result<Value> {
     };
     let provider =
         endpoint.map_or(if models.echoes { "echo" } else { "none" }, |endpoint| endpoint.vendor.name);
-    Ok(
-        json!({ "provider": provider, "model": model.unwrap_or_default(), "profiles": models.profile_names(), "window": models.window(named.as_deref()) }),
-    )
+    Ok(json!({
+        "provider": provider,
+        "model": model.unwrap_or_default(),
+        "profiles": models.profile_names(),
+        "window": models.window(named.as_deref()),
+    }))
 }
 
 async fn send(call: &Call, messages: Vec<Arc<Message>>, options: Options) -> Result<Reply> {

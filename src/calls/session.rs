@@ -13,9 +13,15 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         "info" => {
             let (messages, models) = (session.messages(), &host.settings.llm.available_models);
             let tokens: u64 = messages.iter().map(|message| message.tokens()).sum();
-            return Ok(
-                json!({ "id": session.id(), "title": session.title(), "messages": messages.len(), "tokens": tokens, "window": host.window(), "model": host.model_name(), "availableModels": models }),
-            );
+            return Ok(json!({
+                "id": session.id(),
+                "title": session.title(),
+                "messages": messages.len(),
+                "tokens": tokens,
+                "window": host.window(),
+                "model": host.model_name(),
+                "availableModels": models,
+            }));
         }
         "messages" => return answer(session.messages()),
         "list" => return answer(session.list().await?),

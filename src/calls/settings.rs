@@ -57,7 +57,8 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
         }
         "runtime.info" => Ok(json!({
             "version": env!("CARGO_PKG_VERSION"), "commit": option_env!("ORK_COMMIT"), "engine": ork_runtime::ENGINE,
-            "channel": if cfg!(debug_assertions) { "debug" } else { "release" }, "releaseNotes": CHANGELOG.split("\n## ").nth(1),
+            "channel": if cfg!(debug_assertions) { "debug" } else { "release" },
+            "releaseNotes": CHANGELOG.split("\n## ").nth(1),
         })),
         "runtime.mounts" => {
             Ok(host.mounts.all().iter().map(|mount| json!([mount.name, mount.rights])).collect())
@@ -66,7 +67,8 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
             let (catalog, confinement) = (host.scripts.catalog(), host.shell.backend(&host.settings));
             Ok(json!({
                 "settingsFile": host.settings.file, "project": host.settings.project, "state": host.settings.state(),
-                "confinement": confinement.as_ref().ok(), "confinementError": confinement.as_ref().err().map(ToString::to_string),
+                "confinement": confinement.as_ref().ok(),
+                "confinementError": confinement.as_ref().err().map(ToString::to_string),
                 "problems": catalog.errors.iter().chain(&catalog.warnings).collect::<Vec<_>>(),
             }))
         }

@@ -56,7 +56,10 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     let caller = builder.with::<Arc<dyn Console>>(capture.clone()).with(Attended).start();
     run_line(call.host, &caller, &text).await;
     line.tickets.wait().await;
-    Ok(
-        json!({ "output": capture.output.lock().trim_end(), "log": capture.asides.lock().trim_end(), "exitCode": line.code(), "exited": line.exits() }),
-    )
+    Ok(json!({
+        "output": capture.output.lock().trim_end(),
+        "log": capture.asides.lock().trim_end(),
+        "exitCode": line.code(),
+        "exited": line.exits(),
+    }))
 }

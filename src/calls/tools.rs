@@ -20,7 +20,13 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         .await?
         .value),
         "list" => {
-            let row = |tool: &AnyTool| json!({ "name": tool.name(), "access": tool.access(), "builtIn": matches!(tool, AnyTool::BuiltIn(_)) });
+            let row = |tool: &AnyTool| {
+                json!({
+                    "name": tool.name(),
+                    "access": tool.access(),
+                    "builtIn": matches!(tool, AnyTool::BuiltIn(_)),
+                })
+            };
             Ok(host.tools().iter().map(row).collect())
         }
         "describe" => answer(host.named_tool(named)?.offer()),

@@ -51,8 +51,18 @@ fn write(folder: &Path, builtin: &Builtin) -> Result<()> {
 
 fn write_tsconfig(folder: &Path, library: &str) -> Result<()> {
     let options = json!({
-        "strict": true, "noEmit": true, "target": "esnext", "lib": ["esnext"], "types": [], "module": "preserve", "moduleDetection": "force",
-        "moduleResolution": "bundler", "allowImportingTsExtensions": true, "resolveJsonModule": true, "skipLibCheck": true, "paths": { "ork:lib": [library] },
+        "strict": true,
+        "noEmit": true,
+        "target": "esnext",
+        "lib": ["esnext"],
+        "types": [],
+        "module": "preserve",
+        "moduleDetection": "force",
+        "moduleResolution": "bundler",
+        "allowImportingTsExtensions": true,
+        "resolveJsonModule": true,
+        "skipLibCheck": true,
+        "paths": { "ork:lib": [library] },
     });
     let path = folder.join("tsconfig.json");
     if path.symlink_metadata().is_err() {

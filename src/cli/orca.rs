@@ -37,7 +37,11 @@ pub fn import(file: &Path) -> Result<Imported> {
     }
     if at(&config, ["lmStudio", "apiKey"]).as_str().is_some_and(|key| !["", "lm-studio"].contains(&key)) {
         imported.llm.insert("ApiKeyEnvVar".into(), json!("LLM_API_KEY"));
-        imported.notes.push("The key was not copied. Export it as LLM_API_KEY, or as the variable that you gave with --key-env.".into());
+        imported.notes.push(
+            "The key was not copied. Export it as LLM_API_KEY, or as \
+             the variable that you gave with --key-env."
+                .into(),
+        );
     }
     for (list, key) in [
         ("Allow", "alwaysApprove"),

@@ -29,6 +29,9 @@ pub async fn print(flags: Flags, which: session::Which, text: String, format: Fo
     (options.trusted, options.wants_deltas) =
         (trust::admit(&settings, flags.trust, false)? == Some(true), format == Format::StreamJson);
     let host = flags::start(settings, options, console.clone(), spares, None).await?;
+    if !is_command {
+        host.store.prepare();
+    }
     let request =
         if is_command { text } else { with_piped_input(host, if text == "-" { "" } else { &text })? };
     ensure!(!request.trim().is_empty(), "-p needs a request: give it as an argument, or pipe it in");
@@ -48,7 +51,11 @@ pub async fn print(flags: Flags, which: session::Which, text: String, format: Fo
     );
     let changed = if format == Format::Text { Vec::new() } else { host.session.changed_files() };
     console.finish(json!({
-        "type": "result", "success": code == 0, "exit_code": code, "session_id": host.session.id(), "duration_ms": started.elapsed().as_millis(),
+        "type": "result",
+        "success": code == 0,
+        "exit_code": code,
+        "session_id": host.session.id(),
+        "duration_ms": started.elapsed().as_millis(),
         "tokens": usage.total(), "usage": usage, "files_modified": changed,
     }));
     Ok(code)
@@ -60,7 +67,11 @@ fn with_piped_input(host: &Host, text: &str) -> Result<String> {
         return Ok(text.into());
     }
     if !text.is_empty() && poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&PIPE_PATIENCE))? == 0 {
-        host.user.notice(Level::Warn, "nothing came on stdin for 3 s, so it is left out; `-p -` waits for it, and `</dev/null` does not wait");
+        host.user.notice(
+            Level::Warn,
+            "nothing came on stdin for 3 s, so it is left out; `-p -` \
+             waits for it, and `</dev/null` does not wait",
+        );
         return Ok(text.into());
     }
     input.lock().take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;

@@ -151,7 +151,10 @@ impl Gate {
 
     fn judge_effect(&self, caller: &Caller, request: &Request, effect: &Effect, rules: &Rules) -> Decision {
         let shell_settings = &self.settings.orkeon.tools.shell;
-        let reads_only = |command: &Simple| matches!(effect, Effect::Shell(shell) if self.reads_only(caller, shell, command));
+        let reads_only = |command: &Simple| {
+            matches!(effect, Effect::Shell(shell)
+                if self.reads_only(caller, shell, command))
+        };
         let class = match effect {
             Effect::Read(_) | Effect::Session | Effect::Own(Access::Read) => Class::Read,
             Effect::Write(_) | Effect::Delete(_) | Effect::Own(Access::Edit) => Class::Edit,

@@ -56,7 +56,10 @@ impl Rules {
                     .flat_map(programs::plain_forms)
                     .chain([shell.line.text.clone()])
                     .collect();
-                let refuses = |rule: &&Rule| matches!(&rule.target, Target::Command(pattern) if forms.iter().any(|form| pattern.matches_command(form)));
+                let refuses = |rule: &&Rule| {
+                    matches!(&rule.target, Target::Command(pattern)
+                        if forms.iter().any(|form| pattern.matches_command(form)))
+                };
                 self.deny
                     .iter()
                     .find(refuses)
@@ -69,7 +72,10 @@ impl Rules {
     /// What may not be read may not be changed either: an edit would show it.
     pub fn path_denial(&self, file: &Located, writes: bool) -> Option<&Rule> {
         let binds = |rule: &&Rule| writes || rule.access == Some(Access::Read);
-        self.deny.iter().filter(binds).find(|rule| matches!(&rule.target, Target::Path(pattern) if file.names().any(|name| pattern.covers(name))))
+        self.deny.iter().filter(binds).find(|rule| {
+            matches!(&rule.target, Target::Path(pattern)
+                if file.names().any(|name| pattern.covers(name)))
+        })
     }
 
     pub fn denies_reading_under(&self, folder: &str) -> bool {
@@ -97,7 +103,10 @@ impl Rules {
                 .or(whole),
             // A host that may be read with one tool may be read with any.
             Effect::Net { url, changes, private } => {
-                let fits = |rule: &&Rule| matches!(&rule.target, Target::Url(pattern) if pattern.matches(url) && (!private || pattern.names_host()));
+                let fits = |rule: &&Rule| {
+                    matches!(&rule.target, Target::Url(pattern)
+                        if pattern.matches(url) && (!private || pattern.names_host()))
+                };
                 let named = self.allow.iter().filter(|rule| !changes || rule.is_for(request.tool)).find(fits);
                 if *private && named.is_none() {
                     return Err(format!(

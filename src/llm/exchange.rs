@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::{Method, Response};
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::dialect::{self, Draft};
 use super::endpoint::Endpoint;
@@ -16,6 +18,7 @@ use crate::net;
 const BATCH: Duration = Duration::from_millis(12);
 /// After a reply's end, how long to wait for its usage and the end of the body.
 const LINGER: Duration = Duration::from_secs(2);
+const BLOCK_BYTES: usize = 32 << 10;
 const MAX_REPLY_BYTES: usize = 512 << 20;
 
 impl Endpoint {
@@ -32,18 +35,17 @@ impl Endpoint {
                 (outcome, _) => outcome,
             }
         };
-        let response =
-            timeout(self.patience(), send).await.map_err(|_| self.silent())?.map_err(|error| {
-                let (cause, server) = (net::cause(&error), self.base.0.origin().ascii_serialization());
-                // Nothing listens, or TLS refuses: asking again would only delay the message.
-                let is_final = error.is_builder()
-                    || cause.contains("certificate")
-                    || (error.is_connect() && net::is_loopback(&self.base.0));
-                Failure {
-                    retry: !is_final,
-                    ..Failure::new(Code::Network, format!("cannot reach {server}: {cause}"))
-                }
-            })?;
+        let response = timeout(self.patience(), send).await.map_err(|_| self.silent())?.map_err(|error| {
+            let (cause, server) = (net::cause(&error), self.base.0.origin().ascii_serialization());
+            // Nothing listens, or TLS refuses: asking again would only delay the message.
+            let is_final = error.is_builder()
+                || cause.contains("certificate")
+                || (error.is_connect() && net::is_loopback(&self.base.0));
+            Failure {
+                retry: !is_final,
+                ..Failure::new(Code::Network, format!("cannot reach {server}: {cause}"))
+            }
+        })?;
         if response.status().is_success() {
             return Ok(response);
         }
@@ -61,8 +63,9 @@ impl Endpoint {
         Failure::new(Code::Timeout, format!("timeout: the model sent nothing for {:?}", self.patience()))
     }
 
-    pub(super) async fn read_reply(&self, mut response: Response, sink: Sink<'_>) -> Result<Draft, Failure> {
+    pub(super) async fn read_reply(&self, response: Response, sink: Sink<'_>) -> Result<Draft, Failure> {
         let (mut draft, mut events) = (Draft::default(), Events::default());
+        let (mut body, _reading) = gathered(response);
         let (patience, mut total) = (self.patience(), 0);
         let (mut heard, mut handed) = (Instant::now(), Instant::now() - BATCH);
         let hand_on = |draft: &mut Draft| match sink {
@@ -80,7 +83,7 @@ impl Endpoint {
             }
             let chunk = tokio::select! {
                 biased;
-                chunk = response.chunk() => Some(chunk),
+                chunk = body.recv() => Some(chunk.transpose()),
                 () = &mut alarm => None,
             };
             let now = Instant::now();
@@ -109,6 +112,30 @@ impl Endpoint {
         hand_on(&mut draft);
         Ok(draft)
     }
+}
+
+/// The body in blocks of all that has arrived. Servers send a chunk for each token, and waking the
+/// whole turn for each would cost more than reading it.
+fn gathered(mut response: Response) -> (mpsc::Receiver<reqwest::Result<Vec<u8>>>, AbortOnDropHandle<()>) {
+    let (sender, blocks) = mpsc::channel(4);
+    let read = async move {
+        let mut block = Vec::new();
+        let end = loop {
+            tokio::select! {
+                biased;
+                chunk = response.chunk(), if block.len() < BLOCK_BYTES => match chunk {
+                    Ok(Some(chunk)) => block.extend_from_slice(&chunk),
+                    end => break end,
+                },
+                // This comes only once the connection's task has had nothing more to give.
+                () = tokio::task::yield_now(), if !block.is_empty() => drop(sender.send(Ok(std::mem::take(&mut block))).await),
+            }
+        };
+        for last in [Ok(block)].into_iter().chain(end.err().map(Err)) {
+            drop(sender.send(last).await);
+        }
+    };
+    (blocks, AbortOnDropHandle::new(tokio::spawn(read)))
 }
 
 /// Splits bytes into the data of events. A body that is not a stream counts as one event.

@@ -112,7 +112,8 @@ impl Endpoint {
             Some(window) => Err(Failure::new(
                 Code::ContextOverflow,
                 format!(
-                    "a prompt of about {tokens} tokens does not fit the model's window of {window}; {fix}, and raise {}:ContextWindow if it is set",
+                    "a prompt of about {tokens} tokens does not fit the model's window of \
+                     {window}; {fix}, and raise {}:ContextWindow if it is set",
                     self.section
                 ),
             )),

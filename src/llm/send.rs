@@ -90,7 +90,14 @@ impl Models {
                 if !(has_tools && lacks_tools) {
                     return outcome;
                 }
-                self.warn_once(caller, format!("{model} makes no native tool calls here, so they go as text; {}:NativeToolCalling false says so at once", endpoint.section));
+                self.warn_once(
+                    caller,
+                    format!(
+                        "{model} makes no native tool calls here, so they go as \
+                         text; {}:NativeToolCalling false says so at once",
+                        endpoint.section
+                    ),
+                );
                 endpoint.text_calls.store(true, Relaxed);
             }
             self.attempt_as_text(caller, endpoint, &model, request, sink).await

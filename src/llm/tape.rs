@@ -70,9 +70,16 @@ impl Replay {
     pub fn answer(&self, request: &Request) -> Result<Reply, Failure> {
         let (mut left, prompt) = (self.left.lock(), prompt(request));
         let found = left.iter().position(|exchange| exchange.prompt == prompt).ok_or_else(|| {
-            let next = left.first().map_or("nothing".into(), |next| format!("{:?}", words::brief(&next.prompt, 80)));
+            let next =
+                left.first().map_or("nothing".into(), |next| format!("{:?}", words::brief(&next.prompt, 80)));
             let (path, prompt) = (self.path.display(), words::brief(&prompt, 80));
-            Failure::new(Code::InvalidRequest, format!("{path} has no answer to {prompt:?} (it expects {next}); record it again with --llm-record"))
+            Failure::new(
+                Code::InvalidRequest,
+                format!(
+                    "{path} has no answer to {prompt:?} (it expects \
+                     {next}); record it again with --llm-record"
+                ),
+            )
         })?;
         Ok(left.remove(found).reply)
     }

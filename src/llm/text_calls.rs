@@ -19,7 +19,8 @@ pub const PROFILES: [(&str, &str); 2] = [
     ),
     (
         "brief",
-        "Tools:\n{{TOOLS}}\nCall one as <tool_call>{\"name\": \"…\", \"arguments\": {…}}</tool_call>, or answer in plain text.",
+        "Tools:\n{{TOOLS}}\nCall one as <tool_call>{\"name\": \"…\", \
+         \"arguments\": {…}}</tool_call>, or answer in plain text.",
     ),
 ];
 
@@ -50,7 +51,10 @@ pub fn rewrite(request: &Request, template: &str) -> Request {
         } else {
             format!("{template}\n\n{}", PROFILES[1].1)
         };
-        messages.push(Message::new(Role::System, template.replace("{{EXAMPLE}}", &example(&request.tools)).replace("{{TOOLS}}", &tools.join("\n"))));
+        messages.push(Message::new(
+            Role::System,
+            template.replace("{{EXAMPLE}}", &example(&request.tools)).replace("{{TOOLS}}", &tools.join("\n")),
+        ));
     }
     for message in &request.messages {
         let mut plain =

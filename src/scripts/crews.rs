@@ -78,8 +78,12 @@ impl Crew {
     pub fn named(host: &Host, name: &str) -> Result<Self> {
         let catalog = host.scripts.catalog();
         let unit = catalog.crews.get(name).with_context(|| {
-            let near = nearest(name, catalog.crews.keys().map(String::as_str)).map_or(String::new(), |near| format!("did you mean {near}? If not, "));
-            format!("crew {name:?} not found; {near}save it as {name}/crew.ork.ts in .orkeon/crews, or in a folder given with --crews-dir")
+            let near = nearest(name, catalog.crews.keys().map(String::as_str))
+                .map_or(String::new(), |near| format!("did you mean {near}? If not, "));
+            format!(
+                "crew {name:?} not found; {near}save it as {name}/crew.ork.ts in \
+                 .orkeon/crews, or in a folder given with --crews-dir"
+            )
         })?;
         Ok(Self {
             name: name.into(),

@@ -39,7 +39,12 @@ pub fn tool(host: &'static Host, site: Site, spec: &ToolSpec) -> Arc<Scripted> {
 }
 
 pub fn command_as_tool(host: &'static Host, command: Arc<Command>) -> Arc<Scripted> {
-    let as_text = || json!({ "type": "object", "properties": { "text": { "type": "string", "description": command.usage() } } });
+    let as_text = || {
+        json!({
+            "type": "object",
+            "properties": { "text": { "type": "string", "description": command.usage() } },
+        })
+    };
     let parameters = command.args.as_ref().map_or_else(as_text, |args| args.json_schema());
     let offer = ToolOffer {
         name: format!("command_{}", command.name.replace('-', "_")),

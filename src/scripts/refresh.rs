@@ -106,7 +106,11 @@ impl Scripts {
             found.iter().filter(|file| file.builtin).count(),
         );
         if found.len() - built_in > max {
-            catalog.errors.push(format!("only the first {max} of {} scripts are used; the limit is Orkeon:Cli:ScriptCommands:MaxScripts", found.len() - built_in));
+            catalog.errors.push(format!(
+                "only the first {max} of {} scripts are used; the limit \
+                 is Orkeon:Cli:ScriptCommands:MaxScripts",
+                found.len() - built_in
+            ));
             found.truncate(built_in + max);
         }
         found

@@ -182,7 +182,14 @@ impl Tickets {
             launch.exclusive && ticket.agent == launch.agent && ticket.intent == launch.intent
         });
         let clash = twin.map(|(id, _)| format!("{} is already running (ticket {id})", launch.intent));
-        clash.or_else(|| (depth > MAX_CHAIN).then(|| format!("launches from `completed` chain more than {MAX_CHAIN} deep; say `chain: \"continue\"` if that is meant")))
+        clash.or_else(|| {
+            (depth > MAX_CHAIN).then(|| {
+                format!(
+                    "launches from `completed` chain more than {MAX_CHAIN} \
+                     deep; say `chain: \"continue\"` if that is meant"
+                )
+            })
+        })
     }
 
     fn close(&self, id: &str, outcome: &Outcome) -> Value {
@@ -190,7 +197,15 @@ impl Tickets {
         let Some(ticket) = all.get_mut(id) else { return Value::Null };
         let (Outcome { ok, summary, error, streamed, code }, Ticket { agent, intent, .. }) =
             (outcome, &*ticket);
-        let mut result = json!({ "ticket": id, "agent": agent, "intent": intent, "success": ok, "payload": summary, "streamed": streamed, "cancelled": *code == CANCELLED });
+        let mut result = json!({
+            "ticket": id,
+            "agent": agent,
+            "intent": intent,
+            "success": ok,
+            "payload": summary,
+            "streamed": streamed,
+            "cancelled": *code == CANCELLED,
+        });
         error.iter().for_each(|error| result["error"] = error.as_str().into());
         ticket.state = match *code {
             0 => "done",
@@ -235,9 +250,20 @@ impl Tickets {
             let Ticket { command, agent, intent, state, started, ended, progress, .. } = ticket;
             let (end, result) = ended.clone().unzip();
             let mut view = json!({
-                "ticket": id, "name": command, "kind": "async", "targetAgent": agent, "intent": intent, "correlationId": id, "state": state,
-                "startedAt": started, "completedAt": end, "elapsedMs": end.unwrap_or_else(Timestamp::now).duration_since(*started).as_millis(),
-                "tokens": host.models.ledger.tokens_of(id, command), "error": result.as_ref().map(|result| &result["error"]), "result": result, "progress": progress,
+                "ticket": id,
+                "name": command,
+                "kind": "async",
+                "targetAgent": agent,
+                "intent": intent,
+                "correlationId": id,
+                "state": state,
+                "startedAt": started,
+                "completedAt": end,
+                "elapsedMs": end.unwrap_or_else(Timestamp::now).duration_since(*started).as_millis(),
+                "tokens": host.models.ledger.tokens_of(id, command),
+                "error": result.as_ref().map(|result| &result["error"]),
+                "result": result,
+                "progress": progress,
             });
             view.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
             view

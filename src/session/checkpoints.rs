@@ -59,7 +59,8 @@ impl Session {
                 row.get::<_, Option<_>>(2)?.zip(row.get(3)?).map(|(bytes, mode)| Original { bytes, mode });
             Ok(Checkpoint { turn: row.get(0)?, path: row.get(1)?, before, after: row.get(4)? })
         };
-        const LIST: &str = "SELECT turn, path, before, mode, after FROM checkpoints WHERE session = ? ORDER BY turn DESC, path";
+        const LIST: &str = "SELECT turn, path, before, mode, after FROM checkpoints \
+             WHERE session = ? ORDER BY turn DESC, path";
         self.store
             .run(move |db| Ok(db.prepare(LIST)?.query_map([id], read)?.collect::<Result<_, _>>()?))
             .await

@@ -171,9 +171,11 @@ impl Session {
         }
         let folder = self.store.folder().to_owned();
         self.store.write(move |db| {
-            let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?3) ON CONFLICT DO UPDATE SET title = ?2, updated = ?3";
+            let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?3) ON \
+                 CONFLICT DO UPDATE SET title = ?2, updated = ?3";
             db.prepare_cached(upsert)?.execute(params![id, title, now()])?;
-            db.prepare_cached("DELETE FROM messages WHERE session = ? AND position >= ?")?.execute(params![id, from as i64])?;
+            db.prepare_cached("DELETE FROM messages WHERE session = ? AND position >= ?")?
+                .execute(params![id, from as i64])?;
             let mut insert = db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?)")?;
             for (position, message) in (from as i64..).zip(&messages) {
                 insert.execute(params![id, position, serde_json::to_string(message)?])?;

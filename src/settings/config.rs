@@ -28,12 +28,28 @@ const MODES: &[&str] = &["plan", "dontAsk", "default", "acceptEdits", "bypassPer
 pub const KEYS: &[Key] = &[
     Key { name: "answer.language", description: "The language that the assistant answers in", choices: &[] },
     Key { name: "commit.requireConfirm", description: "Whether /commit asks first", choices: FLAG },
-    Key { name: "compaction.trigger", description: "The token count at which history is compacted, such as 90k", choices: &[] },
-    Key { name: "effort", description: "How hard the model thinks", choices: &["low", "medium", "high", "xhigh", "max"] },
+    Key {
+        name: "compaction.trigger",
+        description: "The token count at which history is compacted, such as 90k",
+        choices: &[],
+    },
+    Key {
+        name: "effort",
+        description: "How hard the model thinks",
+        choices: &["low", "medium", "high", "xhigh", "max"],
+    },
     Key { name: "llm.profile", description: "The profile that agents run on unless they name one", choices: &[] },
     Key { name: "memory.dir", description: "The folder of the shared memory", choices: &[] },
-    Key { name: "memory.learn", description: "Whether /exit and /clear propose what the session taught as memory", choices: FLAG },
-    Key { name: "paths.allow", description: "The only paths that file tools may touch, separated by commas", choices: &[] },
+    Key {
+        name: "memory.learn",
+        description: "Whether /exit and /clear propose what the session taught as memory",
+        choices: FLAG,
+    },
+    Key {
+        name: "paths.allow",
+        description: "The only paths that file tools may touch, separated by commas",
+        choices: &[],
+    },
     Key { name: "paths.deny", description: "Paths that no file tool may touch, separated by commas", choices: &[] },
     Key { name: "permissions.fallback", description: "The mode that a session starts in", choices: MODES },
     Key { name: "review.lenses", description: "What /review looks for: correctness, security, style", choices: &[] },
@@ -154,7 +170,12 @@ impl Config {
         let users = self.user.get(name).map_or("default", String::as_str);
         let widens =
             name == "permissions.fallback" && (rank(value) > rank(users) || value == "bypassPermissions");
-        widens.then(|| format!("the project's {name} ({value}) is ignored: a project cannot widen yours; set it in your orkeonCode block"))
+        widens.then(|| {
+            format!(
+                "the project's {name} ({value}) is ignored: a project cannot \
+                 widen yours; set it in your orkeonCode block"
+            )
+        })
     }
 
     pub fn get(&self, name: &str) -> Option<String> {

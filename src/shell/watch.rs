@@ -159,9 +159,17 @@ impl Watch {
         {
             return None;
         }
-        caller.notice(Level::Warn, &format!("{names} changed while a shell command ran, and was put back; the changed files are in {}.{failure}", held.display()));
+        caller.notice(
+            Level::Warn,
+            &format!(
+                "{names} changed while a shell command ran, and was put \
+                 back; the changed files are in {}.{failure}",
+                held.display()
+            ),
+        );
         Some(format!(
-            "ork: the change to {names} was taken back: it is protected, so change it with a file tool, which asks the user"
+            "ork: the change to {names} was taken back: it is protected, so \
+             change it with a file tool, which asks the user"
         ))
     }
 }

@@ -44,6 +44,11 @@ impl Store {
         self.jobs.lock().is_some() || self.path.exists()
     }
 
+    /// Opens the database now, for a caller that will soon wait on it.
+    pub fn prepare(&self) {
+        self.write(|_| Ok(()));
+    }
+
     /// Returns at once.
     pub fn write(&self, work: impl FnOnce(&Connection) -> Result<()> + Send + 'static) {
         self.send(Job { work: Box::new(work), done: None });

@@ -6,7 +6,8 @@ use super::ALL;
 
 pub fn typescript() -> String {
     let mut text = String::from(
-        "// Generated from src/tools. To renew it, run the tests with ORK_BLESS=1.\n\ndeclare namespace Ork {\n  interface BuiltInTools {\n",
+        "// Generated from src/tools. To renew it, run the tests with \
+         ORK_BLESS=1.\n\ndeclare namespace Ork {\n  interface BuiltInTools {\n",
     );
     for tool in ALL.iter() {
         let (input, output) = (tool.schema(), (tool.make_output_schema)());

@@ -24,7 +24,8 @@ const ALIASES: [(&[&str], &[&str]); 10] = [
 ];
 
 /// Arguments that scripts use, or that a result names when it needs them. They would only mislead a small model.
-const NOT_OFFERED: [&str; 9] = ["skip", 
+const NOT_OFFERED: [&str; 9] = [
+    "skip",
     "create_backup",
     "encoding",
     "max_files",

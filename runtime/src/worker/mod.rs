@@ -8,6 +8,7 @@ mod sandbox;
 mod turn;
 mod web;
 
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::rc::Rc;
@@ -63,7 +64,7 @@ pub fn main(image: &'static [u8]) {
 }
 
 fn quit(reason: &dyn std::fmt::Display) -> ! {
-    eprintln!("{LAST_WORDS}{reason}");
+    drop(writeln!(std::io::stderr(), "{LAST_WORDS}{reason}"));
     // SAFETY: nothing is left to flush, and the engine's exit handlers race with its threads.
     unsafe { libc::_exit(1) }
 }

@@ -72,14 +72,22 @@ fn text_block(text: &str) -> Value {
 }
 
 fn blocks(wire: &Wire, message: &Message, bound: bool) -> Vec<Value> {
-    let images = message.images.iter().map(|image| json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type, "data": image.data } }));
+    let images = message.images.iter().map(|image| {
+        json!({
+            "type": "image",
+            "source": { "type": "base64", "media_type": image.media_type, "data": image.data },
+        })
+    });
     let text = (!message.content.trim().is_empty()).then(|| text_block(&message.content));
     let content: Vec<_> = text.into_iter().chain(images).collect();
     if let Some(id) = &message.tool_call_id {
         let content = if message.images.is_empty() { json!(message.content) } else { content.into() };
-        return vec![
-            json!({ "type": "tool_result", "tool_use_id": wire.legal_id(id), "content": content, "is_error": message.is_error }),
-        ];
+        return vec![json!({
+            "type": "tool_result",
+            "tool_use_id": wire.legal_id(id),
+            "content": content,
+            "is_error": message.is_error,
+        })];
     }
     let mut calls = message.tool_calls.iter().map(|call| {
         let input = if call.arguments.is_object() { &call.arguments } else { &json!({}) };

@@ -13,7 +13,12 @@ use crate::settings::{Effort, Provider};
 
 pub fn encode(wire: &Wire) -> String {
     let vendor = wire.endpoint.vendor;
-    let mut fields = json!({ "model": wire.model, "stream": true, "temperature": wire.temperature(), vendor.max_tokens_field: wire.max_tokens() });
+    let mut fields = json!({
+        "model": wire.model,
+        "stream": true,
+        "temperature": wire.temperature(),
+        vendor.max_tokens_field: wire.max_tokens(),
+    });
     if vendor.asks_usage {
         fields["stream_options"] = json!({ "include_usage": true });
     }

@@ -37,7 +37,13 @@ pub fn encode(wire: &Wire) -> String {
         "text": format.map(|format| json!({ "format": format })),
     });
     let tools = wire.tools(|tool| {
-        json!({ "type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false })
+        json!({
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.parameters,
+            "strict": false,
+        })
     });
     let (mut body, key) = (wire.open_body(fields, tools, "input"), wire.key());
     for message in rest {
@@ -66,10 +72,19 @@ fn items(wire: &Wire, message: &Message) -> Vec<Value> {
         return vec![json!({ "role": message.role, "content": content })];
     }
     let mut calls = message.tool_calls.iter().map(|call| {
-        json!({ "type": "function_call", "call_id": wire.legal_id(&call.id), "name": call.name, "arguments": call.arguments.to_string() })
+        json!({
+            "type": "function_call",
+            "call_id": wire.legal_id(&call.id),
+            "name": call.name,
+            "arguments": call.arguments.to_string(),
+        })
     });
     let Some(echoed) = wire.echo_of(message).and_then(Value::as_array) else {
-        let text = json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": message.content }] });
+        let text = json!({
+            "type": "message",
+            "role": "assistant",
+            "content": [{ "type": "output_text", "text": message.content }],
+        });
         return (!message.content.is_empty()).then_some(text).into_iter().chain(calls).collect();
     };
     // An echoed call takes the id that its result has.

@@ -95,7 +95,8 @@ impl Shell {
                 #[cfg(target_os = "macos")]
                 _ if fits(ConfinementMode::Seatbelt) => Ok(Backend::Seatbelt),
                 _ => Err(format!(
-                    "commands cannot be confined here ({wanted:?}); install bubblewrap, or set {SETTING}:Mode to None to run them unconfined"
+                    "commands cannot be confined here ({wanted:?}); install bubblewrap, \
+                     or set {SETTING}:Mode to None to run them unconfined"
                 )),
             }
         };
@@ -256,7 +257,8 @@ pub fn explain(backend: Backend, policy: &Policy, output: &str) -> Option<String
         _ if backend == Backend::None => return None,
         (true, _) => format!("it has no network unless {SETTING}:AllowNetwork is true"),
         (_, true) => format!(
-            "it reaches only the mounts and the toolchains, and cannot change protected files; see {SETTING}:ReadOnlyPaths, :WritablePaths, :AllowNetwork and :Mode"
+            "it reaches only the mounts and the toolchains, and cannot change protected files; \
+             see {SETTING}:ReadOnlyPaths, :WritablePaths, :AllowNetwork and :Mode"
         ),
         _ => return None,
     };

@@ -157,7 +157,8 @@ impl Tool for Github {
             let mut request = self.request(call, page)?;
             ensure!(
                 token.is_some() || request.body.is_none(),
-                "this action needs a token in GITHUB_TOKEN, or in the variable that Orkeon:Tools:GitHub:TokenVariable names"
+                "this action needs a token in GITHUB_TOKEN, or in the \
+                 variable that Orkeon:Tools:GitHub:TokenVariable names"
             );
             request.headers.extend(
                 token
