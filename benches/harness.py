@@ -6,6 +6,7 @@ import select
 import socketserver
 import statistics
 import subprocess
+import sys
 import tempfile
 import termios
 import threading
@@ -130,3 +131,7 @@ class Model(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.settings = {"Llm": {"BaseUrl": f"http://127.0.0.1:{self.server_address[1]}", "Model": "mock", "ContextWindow": 10**8}}
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, request, address):
+        if not isinstance(sys.exception(), ConnectionResetError):  # A terminal's ork is killed.
+            raise

@@ -147,6 +147,7 @@ def endurance():
             project.command("hi", f"return ctx.continue('done') // {round}\n")
             terminal.until("Reloaded")
             if round in (99, 999):
+                time.sleep(1.5)  # The last old workers go.
                 yield f"memory after {round + 1} reloads and ten times as many commands", memory_mib(terminal.child.pid), "MiB"
         time.sleep(1)
         before = cpu_ticks(terminal.child.pid)

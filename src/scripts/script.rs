@@ -20,6 +20,8 @@ use crate::caller::Caller;
 
 /// How long a cancelled script has to stop by itself before its worker is killed.
 const GRACE: Duration = Duration::from_millis(50);
+/// How long an ended caller may still make calls, so that its script can say why it stopped.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// Takes a script's call, in order and without blocking.
 pub type Serve = Arc<dyn Fn(Arc<Script>, Caller, Incoming) + Send + Sync>;
@@ -94,16 +96,14 @@ impl Script {
 
     /// Lets the worker make calls as `caller`, and tells it when `caller` ends.
     pub fn enrol(self: &Arc<Self>, caller: &Caller) {
-        let mut callers = self.callers.lock();
-        // An ended caller stays for a while, so that its script can still say why it stopped.
-        if callers.len() >= 64 && callers.len().is_power_of_two() {
-            callers.retain(|_, known| !known.has_ended() || known.id() == caller.id());
-        }
-        if callers.insert(caller.id(), caller.clone()).is_none() {
+        if self.callers.lock().insert(caller.id(), caller.clone()).is_none() {
             let (script, caller) = (Arc::downgrade(self), caller.clone());
             tokio::spawn(async move {
                 caller.ended().await;
                 script.upgrade().inspect(|script| script.worker.cancel(caller.id()));
+                tokio::time::sleep(LAST_WORDS).await;
+                // A caller holds its command, which holds this script: kept, neither would be freed.
+                script.upgrade().inspect(|script| drop(script.callers.lock().remove(&caller.id())));
             });
         }
     }

@@ -37,6 +37,25 @@ fn a_save_is_live_and_a_broken_one_keeps_the_last_good_version() {
 }
 
 #[test]
+fn the_workers_of_old_versions_end() {
+    let project = Project::new();
+    let terminal = Pty::start(&project, &[]);
+    for version in 1..=6 {
+        let dispatch = format!("(_, ctx) => ctx.continue('ran {version}')");
+        project.write(
+            "~/commands/hi.cmd.ts",
+            format!("defineAsyncCommand({{ name: 'hi', description: 'x', dispatch: {dispatch} }});"),
+        );
+        reloaded(&terminal, version);
+        terminal.enter("/hi").shows(&format!("ran {version}"));
+    }
+    let children =
+        || project.program("pgrep", &["-P", &terminal.child.id().to_string()]).output().unwrap().stdout;
+    // The newest version's, and a spare.
+    assert!(eventually(|| String::from_utf8(children()).unwrap().lines().count() == 2));
+}
+
+#[test]
 fn a_running_ticket_finishes_on_its_own_code() {
     let project = Project::new();
     let launcher = |word: &str| {
