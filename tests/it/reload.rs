@@ -40,6 +40,7 @@ fn a_save_is_live_and_a_broken_one_keeps_the_last_good_version() {
 fn the_workers_of_old_versions_end() {
     let project = Project::new();
     let terminal = Pty::start(&project, &[]);
+    terminal.ready();
     for version in 1..=6 {
         let dispatch = format!("(_, ctx) => ctx.continue('ran {version}')");
         project.write(
