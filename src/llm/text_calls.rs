@@ -24,6 +24,10 @@ pub const PROFILES: [(&str, &str); 2] = [
     ),
 ];
 
+/// Follows each result. With no question before it, a small model makes its last call again.
+const NEXT: &str =
+    "That call is done. What does its result tell you? Answer, unless you need a different call.";
+
 static TAG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)<\|?tool_call\|?>|\[tool_calls?\]|<function_call>"));
 static CLOSER: LazyLock<Regex> =
@@ -68,7 +72,11 @@ pub fn rewrite(request: &Request, template: &str) -> Request {
         if message.role == Role::Tool {
             (plain.role, plain.content) = (
                 Role::User,
-                format!("Result of {}:\n{}", message.name.as_deref().unwrap_or("the tool"), message.content),
+                format!(
+                    "Result of {}:\n{}\n\n{NEXT}",
+                    message.name.as_deref().unwrap_or("the tool"),
+                    message.content
+                ),
             );
         }
         // Many local templates take only turns that alternate.

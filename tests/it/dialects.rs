@@ -138,7 +138,8 @@ fn calls_written_as_text_are_read_and_examples_are_not() {
             "{reply}"
         );
         assert!(model.last().body["tools"].is_null());
-        assert_eq!(model.last().last(), if is_call { "Result of file_read:\nR" } else { "Go" });
+        let expected = if is_call { "Result of file_read:\nR" } else { "Go" };
+        assert_eq!(model.last().last().split("\n\n").next(), Some(expected));
     }
 }
 
