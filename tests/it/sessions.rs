@@ -87,6 +87,25 @@ fn a_killed_turn_resumes() {
 }
 
 #[test]
+fn a_database_of_each_format_opens_whole() {
+    for fixture in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats")).unwrap() {
+        let model = Server::new([text("Yes.")]);
+        let project = Project::with_model(&model);
+        project.command("kept", "return ctx.continue(await ctx.storage.get('colour') ?? 'nothing');");
+        project.print("/kept").prints("nothing");
+        for log in ["db-wal", "db-shm"] {
+            drop(fs::remove_file(project.database().with_extension(log)));
+        }
+        fs::copy(fixture.unwrap().path(), project.database()).unwrap();
+        project.print("/kept").ok().prints("teal");
+        project.print("/memory").ok().says("Use tabs");
+        project.print("/resume").ok().says("Café");
+        project.ork(&["-c", "-p", "Sure?"]).ok().prints("Yes.");
+        assert_eq!(model.last().results(), ["corner"]);
+    }
+}
+
+#[test]
 fn a_damaged_or_newer_database_is_reported_and_left_alone() {
     let project = Project::new();
     project.piped(&["--llm-mock"], "one\ntwo\n").ok();
