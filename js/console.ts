@@ -38,7 +38,10 @@ function width(text: string): number {
   return [...text.replace(/[\p{Mn}\p{Cf}]/gu, "")].length + (wide?.length ?? 0);
 }
 
-function table(rows: readonly object[], columns: readonly string[] = Object.keys(rows[0] ?? {})): string {
+function table(
+  rows: readonly object[],
+  columns: readonly string[] = [...new Set(rows.flatMap(Object.keys))],
+): string {
   if (rows.length === 0) return "(no rows)";
   const cell = (value: unknown) => (value == null ? "" : asText(value).replace(/[\r\n\t]+/g, " "));
   const cells = [columns, ...rows.map((row) => columns.map((column) => cell(Reflect.get(row, column))))];

@@ -1,3 +1,4 @@
+import { readableDiff } from "../lib/changes.ts";
 import { clip } from "../lib/compaction.ts";
 import { LOOKS_SECRET } from "../lib/memory.ts";
 import { agreedGit, git } from "../lib/shell.ts";
@@ -51,13 +52,16 @@ defineCommand({
     const staged = paths.length === 0 ? all.filter((change) => change.isStaged) : [];
     const chosen = staged.length > 0 ? staged : all;
     if (chosen.length === 0) return ctx.continue("There is nothing to commit.");
-    const edits =
-      (await git("diff", "--staged", "--", ...paths)) +
-      (staged.length > 0 ? "" : await git("diff", "--", ...paths));
-    const diff = edits + (await Promise.all(chosen.filter((change) => change.isNew).map(newFile))).join("");
+    const diffs = staged.length > 0 ? [["diff", "--staged"]] : [["diff", "--staged"], ["diff"]];
+    const added = await Promise.all(chosen.filter((change) => change.isNew).map(newFile));
+    const gather = async (read: (words: string[]) => Promise<string>) =>
+      [...(await Promise.all(diffs.map(read))), ...added].join("");
+    // Every line is checked for secrets, those that the model may not see too.
+    const whole = await gather((words) => git(...words, "--", ...paths));
+    const diff = await gather((words) => readableDiff(words, paths));
     const risky =
       chosen.find(({ path }) => SECRET_FILE.test(path))?.path ??
-      (diff.match(/^\+.*/gm)?.some((line) => LOOKS_SECRET.test(line)) && "a new line");
+      (whole.match(/^\+.*/gm)?.some((line) => LOOKS_SECRET.test(line)) && "a new line");
     if (risky)
       return ctx.fail(
         `${risky} looks like a secret, so nothing was committed; name the other paths, or commit by hand`,

@@ -5,6 +5,8 @@ defineCommand({
   description: "Show the changes that are not committed",
   args: { staged: { type: "boolean", description: "Only those that are staged" } },
   async handler({ staged }, ctx) {
+    // Outside a repository, `git diff` only prints its usage.
+    await git("rev-parse", "--git-dir");
     const text = (await git("diff", "--staged")) + (staged ? "" : await git("diff"));
     const untracked = staged
       ? []

@@ -40,3 +40,10 @@ export function frontMatter(text: string): { fields: Record<string, string | und
 export function stem(path: string): string {
   return path.replace(/\/SKILL\.md$|\.md$/i, "").replace(/.*\//, "");
 }
+
+/** Asks before a file that exists is replaced, and throws unless the user agrees. */
+export async function confirmReplacing(path: string, ctx: Ork.CommandContext): Promise<void> {
+  if (!(await readIfThere(path))) return;
+  if (!(await ctx.prompt({ type: "confirm", message: `Replace ${path}?` })))
+    throw new Error(`${path} exists already, and was left as it is`);
+}

@@ -1,10 +1,12 @@
 import { transcript } from "../lib/compaction.ts";
+import { confirmReplacing } from "../lib/files.ts";
 
 defineCommand({
   name: "export",
   description: "Write the conversation as Markdown",
   args: { path: { type: "string", default: "/output/session-export.md" } },
   async handler({ path }, ctx) {
+    if (ctx.command.text) await confirmReplacing(path, ctx);
     const [session, { totalTokens, calls }] = [services.get("session"), services.get("usage").report()];
     const { title, id, model } = session.info();
     const notes = (await tools.memoryStore()).entries

@@ -1,5 +1,7 @@
 // The commands for saved sessions.
 
+import { confirmReplacing } from "../lib/files.ts";
+
 async function resume(
   which: string | null | undefined,
   ctx: Ork.CommandContext,
@@ -38,6 +40,7 @@ defineCommand({
   },
   async handler({ action, target }, ctx) {
     const session = services.get("session");
+    if (action === "save" && target) await confirmReplacing(target, ctx);
     if (action === "save") return ctx.continue(`Wrote ${await session.save(target ?? undefined)}`);
     if (action !== "load" || !target?.endsWith(".json"))
       return await resume(action === "load" ? target : null, ctx);

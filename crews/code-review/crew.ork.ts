@@ -1,6 +1,6 @@
 // Reviews a diff through several lenses, and merges what they find.
 
-import { git } from "../../commands/lib/shell.ts";
+import { readableDiff } from "../../commands/lib/changes.ts";
 import { routed } from "../../commands/lib/turns.ts";
 
 const LENSES: Record<string, string> = {
@@ -40,15 +40,10 @@ const input = (inputs ?? {}) as { files?: string[]; commit?: string; lenses?: st
 
 /** What is staged; with nothing staged, what has changed. */
 async function changes(): Promise<string> {
-  const files = ["--", ...(input.files ?? [])];
-  if (input.commit)
-    return await git(
-      input.commit.includes("..") ? "diff" : "show",
-      "--end-of-options",
-      input.commit,
-      ...files,
-    );
-  return (await git("diff", "--staged", ...files)) || (await git("diff", ...files));
+  const { files = [], commit } = input;
+  if (commit)
+    return await readableDiff([commit.includes("..") ? "diff" : "show", "--end-of-options", commit], files);
+  return (await readableDiff(["diff", "--staged"], files)) || (await readableDiff(["diff"], files));
 }
 
 /** Whole files where they fit. Every line is in some part. */

@@ -4,9 +4,11 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{Call, answer, unknown};
+use crate::console::Level;
 use crate::gate::{Held, was_typed};
 use crate::hooks::{CommandHook, Event};
 use crate::settings::config::KEYS;
+use crate::settings::trust::TrustStore;
 
 const CHANGELOG: &str = include_str!("../../CHANGELOG.md");
 
@@ -23,7 +25,17 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
                 session_only || by_user(&key),
                 "a key is saved only when the user types it; set it for the session"
             );
-            answer(host.config.set(&key, call.get::<Option<String>>("value")?.as_deref(), session_only)?)
+            let note =
+                host.config.set(&key, call.get::<Option<String>>("value")?.as_deref(), session_only)?;
+            if !session_only
+                && TrustStore::new(&host.settings.home).covering(&host.settings.project)?.is_none()
+            {
+                caller.notice(
+                    Level::Warn,
+                    "this folder has its own configuration, so the next start needs `ork trust add`",
+                );
+            }
+            answer(note)
         }
         "hooks.list" => {
             let catalog = host.scripts.catalog();

@@ -89,9 +89,14 @@ pub async fn expand(host: &'static Host, caller: &Caller, file: &str, typed: &st
         words.get(number.parse::<usize>().ok()?.checked_sub(1)?).map(|word| word.text.as_str())
     };
     let number = |found: &Captures| found.get(1).or(found.get(2)).map(|number| number.as_str().to_owned());
+    // With no such argument, `$1` may be a price or part of a program.
+    let is_literal = |found: &Captures| found.get(2).is_some_and(|number| word(number.as_str()).is_none());
     let fill = |text: &str| {
         PLACEHOLDER
             .replace_all(text, |found: &Captures| {
+                if is_literal(found) {
+                    return found[0].to_owned();
+                }
                 number(found).map_or(typed, |number| word(&number).unwrap_or("")).to_owned()
             })
             .into_owned()
@@ -100,6 +105,9 @@ pub async fn expand(host: &'static Host, caller: &Caller, file: &str, typed: &st
     for insert in INSERT.captures_iter(&body) {
         let (whole, template) = (insert.get(1).map_or(0..0, |whole| whole.range()), &insert[2]);
         let command = PLACEHOLDER.replace_all(template, |found: &Captures| {
+            if is_literal(found) {
+                return found[0].to_owned();
+            }
             let values = number(found)
                 .map_or(words.iter().map(|word| word.text.as_str()).collect(), |number| {
                     Vec::from_iter(word(&number))

@@ -118,9 +118,13 @@ impl Session {
     /// Goes on in a copy. The original stays as it is.
     pub fn fork(&self) {
         let mut current = self.current.lock();
-        let Current { title, messages, state, .. } = std::mem::take(&mut *current);
+        let Current { id: from, title, messages, state, .. } = std::mem::take(&mut *current);
         *current = Current { title, messages, state, ..Current::fresh() };
         self.save(&mut current, 0);
+        const COPY: &str = "INSERT INTO checkpoints SELECT id, turn, path, before, mode, after \
+             FROM checkpoints, sessions WHERE session = ? AND id = ?";
+        let to = current.id.clone();
+        self.store.write(move |db| Ok(db.execute(COPY, [from, to]).map(drop)?));
     }
 
     /// One turn runs at a time, and its changes share a checkpoint.

@@ -111,13 +111,8 @@ impl ShellEffect {
     /// The line with its virtual paths made real.
     pub fn real_line(&self, mounts: &Mounts) -> String {
         let line = &self.line;
-        let mut words: Vec<_> = line
-            .commands
-            .iter()
-            .flat_map(|command| &command.words)
-            .chain(&line.reads)
-            .chain(&line.writes)
-            .collect();
+        let mut words: Vec<_> =
+            line.commands.iter().flat_map(possible_paths).chain(&line.reads).chain(&line.writes).collect();
         words.sort_by_key(|word| word.span.start);
         let (mut real_line, mut copied) = (String::new(), 0);
         for word in words {
@@ -151,6 +146,26 @@ impl ShellEffect {
         }
         real_line + &line.text[copied..]
     }
+}
+
+/// A command's words, less those that are plainly text: what is printed, a pattern or a message.
+fn possible_paths(command: &Simple) -> impl Iterator<Item = &Word> {
+    let words = &command.words;
+    let program = words[0].text.rsplit('/').next().unwrap_or_default();
+    let searches = matches!(program, "grep" | "egrep" | "fgrep" | "rg" | "sed" | "awk");
+    let gives_pattern = |word: &Word| match word.text.strip_prefix("--") {
+        Some(long) => ["regexp", "expression", "file"].iter().any(|name| long.starts_with(name)),
+        None => word.text.starts_with('-') && word.text.contains(['e', 'f']),
+    };
+    let pattern = (1..words.len())
+        .find(|at| !words[*at].text.starts_with('-'))
+        .filter(|_| searches && !words.iter().any(gives_pattern));
+    let is_text = move |at: usize| match (program, words[at - 1].text.as_str()) {
+        ("echo" | "printf", _) => !words[at].glob,
+        ("git", "-m" | "-am" | "--message" | "grep" | "-e" | "-S" | "-G") => true,
+        (_, before) => pattern == Some(at) || (searches && before == "-e"),
+    };
+    words.iter().enumerate().filter(move |(at, _)| *at == 0 || !is_text(*at)).map(|(_, word)| word)
 }
 
 /// The quote that is open at the end of a line's start, or nothing.

@@ -291,3 +291,11 @@ fn packages_import_by_name_and_imports_keep_to_the_rules() {
         .exits(1)
         .hides("hidden");
 }
+
+#[test]
+fn a_table_has_every_column_and_a_prompt_keeps_its_dollars() {
+    let project = Project::new();
+    project.command("t", "ctx.table([{ a: 1 }, { b: 'late' }]);").print("/t").ok().says("late");
+    project.write("~/commands/m.md", "Charge $1 $5.");
+    project.ork(&["--llm-mock", "-p", "/m Ada"]).ok().says("Charge Ada $5.");
+}

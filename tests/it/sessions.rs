@@ -242,3 +242,20 @@ fn undo_spares_the_users_edits_and_owns_up_to_the_shell() {
     );
     project.ork(&["-c", "-p", "/undo --yes"]).prints("There is nothing to undo.");
 }
+
+#[test]
+fn a_fork_can_undo_what_came_before_it() {
+    let model = Server::new([call("file_write", json!({ "path": "f", "content": "v1" })), text("Done.")]);
+    let project = Project::with_model(&model);
+    project.piped(&["--mode", "acceptEdits"], "one\n/fork\n/rewind\n").ok().says("Restored");
+    assert!(!project.has("f"));
+}
+
+#[test]
+fn an_export_does_not_replace_a_file_unasked() {
+    let project = Project::new();
+    for line in ["/export notes", "/session save notes"] {
+        project.write("notes", "precious").print(line).exits(2).says("exists already");
+        assert_eq!(project.read("notes"), "precious");
+    }
+}

@@ -66,3 +66,34 @@ fn a_job_runs_in_the_background_and_ends_with_its_owner() {
     project.command("job", body).ork(&[FREE[0], FREE[1], "-p", "/job"]).ok().prints("running,stopped,up");
     assert!(eventually(|| !is_running("sleep 8103") && !is_running("sleep 8104")));
 }
+
+#[test]
+fn text_that_looks_like_a_path_stays_as_typed() {
+    let project = Project::new();
+    project.write("f", "WORKDIR /workspace\n/tmp/y\n");
+    let line = "grep -c /workspace /workspace/f; grep -c -e '/tmp/y' f; sed /workspace/d f; echo /tmp/b > /workspace/o";
+    assert_eq!(run(&project, line)["stdout"], "1\n1\n/tmp/y\n");
+    assert_eq!(project.read("o"), "/tmp/b\n");
+}
+
+#[test]
+fn a_denied_file_stays_out_of_the_diffs_that_a_model_gets() {
+    let model = Server::with(|_, _| text("{\"findings\": []}"));
+    let project = Project::with_model(&model);
+    project.write("privé", "OLD-MARK\n").write("gone", "GONE-MARK\n").write("open", "a\n").commit_all();
+    project.write("privé", "NEW-MARK\n").write("open", "SHOWN\n");
+    std::fs::remove_file(project.path("gone")).unwrap();
+    for line in ["/review", "/commit --yes", "/review HEAD"] {
+        project.ork(&["--deny", "file_read(privé)", "--deny", "file_read(gone)", "-p", line]).ok();
+        let sent = model.last().last();
+        assert!(sent.contains("SHOWN") && !sent.contains("MARK"), "{line}: {sent}");
+    }
+}
+
+#[test]
+fn git_in_a_subfolder_says_why_it_cannot_reach_the_repository() {
+    let project = Project::new();
+    project.write("s/a", "a").commit_all();
+    let ran = project.ork_command(&["-p", "/diff"]).current_dir(project.path("s")).output().unwrap();
+    Ran::from(ran).exits(2).says("begins above the project");
+}

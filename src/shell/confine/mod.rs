@@ -78,6 +78,8 @@ pub struct Policy {
     /// Closed again inside what is readable.
     pub hidden: Vec<PathBuf>,
     pub network: bool,
+    /// The repository above the project, which is out of reach.
+    pub repository: Option<PathBuf>,
 }
 
 impl Shell {
@@ -128,6 +130,12 @@ impl Policy {
         let confinement = &settings.orkeon.tools.shell.confinement;
         let mut policy = Self {
             network: confinement.allow_network,
+            repository: settings
+                .project
+                .ancestors()
+                .find(|folder| folder.join(".git").exists())
+                .filter(|top| *top != settings.project)
+                .map(Path::to_owned),
             hidden: host.gate.paths.private.clone(),
             ..Self::default()
         };
@@ -255,6 +263,10 @@ pub fn explain(backend: Backend, policy: &Policy, output: &str) -> Option<String
         && says(&[" /", "'/", "../"]);
     let advice = match (network, files || absent) {
         _ if backend == Backend::None => return None,
+        _ if says(&["not a git repository"]) && policy.repository.is_some() => format!(
+            "the repository begins above the project; start ork in {}, or add that to {SETTING}:ReadOnlyPaths",
+            policy.repository.as_ref()?.display()
+        ),
         (true, _) => format!("it has no network unless {SETTING}:AllowNetwork is true"),
         (_, true) => format!(
             "it reaches only the mounts and the toolchains, and cannot change protected files; \
