@@ -24,7 +24,7 @@ fn pattern(source: &str) -> Regex {
 
 /// Front matter is read as `key: value` lines: what other agents' files hold is often not YAML.
 fn split(text: &str) -> (Vec<(String, String)>, String) {
-    let text = text.replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = text.trim_start().split_inclusive('\n');
     let is_rule = |line: &str| line.trim_end() == "---";
     if !lines.next().is_some_and(is_rule) || !lines.clone().any(is_rule) {
