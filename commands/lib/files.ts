@@ -23,7 +23,7 @@ export async function findFiles(path: string, pattern: string): Promise<string[]
 
 /** Splits a Markdown file into its `key: value` lines, with keys in lower case, and its body. */
 export function frontMatter(text: string): { fields: Record<string, string | undefined>; body: string } {
-  const plain = text.replaceAll("\r\n", "\n").trim();
+  const plain = text.replace(/\r\n?/g, "\n").trim();
   const [whole = "", head = ""] = plain.match(/^---[ \t]*(\n[\s\S]*?)?\n---[ \t]*(?=\n|$)/) ?? [];
   const lines = head
     .replace(/\n[ \t]*- /g, ", ")
