@@ -1,3 +1,4 @@
+import { requireRepository } from "../lib/changes.ts";
 import { git } from "../lib/shell.ts";
 
 defineCommand({
@@ -5,8 +6,7 @@ defineCommand({
   description: "Show the changes that are not committed",
   args: { staged: { type: "boolean", description: "Only those that are staged" } },
   async handler({ staged }, ctx) {
-    // Outside a repository, `git diff` only prints its usage.
-    await git("rev-parse", "--git-dir");
+    await requireRepository();
     const text = (await git("diff", "--staged")) + (staged ? "" : await git("diff"));
     const untracked = staged
       ? []

@@ -1,6 +1,11 @@
-// Diffs that are fit to send to a model.
+// Reading a repository's changes.
 
 import { git } from "./shell.ts";
+
+/** Rejects with the cause. Outside a repository, `git diff` only prints its usage. */
+export async function requireRepository(): Promise<void> {
+  await git("rev-parse", "--git-dir");
+}
 
 function isDenied(path: string): Promise<boolean> {
   return tools.fileRead({ path, max_length: 1 }).then(
@@ -11,8 +16,6 @@ function isDenied(path: string): Promise<boolean> {
 
 /** Runs `git diff` or `git show`, leaving out the files that a rule keeps from being read. */
 export async function readableDiff([verb = "diff", ...words]: string[], paths: string[]): Promise<string> {
-  // Outside a repository, `git diff` only prints its usage.
-  await git("rev-parse", "--git-dir");
   const run = (options: string[], more: string[]) =>
     git(verb, "--relative", ...options, ...words, "--", ...paths, ...more);
   const names = await run(["--name-only", "-z", "--no-renames", "--format="], []);

@@ -1,6 +1,6 @@
 // Reviews a diff through several lenses, and merges what they find.
 
-import { readableDiff } from "../../commands/lib/changes.ts";
+import { readableDiff, requireRepository } from "../../commands/lib/changes.ts";
 import { routed } from "../../commands/lib/turns.ts";
 
 const LENSES: Record<string, string> = {
@@ -41,6 +41,7 @@ const input = (inputs ?? {}) as { files?: string[]; commit?: string; lenses?: st
 /** What is staged; with nothing staged, what has changed. */
 async function changes(): Promise<string> {
   const { files = [], commit } = input;
+  await requireRepository();
   if (commit)
     return await readableDiff([commit.includes("..") ? "diff" : "show", "--end-of-options", commit], files);
   return (await readableDiff(["diff", "--staged"], files)) || (await readableDiff(["diff"], files));

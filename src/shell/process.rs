@@ -163,7 +163,7 @@ impl<'a> Launch<'a> {
             );
             let held =
                 futures::future::OptionFuture::from(watch.map(|watch| watch.end(&caller))).await.flatten();
-            for note in confine::explain(backend, &policy, &last_words)
+            for note in confine::explain(backend, &policy, &host.settings.project, &last_words)
                 .filter(|_| exit_code > 0)
                 .into_iter()
                 .chain(held)

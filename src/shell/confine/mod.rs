@@ -78,8 +78,6 @@ pub struct Policy {
     /// Closed again inside what is readable.
     pub hidden: Vec<PathBuf>,
     pub network: bool,
-    /// The repository above the project, which is out of reach.
-    pub repository: Option<PathBuf>,
 }
 
 impl Shell {
@@ -130,12 +128,6 @@ impl Policy {
         let confinement = &settings.orkeon.tools.shell.confinement;
         let mut policy = Self {
             network: confinement.allow_network,
-            repository: settings
-                .project
-                .ancestors()
-                .find(|folder| folder.join(".git").exists())
-                .filter(|top| *top != settings.project)
-                .map(Path::to_owned),
             hidden: host.gate.paths.private.clone(),
             ..Self::default()
         };
@@ -233,7 +225,7 @@ fn git_folders(worktree: &Path) -> Vec<PathBuf> {
 }
 
 /// What to add to a failed command's output, if confinement may be the cause.
-pub fn explain(backend: Backend, policy: &Policy, output: &str) -> Option<String> {
+pub fn explain(backend: Backend, policy: &Policy, project: &Path, output: &str) -> Option<String> {
     let output = output.to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
     let network = !policy.network
@@ -261,11 +253,15 @@ pub fn explain(backend: Backend, policy: &Policy, output: &str) -> Option<String
     let absent = backend == Backend::Bubblewrap
         && says(&["no such file", "directory nonexistent"])
         && says(&[" /", "'/", "../"]);
+    let repository = says(&["not a git repository"])
+        .then(|| project.ancestors().find(|folder| folder.join(".git").exists()))
+        .flatten()
+        .filter(|top| *top != project);
     let advice = match (network, files || absent) {
         _ if backend == Backend::None => return None,
-        _ if says(&["not a git repository"]) && policy.repository.is_some() => format!(
+        _ if repository.is_some() => format!(
             "the repository begins above the project; start ork in {}, or add that to {SETTING}:ReadOnlyPaths",
-            policy.repository.as_ref()?.display()
+            repository?.display()
         ),
         (true, _) => format!("it has no network unless {SETTING}:AllowNetwork is true"),
         (_, true) => format!(
