@@ -273,7 +273,9 @@ async fn supervise(shared: Arc<Shared>, mut child: Child, mut channel: UnixStrea
     }
     let (status, last_words) = (child.wait().await, String::from_utf8_lossy(&last_words));
     // V8's C++ library aborts without a word when it is refused memory. Its other faults say what they are.
-    let is_silent_abort = last_words.trim().is_empty()
+    // A contended lock of V8's also notes that the sandbox hides thread priorities, which is no fault.
+    let is_noise = |line: &str| line.trim().is_empty() || line.contains("pthread_getschedparam failed");
+    let is_silent_abort = last_words.lines().all(is_noise)
         && status.as_ref().is_ok_and(|status| status.signal() == Some(libc::SIGABRT));
     let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
     shared.stop(if is_silent_abort || speaks_of_memory(&last_words) {
