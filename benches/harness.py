@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import socket
 import socketserver
 import statistics
 import subprocess
@@ -78,10 +79,10 @@ def cpu_ticks(pid):
 
 
 class Terminal:
-    def __init__(self, project):
+    def __init__(self, project, *flags):
         self.master, slave = os.openpty()
         termios.tcsetwinsize(slave, (40, 100))
-        self.child = subprocess.Popen([project.ork], cwd=project.root, env=project.env, stdin=slave, stdout=slave, stderr=slave, start_new_session=True)
+        self.child = subprocess.Popen([project.ork, *flags], cwd=project.root, env=project.env, stdin=slave, stdout=slave, stderr=slave, start_new_session=True)
         os.close(slave)
         self.until("> ")
 
@@ -108,29 +109,42 @@ def reply(deltas):
     return b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body)
 
 
+def bare_step(model, size, runs=51):
+    """What a client that does nothing else pays to send a request of `size` bytes and read the reply."""
+    request = b"POST / HTTP/1.1\r\ncontent-length: %d\r\n\r\n%s" % (size, b"x" * size)
+    with socket.create_connection(model.server_address) as connection:
+        for _ in range(runs):
+            connection.sendall(request)
+            connection.recv(1 << 16)
+    return statistics.median(model.gaps()[1 - runs :])
+
+
 class Model(socketserver.ThreadingTCPServer):
-    """`answer` gets the number of earlier requests. `times` has when each began to come, and its reply left."""
+    """`answer` gets the number of earlier requests. `sizes` has the length of each."""
 
     daemon_threads, request_queue_size = True, 1024
 
     def __init__(self, answer):
-        times = self.times = []
+        times, sizes = self.times, self.sizes = [], []
 
         class Handler(socketserver.StreamRequestHandler):
             disable_nagle_algorithm = True
 
             def handle(self):
                 while self.rfile.readline():
-                    came = time.perf_counter()
                     headers = dict(line.lower().split(b":", 1) for line in iter(self.rfile.readline, b"\r\n"))
-                    self.rfile.read(int(headers[b"content-length"]))
+                    sizes.append(len(self.rfile.read(int(headers.get(b"content-length", 0)))))
                     data = answer(len(times))
-                    times.append((came, time.perf_counter()))
+                    times.append(time.perf_counter())
                     self.wfile.write(data)
 
         super().__init__(("127.0.0.1", 0), Handler)
         self.settings = {"Llm": {"BaseUrl": f"http://127.0.0.1:{self.server_address[1]}", "Model": "mock", "ContextWindow": 10**8}}
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def gaps(self):
+        """The milliseconds from each reply to the next."""
+        return [(after - before) * 1e3 for before, after in zip(self.times, self.times[1:])]
 
     def handle_error(self, request, address):
         if not isinstance(sys.exception(), ConnectionResetError):  # A terminal's ork is killed.

@@ -12,7 +12,7 @@ import statistics
 import sys
 import time
 
-from harness import Model, Project, Terminal, cpu_ticks, memory_mib, reply
+from harness import Model, Project, Terminal, bare_step, cpu_ticks, memory_mib, reply
 
 WORDS = "gate worker crew ticket model session parser stream budget mount rule token".split()
 
@@ -86,9 +86,51 @@ def steps():
     project.write("a", "".join(prose(200) + "\n" for _ in range(1010)))
     project.command("long", "await ctx.llm.act('go', { tools: ['file_read'], maxIterations: 0, session: true })")
     project.run("-p", "/long")
-    gaps = [(after[0] - before[1]) * 1e3 for before, after in zip(model.times, model.times[1:])]
-    yield "step 10 of a turn, up to the next request", statistics.median(gaps[5:15]), "ms"
-    yield "step 1,000, with 1 MB of history", statistics.median(gaps[-10:]), "ms"
+    gaps, sizes = model.gaps(), list(model.sizes)
+    for step in (10, 1000):
+        yield f"step {step} of a turn, with a request of {sizes[step] // 1000} KB", statistics.median(gaps[step - 9 : step]), "ms"
+        yield "  sending that request, and nothing else", bare_step(model, sizes[step]), "ms"
+
+
+def each_way(project, body, *flags):
+    """The same work as a command in the REPL and through -p, and as a script through run."""
+    project.command("work", f"{body}; return ctx.continue('done')")
+    project.write("work.ork.ts", body)
+    with Terminal(project, *flags) as terminal:
+        yield "  in the REPL", statistics.median(terminal.until("done\r\n", "/work\r") for _ in range(7)), "ms"
+    yield "  through -p", project.time("-p", "/work", *flags), "ms"
+    yield "  through run", project.time("run", "work.ork.ts", *flags), "ms"
+
+
+def hooks():
+    for count in (0, 1, 10):
+        project = Project()
+        project.write("~/commands/guards.cmd.ts", "defineHook({ on: 'beforeTool', handler() {} });\n" * count)
+        yield f"a tool call under {count} script hooks", project.script(per_call("tools.listMounts()", 1000)), "µs"
+    yield from each_way(project, "for (let n = 0; n < 100; n++) await tools.listMounts()")
+
+
+def compaction():
+    answer = reply([{"content": prose(2000)}])
+    for count in (200, 2000):
+        project = Project(Model(lambda _: answer).settings)
+        project.command("fill", f"await tools.sessionStore({{ operation: 'write_messages', messages: Array({count}).fill({{ role: 'user', content: '{prose(2000)}' }}) }}); return ctx.continue('done')")
+        with Terminal(project) as terminal:
+            times = [terminal.until("done\r\n", "/fill\r") and terminal.until("Compacted", "/compact\r") for _ in range(5)]
+            yield f"compacting {count} messages, in the REPL", statistics.median(times), "ms"
+        yield "  through -p", statistics.median(project.run("-p", "/fill") and project.run("-c", "-p", "/compact")[0] for _ in range(5)), "ms"
+
+
+def web():
+    for size in (100_000, 1_000_000):
+        page = "".join(f"<h2>Part</h2><p>{prose(400)} <a href='/p{n}'>more</a></p>" for n in range(size // 450)).encode()
+        site = Model(lambda _: b"HTTP/1.1 200 OK\r\ncontent-type: text/html\r\ncontent-length: %d\r\n\r\n%s" % (len(page), page))
+        url, project = site.settings["Llm"]["BaseUrl"], Project()
+        flags = ("--allow", f"web_scrape({url[7:]}),http_api({url[7:]})")
+        for tool in ("httpApi", "webScrape"):
+            call = f"tools.{tool}({{ url: '{url}' }})"
+            yield f"tools.{tool} of {size // 1000} KB", project.script(per_call(call, 20), *flags) / 1000, "ms"
+        yield from each_way(project, f"await {call}", *flags)
 
 
 def sessions():
@@ -158,7 +200,7 @@ def endurance():
 if __name__ == "__main__":
     random.seed(1)
     Project.ork = os.path.abspath(sys.argv[1])
-    for bench in (calls, rules, search, scripts, steps, sessions, crowds, streaming, bulk, endurance):
+    for bench in (calls, rules, search, scripts, steps, hooks, compaction, web, sessions, crowds, streaming, bulk, endurance):
         if bench.__name__ in sys.argv[2:] or not sys.argv[2:]:
             for what, figure, unit in bench():
                 print(f"{what:62} {figure:9.2f} {unit}", flush=True)
