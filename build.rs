@@ -1,6 +1,8 @@
 //! Prepares what the binary embeds: the workers' image of js/, and the built-in commands and crews,
 //! transpiled and indexed.
 
+#![expect(clippy::disallowed_methods, reason = "it runs at build time")]
+
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};

@@ -1,5 +1,7 @@
 //! Reads and writes ork's own files. The user's files go through `mounts`.
 
+#![expect(clippy::disallowed_methods, reason = "the owner of ork's own files")]
+
 use std::fs::{self, DirBuilder};
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;

@@ -12,40 +12,30 @@ use crate::gate::paths::Paths;
 use crate::gate::rule::{Rule, SCRIPT_TOOL, split_list};
 use crate::gate::rules::Rules;
 use crate::gate::{Gate, Mode};
-use crate::hooks::CommandHooks;
-use crate::llm::{self, Models, tape};
+use crate::hooks::Hooks;
+use crate::llm::{Models, tape};
 use crate::mounts::{Mount, Mounts, Rights, WORKSPACE};
-use crate::scripts::{Roots, Scripts, Spares};
+use crate::scripts::{Roots, Scripts, Serve, Spares};
+use crate::services::Services;
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::settings::config::Config;
 use crate::shell::Shell;
 use crate::store::Store;
-use crate::tools::{self, AnyTool};
-use crate::words::hint;
-
-/// The session's state key for the model that `/model` chose.
-const SELECTED_MODEL: &str = "selected_model";
+use crate::tools::{self, Toolbox};
 
 pub struct Host {
-    pub settings: Arc<Settings>,
-    pub config: Config,
-    pub store: Arc<Store>,
-    pub session: Session,
-    pub mounts: Arc<Mounts>,
-    pub gate: Arc<Gate>,
-    pub models: Models,
-    pub shell: Shell,
-    pub scripts: Scripts,
-    pub hooks: CommandHooks,
-    pub seen: tools::Seen,
-    pub clients: tools::Clients,
-    /// Work that must end before the process does, such as stopping a command's children.
-    pub chores: TaskTracker,
-    /// The root of every chain of callers.
-    pub user: Caller,
-    /// The console takes a reply's pieces, though it does not show them as the answer.
-    pub wants_deltas: bool,
+    services: &'static Services,
+    pub tools: &'static Toolbox,
+    pub scripts: &'static Scripts,
+}
+
+impl std::ops::Deref for Host {
+    type Target = Services;
+
+    fn deref(&self) -> &Services {
+        self.services
+    }
 }
 
 /// What the command line says, beyond the settings.
@@ -66,12 +56,13 @@ pub struct Options {
 }
 
 impl Host {
-    /// The scripts are not yet indexed: see [`Scripts::refresh`].
+    /// `server` answers scripts' calls. The scripts are not yet indexed: see [`Scripts::refresh`].
     pub fn start(
         mut settings: Settings,
         options: Options,
         console: Arc<dyn Console>,
         spares: Arc<Spares>,
+        server: fn(&'static Self) -> Serve,
     ) -> Result<&'static Self> {
         let mut warnings = std::mem::take(&mut settings.warnings);
         let (config, settings, user) = (
@@ -90,6 +81,7 @@ impl Host {
             store.clone(),
             mounts.clone(),
             paths,
+            tools::signature,
             fallback,
             options.mode,
         ));
@@ -114,14 +106,11 @@ impl Host {
                 .recorders
                 .extend(path.as_deref().map(|path| tape::Recorder::open(path, is_log)).transpose()?);
         }
-        let host = Box::leak(Box::new(Self {
+        let chores = TaskTracker::new();
+        let shell = lasting(Shell::new(settings.clone(), mounts.clone(), gate.clone(), chores.clone()));
+        let services = lasting(Services {
             session: Session::new(store.clone(), settings.orkeon.cli.session.persist),
-            scripts: Scripts::new(options.roots, gate.clone(), spares, options.trusted),
-            hooks: CommandHooks::new(&settings),
-            shell: Shell::default(),
-            seen: tools::Seen::default(),
-            clients: tools::Clients::default(),
-            chores: TaskTracker::new(),
+            hooks: Hooks::new(&settings, shell),
             wants_deltas: options.wants_deltas,
             settings,
             config,
@@ -129,9 +118,15 @@ impl Host {
             mounts,
             gate,
             models,
+            shell,
+            chores,
             user,
-        }));
-        host.scripts.pool.serve.get_or_init(|| crate::calls::server(host));
+        });
+        let tools = lasting(Toolbox::new(services));
+        let scripts = lasting(Scripts::new(options.roots, tools, spares, options.trusted));
+        shell.on_exposure.get_or_init(|| Box::new(|| scripts.pin()));
+        let host = lasting(Self { services, tools, scripts });
+        scripts.pool.serve.get_or_init(|| server(host));
         Ok(host)
     }
 
@@ -152,29 +147,6 @@ impl Host {
         self.store.close();
     }
 
-    pub fn tools(&self) -> Vec<AnyTool> {
-        tools::ALL
-            .iter()
-            .map(AnyTool::BuiltIn)
-            .chain(self.scripts.catalog().tools.values().cloned().map(AnyTool::Scripted))
-            .collect()
-    }
-
-    pub fn tool(&self, name: &str) -> Option<AnyTool> {
-        let scripted =
-            || self.scripts.catalog().tools.get(&name.to_lowercase()).cloned().map(AnyTool::Scripted);
-        tools::built_in(name)
-            .map(AnyTool::BuiltIn)
-            .or_else(scripted)
-            .or_else(|| tools::built_in(&tools::canonical_name(name)).map(AnyTool::BuiltIn))
-    }
-
-    pub fn named_tool(&self, name: &str) -> Result<AnyTool> {
-        self.tool(name).with_context(|| {
-            format!("no tool is named {name}{}", hint(name, self.tools().iter().map(AnyTool::name)))
-        })
-    }
-
     /// A mistyped deny rule would refuse nothing, so it is an error. `also` is a script outside the folders.
     pub fn check_rule(&self, rule: &Rule, also: Option<&Path>) -> Result<()> {
         let is_quoted_in = |text: &str| {
@@ -186,7 +158,7 @@ impl Host {
             self.scripts.any_source(is_quoted_in)
                 || also.is_some_and(|file| crate::disk::read_text(file).is_ok_and(|text| is_quoted_in(&text)))
         };
-        match self.named_tool(&rule.tool) {
+        match self.tools.named(&rule.tool) {
             Err(_)
                 if rule.tool == "*"
                     || rule.text.starts_with(SCRIPT_TOOL)
@@ -199,29 +171,10 @@ impl Host {
             Ok(_) => Ok(()),
         }
     }
+}
 
-    /// Fills in the profile, model and effort that the user chose, where the script chose none.
-    pub fn with_session_choices(&self, mut options: llm::Options) -> llm::Options {
-        options.profile = options.profile.or_else(|| self.config.get("llm.profile"));
-        if options.profile.as_deref().is_none_or(|profile| profile == "default") {
-            options.model = options.model.or_else(|| self.session.state(SELECTED_MODEL));
-        }
-        options.effort =
-            options.effort.or_else(|| serde_json::from_value(self.config.get("effort")?.into()).ok());
-        options
-    }
-
-    pub fn model_name(&self) -> String {
-        let chosen = self.with_session_choices(llm::Options::default());
-        chosen
-            .model
-            .or_else(|| self.models.target(chosen.profile.as_deref()).ok()?.model_name())
-            .unwrap_or_default()
-    }
-
-    pub fn window(&self) -> u64 {
-        self.models.window(self.config.get("llm.profile").as_deref())
-    }
+fn lasting<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
 }
 
 fn mounts(settings: &Settings, options: &Options) -> Result<Mounts> {

@@ -1,24 +1,56 @@
 //! The host: it holds the keys, the files and the network, and runs no JavaScript.
+//!
+//! The modules are listed from the bottom up. Each uses only those above it in this file, which
+//! tests/it/architecture.rs checks.
+
+pub mod words;
+
+pub mod names;
+
+pub mod disk;
+
+pub mod logs;
+
+pub mod net;
+
+pub mod schema;
+
+pub mod caller;
+
+pub mod budget;
+
+pub mod settings;
+
+pub mod store;
+
+pub mod console;
+
+pub mod mounts;
+
+pub mod llm;
+
+pub mod session;
+
+pub mod bash;
+
+pub mod gate;
+
+pub mod shell;
+
+pub mod hooks;
+
+pub mod services;
+
+pub mod tools;
+
+pub mod scripts;
+
+pub mod host;
 
 pub mod act;
-pub mod budget;
-pub mod caller;
+
 pub mod calls;
-pub mod cli;
-pub mod console;
-pub mod disk;
-pub mod gate;
-pub mod hooks;
-pub mod host;
-pub mod llm;
-pub mod mounts;
-pub mod net;
+
 pub mod repl;
-pub mod schema;
-pub mod scripts;
-pub mod session;
-pub mod settings;
-pub mod shell;
-pub mod store;
-pub mod tools;
-pub mod words;
+
+pub mod cli;

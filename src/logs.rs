@@ -1,5 +1,7 @@
 //! The daily log, outside the project. No file is touched until there is something to write.
 
+#![expect(clippy::disallowed_methods, reason = "the owner of the log files")]
+
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;

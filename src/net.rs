@@ -1,5 +1,7 @@
 //! HTTP clients. None follows a redirect by itself, and TLS roots load only for `https`.
 
+#![expect(clippy::disallowed_methods, reason = "the owner of HTTP clients")]
+
 use std::net::IpAddr;
 
 use reqwest::{Client, ClientBuilder, redirect};

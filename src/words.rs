@@ -51,3 +51,19 @@ pub fn without_escapes(text: &str) -> std::borrow::Cow<'_, str> {
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+pub fn without_wildcards(text: &str) -> String {
+    text.replace("\\*", "\\\\*").replace('*', "\\*")
+}
+
+/// A unified diff, or a line that says why there is none.
+pub fn diff(path: &str, before: &[u8], after: &[u8]) -> String {
+    if [before, after].iter().any(|bytes| memchr::memchr(0, bytes).is_some()) {
+        return format!("Binary file {path}: {} bytes, then {}\n", before.len(), after.len());
+    }
+    let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(after));
+    let changes = similar::TextDiff::configure()
+        .timeout(std::time::Duration::from_millis(500))
+        .diff_lines(&*before, &*after);
+    changes.unified_diff().header(path, path).to_string()
+}

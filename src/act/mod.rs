@@ -15,13 +15,13 @@ use serde_json::{Value, json};
 
 use crate::budget::{self, Dimension};
 use crate::caller::Caller;
-use crate::calls::Callbacks;
 use crate::console::Level;
 use crate::gate::{DENIED, Mode};
-use crate::hooks::{self, Event};
+use crate::hooks::Event;
 use crate::host::Host;
 use crate::llm::{self, CONTEXT_OVERFLOW, Message, Reply, Request, Role};
-pub use stream::{Shown, send};
+use crate::scripts::Callbacks;
+pub use stream::send;
 
 /// How often in one turn a stop hook may send the model back to work.
 const MAX_STOP_BLOCKS: usize = 5;
@@ -115,7 +115,7 @@ impl Turn<'_> {
             self.add(Message::new(Role::User, text));
             return Ok(());
         }
-        let said = hooks::fire(self.host, self.caller, Event::Prompt, json!({ "text": text })).await?;
+        let said = self.host.hooks.fire(self.caller, Event::Prompt, json!({ "text": text })).await?;
         let timestamp = Some(jiff::Timestamp::now().to_string());
         self.add(Message {
             timestamp,
@@ -189,7 +189,7 @@ impl Turn<'_> {
                 continue;
             }
             if self.spec.session && stop_blocks < MAX_STOP_BLOCKS {
-                match hooks::fire(self.host, self.caller, Event::Stop, json!({ "answer": answer })).await {
+                match self.host.hooks.fire(self.caller, Event::Stop, json!({ "answer": answer })).await {
                     Err(block) if block.name == DENIED => {
                         stop_blocks += 1;
                         self.caller.notice(Level::Info, &block.message);

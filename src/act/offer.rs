@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::Spec;
 use crate::caller::Caller;
-use crate::calls::Callbacks;
 use crate::gate::{Access, Mode};
 use crate::host::Host;
 use crate::llm::{Offers, ToolOffer};
+use crate::scripts::Callbacks;
 use crate::tools::{self, AnyTool, Scripted};
 use crate::words::hint;
 
@@ -45,14 +45,14 @@ impl Offer {
         let mut tools: Vec<_> = spec.own_tools.drain(..).map(|own| own.into_tool(callbacks)).collect();
         let mut unknown = Vec::new();
         for name in &spec.tools {
-            match host.tool(name) {
+            match host.tools.find(name) {
                 Some(tool) if tools.iter().any(|known| known.name() == tool.name()) => {}
                 Some(tool) => tools.push(tool),
                 None => unknown.push(name.as_str()),
             }
         }
         if let Some(first) = unknown.first() {
-            let (all, agent) = (host.tools(), caller.name());
+            let (all, agent) = (host.tools.all(), caller.name());
             let available: Vec<_> = all.iter().map(AnyTool::name).collect();
             let message = format!(
                 "{agent} names the unknown tool {}{}",

@@ -1,21 +1,15 @@
 //! Sends one request, and hands its pieces to the screen and to the script as they come.
 
-use std::sync::Arc;
-
+use crate::scripts::crews::Shown;
 use ork_runtime::Fault;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::caller::{Caller, Kind};
-use crate::calls::Callbacks;
 use crate::console::Event;
 use crate::host::Host;
 use crate::llm::{Piece, Reply, Request};
-
-/// Attached to a crew run: the last answer that the user saw as it came.
-#[derive(Clone, Default)]
-pub struct Shown(pub Arc<Mutex<Option<String>>>);
+use crate::scripts::Callbacks;
 
 pub async fn send(
     host: &'static Host,

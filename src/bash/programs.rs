@@ -2,7 +2,6 @@
 //! turn a harmless one into a writer.
 
 use super::parse::{Line, Simple, Word};
-use crate::gate::pattern::escape;
 use crate::settings::Shell;
 
 const READERS: [&str; 16] = [
@@ -371,6 +370,6 @@ pub fn sensible_pattern(command: &Simple) -> Option<String> {
         _ => words
             .iter()
             .all(|word| !word.is_empty() && !word.contains(char::is_whitespace))
-            .then(|| escape(&command.text())),
+            .then(|| crate::words::without_wildcards(&command.text())),
     }
 }

@@ -14,9 +14,11 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         "markdown" => caller.show(Event::Markdown(text)),
         "diff" => caller.show(Event::Diff(text)),
         "clear" => caller.show(Event::Clear),
-        "log" if call.args["quiet"] == true && !crate::cli::is_verbose() => caller.notice(Level::Debug, text),
+        "log" if call.args["quiet"] == true && !crate::logs::is_verbose() => {
+            caller.notice(Level::Debug, text)
+        }
         "log" => caller.notice(call.get::<Level>("level")?.max(Level::Info), text),
-        "progress" => call.host.scripts.tickets.report(caller, call.all()?),
+        "progress" => caller.report(call.all()?),
         "stray" => {
             command::mark(caller, command::FAILED);
             caller.notice(Level::Error, &report::describe(&call.all()?));

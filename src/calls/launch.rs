@@ -46,7 +46,7 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
         "crews.start" => {
             let mut launch: Launch = call.all()?;
             (launch.agent, launch.intent) = ("script-host".into(), call.get("name")?);
-            launched(tickets.start(host, caller, launch, run_crew(call)?))
+            launched(tickets.start(host.scripts, caller, launch, run_crew(call)?))
         }
         "tickets.list" => {
             let fits = |view: &Value| {
@@ -54,9 +54,9 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
                     .iter()
                     .all(|(given, key)| call.args.get(given).is_none_or(|wanted| view[key] == *wanted))
             };
-            Ok(tickets.views(host, None).into_iter().filter(fits).collect())
+            Ok(tickets.views(host.scripts, None).into_iter().filter(fits).collect())
         }
-        "tickets.get" => answer(tickets.views(host, Some(&call.get::<String>("ticket")?)).pop()),
+        "tickets.get" => answer(tickets.views(host.scripts, Some(&call.get::<String>("ticket")?)).pop()),
         "tickets.cancel" => answer(tickets.cancel(&call.get::<String>("ticket")?)),
         "agents.register" => {
             host.scripts.agents.register(call.get("name")?, &call.script);
@@ -64,7 +64,7 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
         }
         "agents.request" | "agents.post" => {
             let (script, mut envelope) = (
-                host.scripts.agents.find(host, caller, &call.get::<String>("agent")?).await?,
+                host.scripts.agents.find(host.scripts, caller, &call.get::<String>("agent")?).await?,
                 call.args.clone(),
             );
             envelope["from"] = caller.name().into();
@@ -87,12 +87,14 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
                 };
                 reply.map(move |reply| reply.and_then(finished).into()).boxed()
             };
-            launched(tickets.start(host, caller, call.all()?, work))
+            launched(tickets.start(host.scripts, caller, call.all()?, work))
         }
         "commands.catalog" => {
             Ok(host.scripts.catalog().commands().into_iter().map(|command| describe(command)).collect())
         }
-        "commands.run" => answer(command::run_for_script(host, caller, &call.get::<String>("line")?).await?),
+        "commands.run" => {
+            answer(command::run_for_script(host.scripts, caller, &call.get::<String>("line")?).await?)
+        }
         _ => unknown(method),
     }
 }
@@ -100,10 +102,13 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
 fn run_crew(
     call: &Call,
 ) -> Result<impl FnOnce(Caller) -> futures::future::BoxFuture<'static, Outcome> + use<>> {
-    let (host, crew, input) =
-        (call.host, Crew::named(call.host, &call.get::<String>("name")?), call.args.get("input").cloned());
+    let (host, crew, input) = (
+        call.host,
+        Crew::named(call.host.scripts, &call.get::<String>("name")?),
+        call.args.get("input").cloned(),
+    );
     Ok(move |caller: Caller| {
-        async move { async { crew?.run(host, &caller, input).await }.await.into() }.boxed()
+        async move { async { crew?.run(host.scripts, &caller, input).await }.await.into() }.boxed()
     })
 }
 

@@ -46,7 +46,7 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
             let state = |ticket: &Option<String>| {
                 ticket
                     .as_ref()
-                    .and_then(|id| host.scripts.tickets.views(host, Some(id)).pop())
+                    .and_then(|id| host.scripts.tickets.views(host.scripts, Some(id)).pop())
                     .map(|mut view| view["state"].take())
             };
             let by_model: Vec<_> =

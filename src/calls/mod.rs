@@ -18,12 +18,12 @@ use anyhow::{Result, anyhow, bail, ensure};
 use futures::FutureExt;
 use ork_runtime::{Fault, Incoming};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::caller::{Caller, Kind};
 use crate::host::Host;
-use crate::scripts::Script;
-pub use testing::{TestHost, with_mocks};
+use crate::scripts::{Callbacks, Script, Serve};
+pub use testing::TestHost;
 
 /// All that a command file may do while it loads.
 const WHILE_LOADING: [&str; 6] =
@@ -61,37 +61,7 @@ fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Fault> {
     serde_path_to_error::deserialize(value).map_err(|error| Fault::new("TypeError", error.to_string()))
 }
 
-/// The functions that a script gave with a call.
-#[derive(Clone)]
-pub struct Callbacks {
-    script: Arc<Script>,
-    call: u32,
-    names: Vec<String>,
-}
-
-impl Callbacks {
-    pub fn has(&self, name: &str) -> bool {
-        self.names.iter().any(|known| known == name)
-    }
-
-    /// `None` if the script gave no such function.
-    pub async fn call<T: DeserializeOwned>(
-        &self,
-        caller: &Caller,
-        name: &str,
-        args: Value,
-    ) -> Result<Option<T>, Fault> {
-        if !self.has(name) {
-            return Ok(None);
-        }
-        self.script
-            .invoke(caller, "callback", &json!({ "call": self.call, "name": name, "args": args }))
-            .await
-            .map(Some)
-    }
-}
-
-pub fn server(host: &'static Host) -> Arc<dyn Fn(Arc<Script>, Caller, Incoming) + Send + Sync> {
+pub fn server(host: &'static Host) -> Serve {
     Arc::new(move |script, caller, Incoming { method, body, blocking, responder, .. }| {
         let mut answering = Box::pin(async move {
             let (host, id) = (

@@ -43,7 +43,7 @@ fn open(call: &Call) -> Result<Value> {
     );
     let mut scope = call.caller.child(kind, call.get::<String>("name")?).with(Opened);
     if let Some(rules) = call.get::<Option<Vec<String>>>("permissions")? {
-        scope = scope.with(Narrowed(Arc::new(Rules::from_list(&rules)?)));
+        scope = scope.with(Narrowed(Arc::new(Rules::from_list(&rules, crate::tools::signature)?)));
     }
     if let Some(limits) = call.get::<Option<Limits>>("budget")? {
         scope = scope.with(Budget::from(limits));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Call, answer, unknown};
 use crate::gate::{Access, Held};
-use crate::hooks::{self, Event};
+use crate::hooks::Event;
 
 pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     let (host, session) = (call.host, &call.host.session);
@@ -45,12 +45,12 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         "rename" => session.rename(&call.get::<String>("title")?),
         "reset" => {
             session.reset();
-            host.hooks.0.lock().retain(|hook| hook.saved);
+            host.hooks.commands.0.lock().retain(|hook| hook.saved);
         }
         "fork" => session.fork(),
         "resume" => return answer(session.resume(&call.get::<String>("which")?).await?),
         "compacting" => {
-            return answer(hooks::fire(host, &call.caller, Event::Compact, call.args.clone()).await?.context);
+            return answer(host.hooks.fire(&call.caller, Event::Compact, call.args.clone()).await?.context);
         }
         _ => return unknown(name),
     }

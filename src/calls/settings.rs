@@ -38,13 +38,14 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
             answer(note)
         }
         "hooks.list" => {
-            let catalog = host.scripts.catalog();
-            let scripted: Vec<_> = catalog
+            let scripted: Vec<_> = host
                 .hooks
+                .scripted
+                .read()
                 .iter()
-                .map(|hook| json!({ "event": hook.event(), "name": hook.name }))
+                .map(|hook| json!({ "event": hook.event, "name": hook.name }))
                 .collect();
-            Ok(json!({ "commands": *host.hooks.0.lock(), "scripts": scripted }))
+            Ok(json!({ "commands": *host.hooks.commands.0.lock(), "scripts": scripted }))
         }
         "hooks.add" => {
             let hook = CommandHook { saved: false, ..call.all()? };
@@ -59,11 +60,11 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
                 is_as_typed && by_user("add"),
                 "a command hook runs unconfined, so only the user adds one, with /hooks add"
             );
-            host.hooks.0.lock().push(hook);
+            host.hooks.commands.0.lock().push(hook);
             answer(())
         }
         "hooks.remove" => {
-            let (place, mut hooks) = (call.get::<usize>("index")?, host.hooks.0.lock());
+            let (place, mut hooks) = (call.get::<usize>("index")?, host.hooks.commands.0.lock());
             ensure!(by_user("/hooks remove"), "only the user removes a hook, with /hooks remove");
             answer((place < hooks.len()).then(|| hooks.remove(place)).is_some())
         }

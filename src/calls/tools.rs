@@ -11,9 +11,9 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     let (host, named) = (call.host, call.args["name"].as_str().unwrap_or(""));
     match name {
         "call" => Ok(tools::invoke(
-            host,
+            host.tools,
             &call.caller,
-            &host.named_tool(named)?,
+            &host.tools.named(named)?,
             call.args["input"].clone(),
             Origin::Script,
         )
@@ -27,9 +27,9 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
                     "builtIn": matches!(tool, AnyTool::BuiltIn(_)),
                 })
             };
-            Ok(host.tools().iter().map(row).collect())
+            Ok(host.tools.all().iter().map(row).collect())
         }
-        "describe" => answer(host.named_tool(named)?.offer()),
+        "describe" => answer(host.tools.named(named)?.offer()),
         // A test has no secrets, and sends nothing.
         "secret" if call.caller.nearest::<super::TestHost>().is_some() => answer(format!("secret-{named}")),
         "secret" => answer(tools::secret_handle(&host.settings, named)?),

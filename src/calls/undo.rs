@@ -11,7 +11,7 @@ use crate::console::Detail;
 use crate::gate::{Effect, Origin, Request};
 use crate::mounts::{Located, WORKSPACE};
 use crate::session::Checkpoint;
-use crate::{tools, words};
+use crate::words;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,7 +46,7 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
             for (path, before) in oldest {
                 let file = call.host.mounts.resolve_entry(path, WORKSPACE)?;
                 authorise(call, "file_read", Effect::Read(file.clone()), &file, String::new).await?;
-                diff += &tools::diff(
+                diff += &crate::words::diff(
                     path,
                     before.as_ref().map_or(&[], |old| &old.bytes),
                     &current(&file)?.unwrap_or_default(),
@@ -87,7 +87,11 @@ async fn restore(call: &Call, newest_first: Vec<Checkpoint>) -> Result<Restored>
                 && !done.kept.contains(&path);
             if is_as_left {
                 let diff = || {
-                    tools::diff(&path, &now.clone().flatten().unwrap_or_default(), old.unwrap_or_default())
+                    crate::words::diff(
+                        &path,
+                        &now.clone().flatten().unwrap_or_default(),
+                        old.unwrap_or_default(),
+                    )
                 };
                 authorise(
                     call,

@@ -1,5 +1,7 @@
 //! `ork check`.
 
+#![expect(clippy::disallowed_methods, reason = "it runs the user's own tsc")]
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -70,7 +72,7 @@ impl Check {
             .filter(|unit| unit.file.url.starts_with("file:") && unit.broken.is_none())
             .collect();
         for unit in &own {
-            if let Err(fault) = unit.check(host).await {
+            if let Err(fault) = unit.check(host.scripts).await {
                 host.user.notice(Level::Error, &report::describe_in(&unit.file.url, &fault));
                 problems += 1;
             }

@@ -1,5 +1,7 @@
 //! `ork eject`, and the files that give an editor the API's types.
 
+#![expect(clippy::disallowed_methods, reason = "it writes where the user says")]
+
 use std::fs;
 use std::path::Path;
 

@@ -99,7 +99,7 @@ impl Flags {
 
     pub fn settings(&self) -> Result<Settings> {
         let settings = Settings::load(self.settings.as_deref())?;
-        super::logs::start(settings.state().join("logs"), self.verbose.is_some_and(|level| level > 0));
+        crate::logs::start(settings.state().join("logs"), self.verbose.is_some_and(|level| level > 0));
         Ok(settings)
     }
 
@@ -139,7 +139,7 @@ impl Flags {
             echoes: self.llm_mock,
             record: self.llm_record.clone(),
             replay: self.llm_replay.clone(),
-            llm_log: log_folder.map(|folder| folder.join(format!("{}.jsonl", super::logs::today()))),
+            llm_log: log_folder.map(|folder| folder.join(format!("{}.jsonl", crate::logs::today()))),
             wants_deltas: false,
         })
     }
@@ -161,9 +161,9 @@ pub async fn start(
     spares: Arc<Spares>,
     script: Option<&Path>,
 ) -> Result<&'static Host> {
-    let host = Host::start(settings, options, console, spares)?;
+    let host = Host::start(settings, options, console, spares, crate::calls::server)?;
     HOST.get_or_init(|| host);
-    host.scripts.refresh(host).await;
+    host.scripts.refresh().await;
     let rules = host.gate.rules();
     rules.allow.iter().chain(&rules.deny).try_for_each(|rule| host.check_rule(rule, script))?;
     Ok(host)

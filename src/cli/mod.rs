@@ -3,7 +3,6 @@
 mod check;
 mod eject;
 mod flags;
-mod logs;
 mod new;
 mod orca;
 mod print;
@@ -27,7 +26,6 @@ use crate::console::Format;
 use crate::console::style::safe;
 use crate::scripts::command::BAD_INPUT;
 use flags::Flags;
-pub use logs::is_verbose;
 
 /// Runs TypeScript slash commands and crews of agents in a sandbox, behind a permission gate.
 ///

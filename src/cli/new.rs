@@ -1,5 +1,7 @@
 //! `ork new`.
 
+#![expect(clippy::disallowed_methods, reason = "it writes where the user says")]
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;

@@ -52,7 +52,8 @@ pub fn import(file: &Path) -> Result<Imported> {
         for rule in
             at(&config, ["permissions", key]).as_array().into_iter().flatten().filter_map(Value::as_str)
         {
-            let parsed = Rule::parse(rule, list == "Deny").with_context(|| format!("permissions.{key}"))?;
+            let parsed = Rule::parse(rule, list == "Deny", crate::tools::signature)
+                .with_context(|| format!("permissions.{key}"))?;
             match parsed.access {
                 Some(_) => imported.rules.push((list, rule.into())),
                 None if parsed.tool == "spawn_agent" => imported.rules.push((list, rule.into())),

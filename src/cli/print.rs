@@ -40,7 +40,7 @@ pub async fn print(flags: Flags, which: session::Which, text: String, format: Fo
     let caller = builder.with(Attended).start();
     session::open(host, which).await?;
     let run = async {
-        command::run_line(host, &caller, &request).await;
+        command::run_line(host.scripts, &caller, &request).await;
         line.tickets.wait().await;
     };
     cancellable(&caller, run).await?;

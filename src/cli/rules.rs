@@ -49,7 +49,7 @@ async fn check(flags: Flags, tool: &str, json: &str) -> Result<()> {
     options.trusted = trust::admit(&settings, flags.trust, false)? == Some(true);
     let host =
         flags::start(settings, options, Arc::new(Plain::new(Format::Reserved, false)), spares, None).await?;
-    let line = match tools::explain(host, &host.named_tool(tool)?, input) {
+    let line = match tools::explain(host.tools, &host.tools.named(tool)?, input) {
         Ok(decision) => {
             format!("{} because {}", json!(decision.verdict).as_str().unwrap_or(""), decision.reason)
         }

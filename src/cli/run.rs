@@ -66,14 +66,14 @@ impl Run {
         let console = Arc::new(Plain::new(Format::Reserved, false));
         let host = flags::start(settings, options, console.clone(), spares, file.as_deref()).await?;
         if self.list_tools {
-            host.tools().iter().for_each(|tool| say(tool.name()));
+            host.tools.all().iter().for_each(|tool| say(tool.name()));
             return Ok(0);
         }
         let found = match &file {
             Some(file) => Crew { name: name.into(), url: imports::url_of(file), ..Crew::default() },
-            None => Crew::named(host, name)?,
+            None => Crew::named(host.scripts, name)?,
         };
-        host.scripts.protect_imports_of(host, &found.url).await;
+        host.scripts.protect_imports_of(&found.url).await;
         let variable = |pair: &String| {
             pair.split_once('=')
                 .map(|(key, value)| (key.into(), value.into()))
@@ -91,7 +91,7 @@ impl Run {
         let (builder, line) = Line::open(&host.user, None);
         let caller = builder.with(Attended).start();
         let run = async {
-            let ran = crew.run(host, &caller, inputs).await;
+            let ran = crew.run(host.scripts, &caller, inputs).await;
             if ran.is_ok() {
                 line.tickets.wait().await;
             }

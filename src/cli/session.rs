@@ -9,7 +9,7 @@ use serde_json::json;
 use super::flags::{self, Flags};
 use super::{Exit, ask, say, trust};
 use crate::console::{Console, Format, Level, Plain, Terminal, style};
-use crate::hooks::{self, Event};
+use crate::hooks::Event;
 use crate::host::Host;
 use crate::repl;
 use crate::scripts::command::FAILED;
@@ -37,12 +37,12 @@ pub async fn open(host: &'static Host, which: Which) -> Result<()> {
         host.session.resume(chosen).await?.iter().for_each(|note| host.user.notice(Level::Warn, note));
     }
     let event = json!({ "id": host.session.id(), "resumed": chosen.is_some() });
-    host.session.add_asides(hooks::announce(host, &host.user, Event::SessionStart, event).await);
+    host.session.add_asides(host.hooks.announce(&host.user, Event::SessionStart, event).await);
     Ok(())
 }
 
 pub async fn close(host: &'static Host) {
-    hooks::announce(host, &host.user, Event::SessionEnd, json!({ "id": host.session.id() })).await;
+    host.hooks.announce(&host.user, Event::SessionEnd, json!({ "id": host.session.id() })).await;
 }
 
 async fn choose(host: &Host) -> Result<String> {
@@ -62,7 +62,7 @@ pub async fn repl(flags: Flags, which: Which) -> Result<u8> {
     let mut options = flags.options(&settings)?;
     let has_terminal = stdin().is_terminal()
         && stdout().is_terminal()
-        && !std::env::var("TERM").is_ok_and(|term| term == "dumb");
+        && crate::settings::variable("TERM").is_none_or(|term| term != "dumb");
     let Some(trusted) = trust::admit(&settings, flags.trust, true)? else { return Ok(0) };
     options.trusted = trusted;
     let (terminal, plain, spares) = (
@@ -106,8 +106,8 @@ async fn start_script(host: &'static Host) -> Result<()> {
     let file =
         host.settings.path(given).canonicalize().with_context(|| format!("there is no file {given}"))?;
     let crew = Crew { name: "start".into(), url: imports::url_of(&file), ..Crew::default() };
-    host.scripts.protect_imports_of(host, &crew.url).await;
-    crew.run(host, &host.user, None)
+    host.scripts.protect_imports_of(&crew.url).await;
+    crew.run(host.scripts, &host.user, None)
         .await
         .map(drop)
         .map_err(|fault| anyhow::anyhow!(report::describe(&fault)))

@@ -12,10 +12,11 @@ use walkdir::WalkDir;
 use super::flags::{self, Flags};
 use super::{check, say};
 use crate::caller::Kind;
-use crate::calls::{TestHost, with_mocks};
+use crate::calls::TestHost;
 use crate::console::{Capture, Format, Plain};
 use crate::host::{Host, Options};
 use crate::scripts::command::{BAD_INPUT, FAILED};
+use crate::scripts::with_mocks;
 use crate::scripts::{Script, imports, is_searched, report};
 use crate::settings::{Root, Settings};
 
@@ -129,7 +130,7 @@ async fn run_one(outer: &'static Host, options: &Options, script: &Arc<Script>, 
     let folder = tempfile::tempdir()?;
     let [project, home] =
         ["workspace", "home"].map(|name| folder.path().canonicalize().unwrap_or_default().join(name));
-    std::fs::create_dir(&project)?;
+    crate::disk::create_private_folder(&project)?;
     let mut root = Root::default();
     root.orkeon.tools.shell.confinement.mode = outer.settings.orkeon.tools.shell.confinement.mode;
     let settings = Settings { root, home, project, ..Settings::default() };
@@ -138,8 +139,9 @@ async fn run_one(outer: &'static Host, options: &Options, script: &Arc<Script>, 
         options.clone(),
         Arc::new(Capture::default()),
         outer.scripts.pool.spares().clone(),
+        crate::calls::server,
     )?;
-    host.scripts.refresh(host).await;
+    host.scripts.refresh().await;
     let caller =
         with_mocks(host.user.child(Kind::Command, "test").with(TestHost(host)), &host.user, script).start();
     let outcome = tokio::time::timeout(

@@ -1,5 +1,7 @@
 //! Reads the keyboard while a command runs and rustyline does not.
 
+#![expect(clippy::disallowed_methods, reason = "it opens the terminal")]
+
 use std::fs::File;
 use std::io::{Read, Write, stdin, stdout};
 use std::os::unix::fs::OpenOptionsExt;

@@ -39,6 +39,10 @@ pub trait Console: Send + Sync {
 #[derive(Clone)]
 pub struct Foreground;
 
+/// Attached to a ticket: how far its work has come.
+#[derive(Clone, Default)]
+pub struct LastProgress(pub Arc<parking_lot::Mutex<Option<Progress>>>);
+
 impl Caller {
     pub fn console(&self) -> &Arc<dyn Console> {
         self.nearest().expect("every chain starts at a user, who has a console")
@@ -51,6 +55,11 @@ impl Caller {
     pub fn notice(&self, level: Level, text: &str) {
         tracing::info!(caller = self.name(), ?level, "{text:?}");
         self.show(Event::Notice(level, text));
+    }
+
+    pub fn report(&self, progress: Progress) {
+        self.show(Event::Progress(&progress));
+        self.nearest::<LastProgress>().inspect(|last| *last.0.lock() = Some(progress));
     }
 
     /// The clocks stand still while the question waits.

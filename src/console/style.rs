@@ -17,7 +17,7 @@ static THEME: AtomicU8 = AtomicU8::new(Theme::None as u8);
 
 pub fn set_theme(theme: Theme) {
     let is_refused = crate::settings::variable("NO_COLOR").is_some()
-        || std::env::var("TERM").is_ok_and(|term| term == "dumb");
+        || crate::settings::variable("TERM").is_some_and(|term| term == "dumb");
     THEME.store(if is_refused { Theme::None } else { theme } as u8, Relaxed);
 }
 

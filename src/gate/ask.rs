@@ -127,8 +127,9 @@ impl Gate {
                 };
             }
         };
-        if let Err(error) =
-            rules.iter().try_for_each(|rule| self.insert(Rule::parse(rule, false)?, false, save))
+        if let Err(error) = rules
+            .iter()
+            .try_for_each(|rule| self.insert(Rule::parse(rule, false, self.signatures)?, false, save))
         {
             caller.notice(Level::Warn, &format!("the rule was not saved: {error:#}"));
         }

@@ -5,9 +5,9 @@ use super::pattern::UrlPattern;
 use super::rule::Target;
 use super::rules::{Rules, suggest};
 use super::{Access, Effect, Gate, Held, Mode, Narrowed, Origin, Request, Verdict, WorkingRoot};
+use crate::bash::{ShellEffect, Simple, programs};
 use crate::caller::Caller;
 use crate::mounts::{Located, Rights, inside};
-use crate::shell::{ShellEffect, Simple, programs};
 
 #[derive(Debug)]
 pub struct Decision {

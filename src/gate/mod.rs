@@ -17,11 +17,11 @@ use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::bash::ShellEffect;
 use crate::caller::{Caller, Kind};
 use crate::mounts::{Located, Mounts};
 use crate::settings::Settings;
 use crate::settings::edit::{self, Change};
-use crate::shell::ShellEffect;
 use crate::store::Store;
 pub use ask::{DENIED, Waiting};
 pub use judge::Decision;
@@ -111,6 +111,7 @@ pub struct Gate {
     store: Arc<Store>,
     mounts: Arc<Mounts>,
     pub paths: Paths,
+    signatures: rule::Signatures,
     rules: RwLock<Rules>,
     /// The rules of the settings and the flags, which `clear` keeps.
     lasting: Mutex<Rules>,
@@ -130,6 +131,7 @@ impl Gate {
         store: Arc<Store>,
         mounts: Arc<Mounts>,
         paths: Paths,
+        signatures: rule::Signatures,
         mode: Mode,
         ceiling: Option<Mode>,
     ) -> Self {
@@ -139,6 +141,7 @@ impl Gate {
             store,
             mounts,
             paths,
+            signatures,
             rules,
             lasting,
             mode: Mutex::new(ceiling.unwrap_or(mode)),
@@ -149,13 +152,14 @@ impl Gate {
     }
 
     pub fn parse(&self, text: &str, denies: bool) -> Result<Rule> {
-        let rule = Rule::parse(text, denies)?;
+        let rule = Rule::parse(text, denies, self.signatures)?;
         // A path may be given by its real name.
         let virtualised = matches!(rule.target, rule::Target::Path(_))
             .then(|| self.mounts.virtualise(text))
             .filter(|changed| changed != text);
-        virtualised
-            .map_or(Ok(rule), |changed| Ok(Rule { text: text.into(), ..Rule::parse(&changed, denies)? }))
+        virtualised.map_or(Ok(rule), |changed| {
+            Ok(Rule { text: text.into(), ..Rule::parse(&changed, denies, self.signatures)? })
+        })
     }
 
     /// Adds the rules of the settings and the flags.
@@ -193,7 +197,7 @@ impl Gate {
 
     fn insert(&self, rule: Rule, denies: bool, save: bool) -> Result<()> {
         let (mut rules, mut lasting) = (self.rules.write(), self.lasting.lock());
-        let opposite = Rule::parse(&rule.text, !denies)?;
+        let opposite = Rule::parse(&rule.text, !denies, self.signatures)?;
         if denies {
             rules.allow.retain(|old| !old.same_as(&opposite));
         } else {

@@ -8,10 +8,6 @@ use crate::mounts::{WORKSPACE, inside, normalise};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wildcard(Vec<String>);
 
-pub fn escape(text: &str) -> String {
-    text.replace("\\*", "\\\\*").replace('*', "\\*")
-}
-
 impl Wildcard {
     pub fn new(pattern: &str) -> Self {
         let (mut parts, mut part, mut rest) = (Vec::new(), String::new(), pattern);

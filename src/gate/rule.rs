@@ -5,8 +5,41 @@ use serde_json::Value;
 
 use super::Access;
 use super::pattern::{PathPattern, UrlPattern, Wildcard};
-use crate::tools::{self, Main};
 use crate::words::hint;
+
+/// The argument that a rule's pattern is about, and that stands for the call on screen.
+#[derive(Clone, Copy, Debug)]
+pub enum Main {
+    None,
+    Command,
+    Path(&'static str),
+    Url,
+    Text(&'static str),
+}
+
+impl Main {
+    pub fn argument(self) -> Option<&'static str> {
+        match self {
+            Self::None => None,
+            Self::Command => Some("command"),
+            Self::Url => Some("url"),
+            Self::Path(name) | Self::Text(name) => Some(name),
+        }
+    }
+}
+
+/// What a rule must know of a built-in tool.
+pub trait Signature: Sync {
+    fn name(&self) -> &'static str;
+    fn access(&self) -> Access;
+    fn main(&self) -> Main;
+    fn arguments(&self) -> Vec<&str>;
+    /// The argument's own name.
+    fn argument(&self, given: &str) -> Option<&str>;
+}
+
+/// Finds a built-in tool by any name that it goes by.
+pub type Signatures = fn(&str) -> Option<&'static dyn Signature>;
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -64,8 +97,8 @@ pub fn split_list(list: &str) -> Vec<&str> {
 }
 
 impl Rule {
-    /// A name that is no built-in tool's passes here; `Gate::check_names` has the last word.
-    pub fn parse(text: &str, denies: bool) -> Result<Self> {
+    /// A name that is no built-in tool's passes here; `Host::check_rule` has the last word.
+    pub fn parse(text: &str, denies: bool, signatures: Signatures) -> Result<Self> {
         let text = text.trim();
         let (name, rest) = text.split_at(text.find(['(', ' ', '\t']).unwrap_or(text.len()));
         let (argument, pattern) = match rest.trim_start() {
@@ -85,15 +118,20 @@ impl Rule {
         if let Some(command) = name.strip_prefix("git_").filter(|command| GIT_TOOLS.contains(command)) {
             return Ok(Self {
                 text: text.into(),
-                ..Self::parse(&format!("shell_command(git {command} {})", pattern.unwrap_or("*")), denies)?
+                ..Self::parse(
+                    &format!("shell_command(git {command} {})", pattern.unwrap_or("*")),
+                    denies,
+                    signatures,
+                )?
             });
         }
-        let tool = tools::canonical_name(name.strip_prefix(SCRIPT_TOOL).unwrap_or(name));
-        let built_in = tools::built_in(&tool);
+        let name = name.strip_prefix(SCRIPT_TOOL).unwrap_or(name);
+        let built_in = signatures(name);
+        let tool = built_in.map_or_else(|| name.to_lowercase(), |built_in| built_in.name().into());
         let argument = match (argument, built_in) {
             (Some(argument), Some(built_in)) => {
                 let known = built_in.argument(argument);
-                let names: Vec<_> = built_in.arguments().collect();
+                let names = built_in.arguments();
                 let advice = Some(hint(argument, names.iter().copied())).filter(|hint| !hint.is_empty());
                 ensure!(
                     known.is_some(),
@@ -104,7 +142,7 @@ impl Rule {
             }
             (argument, _) => argument,
         };
-        let main = built_in.map_or(Main::None, |built_in| built_in.main);
+        let main = built_in.map_or(Main::None, |built_in| built_in.main());
         let target = match (pattern, main) {
             (None, _) => Target::Everything,
             (Some(pattern), _) if argument.is_some_and(|argument| Some(argument) != main.argument()) => {
@@ -125,7 +163,7 @@ impl Rule {
             (Some(pattern), Main::Url) => Target::Url(UrlPattern::new(pattern)),
             (Some(pattern), _) => Target::Argument(main.argument().map(String::from), Wildcard::new(pattern)),
         };
-        Ok(Self { text: text.into(), access: built_in.map(|built_in| built_in.access), tool, target })
+        Ok(Self { text: text.into(), access: built_in.map(|built_in| built_in.access()), tool, target })
     }
 
     pub fn is_for(&self, tool: &str) -> bool {

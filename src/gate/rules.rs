@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 
-use super::pattern::{Wildcard, escape};
+use super::pattern::Wildcard;
 use super::rule::{Rule, SCRIPT_TOOL, Target};
 use super::{Access, Effect, Request};
+use crate::bash::{Line, Simple, programs};
 use crate::mounts::{Located, WORKSPACE, inside};
-use crate::shell::{Line, Simple, programs};
+use crate::words::without_wildcards;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
@@ -19,17 +20,17 @@ pub type Allowance<'r> = Result<Vec<&'r Rule>, String>;
 
 impl Rules {
     /// A script's `permissions`: rules that allow, and after `deny `, rules that refuse.
-    pub fn from_list(list: &[String]) -> Result<Self> {
+    pub fn from_list(list: &[String], signatures: super::rule::Signatures) -> Result<Self> {
         let mut rules = Self::default();
         for entry in list {
             match entry.trim().split_once(' ') {
-                Some(("deny", rule)) => rules.deny.push(Rule::parse(rule, true)?),
-                Some(("allow", rule)) => rules.allow.push(Rule::parse(rule, false)?),
-                _ => rules.allow.push(Rule::parse(entry, false)?),
+                Some(("deny", rule)) => rules.deny.push(Rule::parse(rule, true, signatures)?),
+                Some(("allow", rule)) => rules.allow.push(Rule::parse(rule, false, signatures)?),
+                _ => rules.allow.push(Rule::parse(entry, false, signatures)?),
             }
         }
         if rules.allow.is_empty() && !rules.deny.is_empty() {
-            rules.allow.push(Rule::parse("*", false)?);
+            rules.allow.push(Rule::parse("*", false, signatures)?);
         }
         Ok(rules)
     }
@@ -197,7 +198,9 @@ pub fn suggest(request: &Request, effect: &Effect, is_free: &dyn Fn(&Simple) -> 
         Effect::Read(file) | Effect::Write(file) | Effect::Delete(file) => {
             vec![format!(
                 "{tool}({})",
-                escape(inside(&file.shown, WORKSPACE).filter(|path| !path.is_empty()).unwrap_or(&file.shown))
+                without_wildcards(
+                    inside(&file.shown, WORKSPACE).filter(|path| !path.is_empty()).unwrap_or(&file.shown)
+                )
             )]
         }
         Effect::Net { changes: true, .. } if tool == "github" => {
@@ -215,7 +218,7 @@ pub fn suggest(request: &Request, effect: &Effect, is_free: &dyn Fn(&Simple) -> 
             let each: Option<Vec<_>> = commands.map(programs::sensible_pattern).collect();
             let each =
                 each.filter(|each| !each.is_empty() && line.opaque.is_none() && line.writes.is_empty());
-            each.unwrap_or_else(|| vec![escape(&line.text)])
+            each.unwrap_or_else(|| vec![without_wildcards(&line.text)])
                 .iter()
                 .map(|pattern| format!("{tool}({pattern})"))
                 .collect()

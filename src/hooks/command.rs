@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Event, TIME_LIMIT};
+use crate::bash::open_quote;
 use crate::caller::{Caller, Kind};
-use crate::host::Host;
 use crate::mounts::WORKSPACE;
 use crate::settings::Settings;
-use crate::shell::{Launch, open_quote};
-use crate::{tools, words};
+use crate::shell::Launch;
+use crate::shell::Shell;
+use crate::words;
 
 const PLACEHOLDERS: [(&str, &str); 3] =
     [("{tool}", "ORCA_TOOL_NAME"), ("{event}", "ORK_EVENT"), ("{path}", "ORK_PATH")];
@@ -64,7 +65,7 @@ impl CommandHooks {
 
 impl CommandHook {
     /// The error is what the model is told.
-    pub async fn run(&self, host: &'static Host, caller: &Caller, details: &Value) -> Result<(), String> {
+    pub async fn run(&self, shell: &'static Shell, caller: &Caller, details: &Value) -> Result<(), String> {
         let name = match self.event {
             Event::BeforeTool => "pre-tool",
             Event::AfterTool => "post-tool",
@@ -72,12 +73,12 @@ impl CommandHook {
         };
         let (tool, input) = (details["tool"].as_str().unwrap_or("-"), &details["input"]);
         let base = caller.nearest::<crate::gate::WorkingRoot>().map_or(WORKSPACE, |root| &root.0);
-        let path = input["path"].as_str().and_then(|path| host.mounts.resolve(path, base).ok());
+        let path = input["path"].as_str().and_then(|path| shell.mounts.resolve(path, base).ok());
         let result = details["error"].as_str().map_or_else(|| details["result"].to_string(), String::from);
         let mut variables = vec![
             ("ORK_EVENT", name.into()),
             ("ORK_PATH", path.map_or("-".into(), |file| file.real.display().to_string())),
-            ("ORCA_TOOL_NAME", tools::canonical_name(tool)),
+            ("ORCA_TOOL_NAME", tool.to_lowercase()),
             ("ORCA_TOOL_ARGS", input.to_string()),
         ];
         if self.event == Event::AfterTool {
@@ -105,9 +106,9 @@ impl CommandHook {
             merged: true,
             stdin: Some(stdin.to_string()),
             variables,
-            ..Launch::new(&line, &host.settings.project, TIME_LIMIT)
+            ..Launch::new(&line, &shell.settings.project, TIME_LIMIT)
         };
-        match launch.run(host, &inner).await {
+        match launch.run(shell, &inner).await {
             Ok(finished) if finished.exit_code == 0 => Ok(()),
             Ok(finished) if !finished.completed => {
                 Err(format!("the {name} hook gave no answer in {TIME_LIMIT:?}"))
@@ -118,7 +119,7 @@ impl CommandHook {
                 Err(format!(
                     "the {name} hook exited with {}: {}",
                     finished.exit_code,
-                    host.mounts.virtualise(&said)
+                    shell.mounts.virtualise(&said)
                 ))
             }
             Err(error) => Err(format!("the {name} hook could not run: {error:#}")),

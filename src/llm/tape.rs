@@ -1,6 +1,8 @@
 //! Model exchanges on disk, one JSON line each: written by `--llm-record` and `--llm-log`, and
 //! answered from by `--llm-replay`.
 
+#![expect(clippy::disallowed_methods, reason = "a recording is written as it grows")]
+
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;

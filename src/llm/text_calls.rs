@@ -160,12 +160,8 @@ fn read_tagged(text: &str) -> Option<Read> {
 fn read_untagged(text: &str, offers: &Offers) -> Option<Read> {
     let start = UNTAGGED.find(text)?.start();
     let (calls, span) = calls_at(text, start);
-    let offered = calls.iter().all(|call| {
-        offers
-            .list
-            .iter()
-            .any(|tool| tool.name == call.name || crate::tools::canonical_name(&call.name) == tool.name)
-    });
+    let offered =
+        calls.iter().all(|call| offers.list.iter().any(|tool| crate::names::means(&call.name, &tool.name)));
     let is_call = offered
         && !calls.is_empty()
         && text[span.end..].trim_matches(['`', ' ', '\n', '\r']).is_empty()

@@ -23,14 +23,14 @@ const QUIT_WINDOW: Duration = Duration::from_secs(2);
 
 fn warm_up(host: &'static Host) {
     host.scripts.pool.spares().keep_warm();
-    tokio::spawn(reload::watch(host));
+    tokio::spawn(reload::watch(host.scripts));
 }
 
 /// Runs a line, and waits for the tickets that it runs in the foreground.
 async fn run(host: &'static Host, caller: &Caller, line: &Line, text: &str) {
     match text.trim().strip_prefix('!') {
         Some(shell_line) => run_shell(host, caller, shell_line).await,
-        None => command::run_line(host, caller, text).await,
+        None => command::run_line(host.scripts, caller, text).await,
     }
     line.foreground.wait().await;
 }
@@ -42,7 +42,7 @@ async fn run_shell(host: &'static Host, caller: &Caller, line: &str) {
         merged: true,
         ..Launch::new(line, &host.settings.project, Duration::from_secs(3600))
     };
-    match launch.run(host, caller).await {
+    match launch.run(host.shell, caller).await {
         Ok(finished) => {
             caller.show(Event::Text(&finished.stdout));
             if finished.exit_code > 0 {

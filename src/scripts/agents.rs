@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::Script;
+use super::Scripts;
 use super::discovery::Role;
 use crate::caller::{Caller, Kind};
-use crate::host::Host;
 
 #[derive(Default)]
 pub struct Agents(Mutex<HashMap<String, Weak<Script>>>);
@@ -25,8 +25,8 @@ impl Agents {
     }
 
     /// Files load on demand, so the one that builds the agent may not have run yet.
-    pub async fn find(&self, host: &'static Host, caller: &Caller, name: &str) -> Result<Arc<Script>> {
-        let catalog = host.scripts.catalog();
+    pub async fn find(&self, scripts: &'static Scripts, caller: &Caller, name: &str) -> Result<Arc<Script>> {
+        let catalog = scripts.catalog();
         for unit in catalog
             .units
             .iter()
@@ -38,7 +38,7 @@ impl Agents {
                     .iter()
                     .any(|url| super::imports::read(url).is_ok_and(|text| text.contains("onCommand")))
             {
-                drop(unit.script(host, caller).await);
+                drop(unit.script(scripts, caller).await);
             }
         }
         self.get(name).with_context(|| {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::Scripts;
 use super::definition::{CommandSpec, Defined, HookSpec, Invoker};
 use super::discovery::Role;
 use super::unit::{Site, Unit};
 use super::{extensions, imports, report};
-use crate::hooks::{self, Event};
-use crate::host::Host;
+use crate::hooks::ScriptHook;
 use crate::tools::Scripted;
 
 /// Built-ins that a command replaces without saying `override`.
@@ -24,7 +24,7 @@ pub struct Catalog {
     pub crews: BTreeMap<String, Arc<Unit>>,
     pub tools: IndexMap<String, Arc<Scripted>>,
     /// In the order in which they run.
-    pub hooks: Vec<Hook>,
+    hooks: Vec<Hook>,
     /// Files that could not be used.
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
@@ -36,10 +36,8 @@ pub struct Command {
     pub site: Site,
 }
 
-pub struct Hook {
-    pub name: String,
-    pub site: Site,
-    pub continue_on_error: bool,
+struct Hook {
+    site: Site,
     spec: HookSpec,
 }
 
@@ -67,21 +65,8 @@ impl Command {
     }
 }
 
-impl Hook {
-    pub fn is_for(&self, event: Event, tool: &str) -> bool {
-        self.spec.on == event
-            && (tool.is_empty()
-                || self.spec.tools.is_empty()
-                || self.spec.tools.iter().any(|given| hooks::names(given, tool)))
-    }
-
-    pub fn event(&self) -> Event {
-        self.spec.on
-    }
-}
-
 impl Catalog {
-    pub fn add(&mut self, host: &'static Host, unit: Arc<Unit>) {
+    pub fn add(&mut self, scripts: &'static Scripts, unit: Arc<Unit>) {
         if let Role::Crew { name } = &unit.file.role {
             // A crew has no `override`, so the user's own beats a built-in one.
             match self.crews.get(name).filter(|first| !first.file.builtin) {
@@ -103,17 +88,9 @@ impl Catalog {
                     spec.name
                 )),
                 Defined::Tool(spec) => {
-                    drop(self.tools.insert(spec.name.clone(), extensions::tool(host, site, spec)))
+                    drop(self.tools.insert(spec.name.clone(), extensions::tool(scripts, site, spec)))
                 }
-                Defined::Hook(spec) => {
-                    let name = spec.name.clone().unwrap_or_else(|| site.place());
-                    self.hooks.push(Hook {
-                        name,
-                        site,
-                        continue_on_error: spec.continue_on_error,
-                        spec: spec.clone(),
-                    });
-                }
+                Defined::Hook(spec) => self.hooks.push(Hook { site, spec: spec.clone() }),
             }
         }
         self.units.push(unit);
@@ -151,7 +128,7 @@ impl Catalog {
     }
 
     /// Call once every file has been added.
-    pub fn finish(&mut self, host: &'static Host) {
+    pub fn finish(&mut self, scripts: &'static Scripts) {
         self.hooks.sort_by_key(|hook| hook.spec.priority);
         let mut callable: Vec<_> = self
             .commands
@@ -160,7 +137,7 @@ impl Catalog {
             .collect();
         callable.sort_by_key(|(name, _)| *name);
         for (_, command) in callable {
-            let tool = extensions::command_as_tool(host, command.clone());
+            let tool = extensions::command_as_tool(scripts, command.clone());
             self.tools.entry(tool.offer.name.clone()).or_insert(tool);
         }
         for hook in &self.hooks {
@@ -176,6 +153,10 @@ impl Catalog {
                 }));
             }
         }
+    }
+
+    pub fn hooks(&self, scripts: &'static Scripts) -> Arc<[ScriptHook]> {
+        self.hooks.iter().map(|hook| extensions::hook(scripts, hook.site.clone(), &hook.spec)).collect()
     }
 
     pub fn command(&self, name: &str) -> Option<&Arc<Command>> {

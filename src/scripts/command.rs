@@ -8,6 +8,7 @@ use ork_runtime::Fault;
 use serde_json::{Value, json};
 use tokio_util::task::TaskTracker;
 
+use super::Scripts;
 use super::catalog::Command;
 use super::definition::Invoker;
 use super::discovery::Role;
@@ -17,7 +18,6 @@ use crate::caller::{Builder, Caller, Kind};
 use crate::console::{Capture, Console, Event, Level};
 use crate::gate::rules::Rules;
 use crate::gate::{Narrowed, Typed};
-use crate::host::Host;
 use crate::words::{brief, nearest};
 
 const ASSISTANT: &str = "assistant";
@@ -99,8 +99,8 @@ pub struct Running {
 
 impl Invocation {
     /// Text that does not start with `/` is for the assistant.
-    pub fn of(host: &Host, raw: &str) -> Result<Self> {
-        let (catalog, line) = (host.scripts.catalog(), raw.trim());
+    pub fn of(scripts: &Scripts, raw: &str) -> Result<Self> {
+        let (catalog, line) = (scripts.catalog(), raw.trim());
         let (name, text) = line
             .strip_prefix('/')
             .map_or((ASSISTANT, line), |rest| rest.split_once(char::is_whitespace).unwrap_or((rest, "")));
@@ -113,7 +113,7 @@ impl Invocation {
     }
 
     /// Errors are shown, and marked on the line.
-    pub async fn run(mut self, host: &'static Host, caller: &Caller) {
+    pub async fn run(mut self, scripts: &'static Scripts, caller: &Caller) {
         let command = self.command.clone();
         let parsed = || {
             command.args.as_ref().map_or_else(|| Ok(args::raw(&self.text)), |schema| schema.parse(&self.text))
@@ -129,21 +129,20 @@ impl Invocation {
             }
         };
         if let Some(max) =
-            command.max_concurrent.filter(|max| host.scripts.tickets.running_for(&command.name) >= *max)
+            command.max_concurrent.filter(|max| scripts.tickets.running_for(&command.name) >= *max)
         {
             mark(caller, FAILED);
-            return caller.notice(Level::Warn, &host.scripts.tickets.reject(caller, &command.name, max));
+            return caller.notice(Level::Warn, &scripts.tickets.reject(caller, &command.name, max));
         }
         if !matches!(command.site.unit.file.role, Role::Prompt { .. }) {
             return self
-                .call(host, caller, if command.dispatch { "dispatch" } else { "handler" }, &arguments, 0)
+                .call(scripts, caller, if command.dispatch { "dispatch" } else { "handler" }, &arguments, 0)
                 .await;
         }
         let prepare = async {
             let inner = self.caller(caller, 0)?;
-            self.text = markdown::expand(host, &inner, &command.site.unit.text()?, &self.text).await?;
-            self.command = host
-                .scripts
+            self.text = markdown::expand(scripts, &inner, &command.site.unit.text()?, &self.text).await?;
+            self.command = scripts
                 .catalog()
                 .command(ASSISTANT)
                 .filter(|found| !Arc::ptr_eq(found, &command))
@@ -156,7 +155,7 @@ impl Invocation {
             () = caller.ended() => Err(Fault::cancelled()),
         };
         match prepared {
-            Ok(inner) => Box::pin(self.run(host, &inner)).await,
+            Ok(inner) => Box::pin(self.run(scripts, &inner)).await,
             Err(fault) => fail(caller, code_of(&fault), &fault.message),
         }
     }
@@ -169,7 +168,9 @@ impl Invocation {
         let caller =
             parent.child(Kind::Command, &self.command.name).with(Running { invocation: self.clone(), depth });
         Ok(match &self.command.permissions {
-            Some(rules) => caller.with(Narrowed(Arc::new(Rules::from_list(rules)?))).start(),
+            Some(rules) => {
+                caller.with(Narrowed(Arc::new(Rules::from_list(rules, crate::tools::signature)?))).start()
+            }
             None => caller.start(),
         })
     }
@@ -177,13 +178,13 @@ impl Invocation {
     /// Runs one of the command's functions, and acts on what it returns.
     pub async fn call(
         &self,
-        host: &'static Host,
+        scripts: &'static Scripts,
         parent: &Caller,
         member: &str,
         argument: &Value,
         depth: usize,
     ) {
-        let result = match self.try_call(host, parent, member, argument, depth).await {
+        let result = match self.try_call(scripts, parent, member, argument, depth).await {
             Ok(result) => result,
             Err(fault) => return fail(parent, code_of(&fault), &report::describe(&fault)),
         };
@@ -202,7 +203,7 @@ impl Invocation {
 
     async fn try_call(
         &self,
-        host: &'static Host,
+        scripts: &'static Scripts,
         parent: &Caller,
         member: &str,
         argument: &Value,
@@ -222,7 +223,7 @@ impl Invocation {
             turn = site.unit.turn.lock() => Some(turn),
         };
         let context = json!({ "name": self.command.name, "rawInput": self.raw, "text": self.text });
-        let (script, ran) = site.start(host, &caller, member, argument, &context).await?;
+        let (script, ran) = site.start(scripts, &caller, member, argument, &context).await?;
         if ran.lingers {
             tokio::spawn(async move {
                 drop(script.timed(&caller, script.invoke::<Value>(&caller, "scope.quiet", &())).await);
@@ -233,27 +234,27 @@ impl Invocation {
     }
 }
 
-pub async fn run_line(host: &'static Host, caller: &Caller, text: &str) {
-    match Invocation::of(host, text) {
-        Ok(invocation) => invocation.run(host, caller).await,
+pub async fn run_line(scripts: &'static Scripts, caller: &Caller, text: &str) {
+    match Invocation::of(scripts, text) {
+        Ok(invocation) => invocation.run(scripts, caller).await,
         Err(error) => fail(caller, BAD_INPUT, &error.to_string()),
     }
 }
 
 /// For `commands.run`.
-pub async fn run_for_script(host: &'static Host, caller: &Caller, text: &str) -> Result<String> {
-    let invocation = Invocation::of(host, &format!("/{}", text.trim().trim_start_matches('/')))?;
+pub async fn run_for_script(scripts: &'static Scripts, caller: &Caller, text: &str) -> Result<String> {
+    let invocation = Invocation::of(scripts, &format!("/{}", text.trim().trim_start_matches('/')))?;
     let command = &invocation.command;
     ensure!(
         command.callable_by.contains(&Invoker::Scripts),
         "/{} does not say `callableBy: [\"scripts\"]`",
         command.name
     );
-    captured(host, caller, invocation).await
+    captured(scripts, caller, invocation).await
 }
 
 /// Runs a command to the end of its tickets, and gives what it wrote.
-pub async fn captured(host: &'static Host, parent: &Caller, invocation: Invocation) -> Result<String> {
+pub async fn captured(scripts: &'static Scripts, parent: &Caller, invocation: Invocation) -> Result<String> {
     let (capture, (builder, line)) =
         (Arc::new(Capture { outer: Some(parent.clone()), ..Capture::default() }), Line::open(parent, None));
     let (caller, name) = (
@@ -261,7 +262,7 @@ pub async fn captured(host: &'static Host, parent: &Caller, invocation: Invocati
         invocation.command.name.clone(),
     );
     let _end = caller.end_on_drop();
-    invocation.run(host, &caller).await;
+    invocation.run(scripts, &caller).await;
     line.tickets.wait().await;
     let output = capture.output.lock().trim_end().to_owned();
     ensure!(

@@ -7,12 +7,11 @@ use ork_runtime::Fault;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::Scripts;
 use super::report;
 use super::script::Sources;
-use crate::act::Shown;
 use crate::caller::{Caller, Kind};
-use crate::hooks::{self, Event};
-use crate::host::Host;
+use crate::hooks::Event;
 use crate::words::nearest;
 
 /// Each level is a process, so a crew that runs itself is stopped early.
@@ -34,6 +33,10 @@ pub struct Crew {
     /// For `{KEY}` in declarative tasks.
     pub variables: Map<String, Value>,
 }
+
+/// Attached to a crew run: the last answer that the user saw as it came.
+#[derive(Clone, Default)]
+pub struct Shown(pub Arc<parking_lot::Mutex<Option<String>>>);
 
 #[derive(Clone)]
 struct Nested;
@@ -75,8 +78,8 @@ impl From<Result<Finished, Fault>> for Outcome {
 }
 
 impl Crew {
-    pub fn named(host: &Host, name: &str) -> Result<Self> {
-        let catalog = host.scripts.catalog();
+    pub fn named(scripts: &Scripts, name: &str) -> Result<Self> {
+        let catalog = scripts.catalog();
         let unit = catalog.crews.get(name).with_context(|| {
             let near = nearest(name, catalog.crews.keys().map(String::as_str))
                 .map_or(String::new(), |near| format!("did you mean {near}? If not, "));
@@ -95,40 +98,48 @@ impl Crew {
 
     pub async fn run(
         &self,
-        host: &'static Host,
+        scripts: &'static Scripts,
         parent: &Caller,
         mut input: Option<Value>,
     ) -> Result<Finished, Fault> {
-        if hooks::listens(host, parent, Event::BeforeKickoff, "") {
-            let mut said =
-                hooks::fire(host, parent, Event::BeforeKickoff, json!({ "crew": self.name, "input": input }))
-                    .await?;
+        if scripts.services.hooks.listens(parent, Event::BeforeKickoff, "") {
+            let mut said = scripts
+                .services
+                .hooks
+                .fire(parent, Event::BeforeKickoff, json!({ "crew": self.name, "input": input }))
+                .await?;
             input = if said.rewritten { Some(said.event["input"].take()) } else { input };
         }
-        let ran = self.evaluate(host, parent, input).await.map_err(Fault::from);
-        if hooks::listens(host, parent, Event::AfterKickoff, "") {
+        let ran = self.evaluate(scripts, parent, input).await.map_err(Fault::from);
+        if scripts.services.hooks.listens(parent, Event::AfterKickoff, "") {
             let (summary, error) =
                 (ran.as_ref().ok().map(|done| &done.summary), ran.as_ref().err().map(|fault| &fault.message));
-            hooks::announce(
-                host,
-                parent,
-                Event::AfterKickoff,
-                json!({ "crew": self.name, "ok": ran.is_ok(), "summary": summary, "error": error }),
-            )
-            .await;
+            scripts
+                .services
+                .hooks
+                .announce(
+                    parent,
+                    Event::AfterKickoff,
+                    json!({ "crew": self.name, "ok": ran.is_ok(), "summary": summary, "error": error }),
+                )
+                .await;
         }
         ran
     }
 
-    async fn evaluate(&self, host: &'static Host, parent: &Caller, input: Option<Value>) -> Result<Finished> {
+    async fn evaluate(
+        &self,
+        scripts: &'static Scripts,
+        parent: &Caller,
+        input: Option<Value>,
+    ) -> Result<Finished> {
         ensure!(
             parent.all::<Nested>().count() < MAX_NESTING,
             "crews start each other more than {MAX_NESTING} deep"
         );
-        let (script, shown) = (host.scripts.pool.start(Arc::clone(&self.sources))?, Shown::default());
+        let (script, shown) = (scripts.pool.start(Arc::clone(&self.sources))?, Shown::default());
         let builder = parent.child(Kind::Crew, &self.name).with(Nested).with(shown.clone());
-        let caller =
-            if self.mocks { crate::calls::with_mocks(builder, parent, &script) } else { builder }.start();
+        let caller = if self.mocks { super::with_mocks(builder, parent, &script) } else { builder }.start();
         let _end = caller.end_on_drop();
         let mut request = json!(self);
         input.into_iter().for_each(|input| request["inputs"] = input);

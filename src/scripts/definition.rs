@@ -129,7 +129,11 @@ pub fn command(spec: CommandSpec, is_async: bool, builtin: bool) -> Result<Defin
         if is_async { "dispatch" } else { "handler" }
     );
     ensure!(spec.max_concurrent != Some(0), "maxConcurrent must be at least 1");
-    spec.permissions.as_deref().map(Rules::from_list).transpose().context("permissions")?;
+    spec.permissions
+        .as_deref()
+        .map(|rules| Rules::from_list(rules, crate::tools::signature))
+        .transpose()
+        .context("permissions")?;
     Ok(Defined::Command(CommandSpec { dispatch: is_async, completed: is_async && spec.completed, ..spec }))
 }
 

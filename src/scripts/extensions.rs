@@ -1,25 +1,28 @@
-//! What command files add to the tools: `defineTool`, and commands that the model may call.
+//! What command files add: `defineTool`, `defineHook`, and commands that the model may call.
 
 use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
 use serde_json::{Value, json};
 
+use super::Scripts;
 use super::catalog::Command;
 use super::command::{self, Invocation};
-use super::definition::ToolSpec;
+use super::definition::{HookSpec, ToolSpec};
+use super::report;
 use super::unit::Site;
 use crate::caller::Caller;
 use crate::gate::Access;
-use crate::host::Host;
+use crate::hooks::ScriptHook;
 use crate::llm::ToolOffer;
 use crate::tools::{Execute, Scripted};
+use ork_runtime::Fault;
 
 fn scripted(offer: ToolOffer, access: Access, execute: Execute) -> Arc<Scripted> {
     Arc::new(Scripted { offer, access, delegates: false, execute, validator: OnceLock::new() })
 }
 
-pub fn tool(host: &'static Host, site: Site, spec: &ToolSpec) -> Arc<Scripted> {
+pub fn tool(scripts: &'static Scripts, site: Site, spec: &ToolSpec) -> Arc<Scripted> {
     let parameters =
         spec.schema.clone().unwrap_or_else(|| spec.args.clone().unwrap_or_default().json_schema());
     let (args, command) = (spec.args.clone(), json!({ "name": spec.name, "rawInput": "", "text": "" }));
@@ -29,7 +32,7 @@ pub fn tool(host: &'static Host, site: Site, spec: &ToolSpec) -> Arc<Scripted> {
             command.clone(),
             args.as_ref().map(|args| args.with_defaults(&input)).unwrap_or(input),
         );
-        async move { site.run(host, &caller, "execute", &input, &command).await }.boxed()
+        async move { site.run(scripts, &caller, "execute", &input, &command).await }.boxed()
     };
     scripted(
         ToolOffer { name: spec.name.clone(), description: spec.description.clone(), parameters },
@@ -38,7 +41,7 @@ pub fn tool(host: &'static Host, site: Site, spec: &ToolSpec) -> Arc<Scripted> {
     )
 }
 
-pub fn command_as_tool(host: &'static Host, command: Arc<Command>) -> Arc<Scripted> {
+pub fn command_as_tool(scripts: &'static Scripts, command: Arc<Command>) -> Arc<Scripted> {
     let as_text = || {
         json!({
             "type": "object",
@@ -60,7 +63,24 @@ pub fn command_as_tool(host: &'static Host, command: Arc<Command>) -> Arc<Script
             command: command.clone(),
             arguments,
         };
-        async move { Ok(command::captured(host, &caller, invocation).await?.into()) }.boxed()
+        async move { Ok(command::captured(scripts, &caller, invocation).await?.into()) }.boxed()
     };
     scripted(offer, Access::Execute, Box::new(execute))
+}
+
+pub fn hook(scripts: &'static Scripts, site: Site, spec: &HookSpec) -> ScriptHook {
+    let name = spec.name.clone().unwrap_or_else(|| site.place());
+    let command = json!({ "name": name, "rawInput": "", "text": "" });
+    let handler = move |caller: Caller, event: Value| {
+        let (site, command) = (site.clone(), command.clone());
+        let explain = |fault: Fault| Fault { message: report::describe(&fault), ..fault };
+        async move { site.run(scripts, &caller, "handler", &event, &command).await.map_err(explain) }.boxed()
+    };
+    ScriptHook {
+        name,
+        event: spec.on,
+        tools: spec.tools.clone(),
+        continue_on_error: spec.continue_on_error,
+        handler: Box::new(handler),
+    }
 }

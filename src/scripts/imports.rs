@@ -1,6 +1,8 @@
 //! Resolves and reads modules for workers. An import is code: it is no way to read a file that the
 //! user's rules or the mounts keep from scripts.
 
+#![expect(clippy::disallowed_methods, reason = "modules are read under the deny rules, mounted or not")]
+
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};

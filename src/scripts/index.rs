@@ -1,6 +1,8 @@
 //! What each module imports and defines, read from its text by a worker and cached on disk.
 //! The cache can be deleted or damaged at any time, and never holds an error.
 
+#![expect(clippy::disallowed_methods, reason = "the owner of the index cache")]
+
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
@@ -11,8 +13,8 @@ use ork_runtime::syntax::{Definition, Scan};
 use ork_runtime::{Fault, Language, Worker};
 use serde::{Deserialize, Serialize};
 
+use super::Scripts;
 use super::imports::{self, path_of};
-use crate::host::Host;
 use crate::{disk, words};
 
 /// A file that changed this recently could change again within the same tick of the clock.
@@ -58,33 +60,37 @@ fn stamp(url: &str) -> Option<Stamp> {
     (age.abs() > SETTLED_NANOS).then(|| (file.ctime(), file.ctime_nsec(), file.len(), file.ino()))
 }
 
-fn cache_file(host: &Host) -> PathBuf {
-    let mut roots = host
-        .scripts
+fn cache_file(scripts: &Scripts) -> PathBuf {
+    let mut roots = scripts
         .roots()
         .folders()
         .filter(|folder| folder.exists())
         .fold(String::new(), |all, folder| all + &folder.to_string_lossy());
     roots += env!("CARGO_PKG_VERSION");
-    host.settings.home.join("cache").join(format!("index-{}.json", &words::digest(roots.as_bytes())[..16]))
+    scripts
+        .services
+        .settings
+        .home
+        .join("cache")
+        .join(format!("index-{}.json", &words::digest(roots.as_bytes())[..16]))
 }
 
 impl Index {
-    pub fn open(host: &Host) -> Self {
-        std::fs::read(cache_file(host))
+    pub fn open(scripts: &Scripts) -> Self {
+        std::fs::read(cache_file(scripts))
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok())
             .unwrap_or_default()
     }
 
-    pub fn save(&mut self, host: &Host) {
+    pub fn save(&mut self, scripts: &Scripts) {
         if std::mem::take(&mut self.changed) {
-            drop(serde_json::to_vec(self).map(|bytes| disk::replace(&cache_file(host), &bytes, false)));
+            drop(serde_json::to_vec(self).map(|bytes| disk::replace(&cache_file(scripts), &bytes, false)));
         }
     }
 
     /// Brings these files, and all that they import, up to date. Forgets every other.
-    pub async fn update(&mut self, host: &Host, mut wanted: Vec<String>) {
+    pub async fn update(&mut self, scripts: &Scripts, mut wanted: Vec<String>) {
         let (mut old, mut worker) = (std::mem::take(&mut self.modules), None);
         while !wanted.is_empty() {
             let (mut stale, mut bytes) = (Vec::new(), 0);
@@ -107,20 +113,21 @@ impl Index {
                 self.modules.insert(url, module);
             }
             self.changed |= !stale.is_empty();
-            let sent: Vec<_> = stale.iter().map(|(url, text)| scan(host, &mut worker, url, text)).collect();
+            let sent: Vec<_> =
+                stale.iter().map(|(url, text)| scan(scripts, &mut worker, url, text)).collect();
             for ((url, text), mut scanned) in stale.iter().zip(join_all(sent).await) {
                 // A file that kills the worker takes the rest of its batch with it.
                 if scanned.as_ref().is_err_and(|fault| fault.place().is_none()) {
-                    scanned = scan(host, &mut worker, url, text).await;
+                    scanned = scan(scripts, &mut worker, url, text).await;
                 }
                 if let Some(module) = self.modules.get_mut(url) {
-                    module.fill(host, url, scanned);
+                    module.fill(scripts, url, scanned);
                     wanted.extend(module.imports.iter().cloned());
                 }
             }
         }
         self.computed.retain(|url, _| self.modules.contains_key(url));
-        worker.into_iter().for_each(|worker| host.scripts.pool.spares().give_back(worker));
+        worker.into_iter().for_each(|worker| scripts.pool.spares().give_back(worker));
     }
 
     pub fn closure(&self, url: &str) -> Closure<'_> {
@@ -145,7 +152,7 @@ impl Index {
 
 /// The request is sent at once. `None` for a file that is not code.
 fn scan(
-    host: &Host,
+    scripts: &Scripts,
     worker: &mut Option<Worker>,
     url: &str,
     text: &anyhow::Result<String>,
@@ -156,7 +163,7 @@ fn scan(
             return Ok::<_, Fault>(None);
         }
         let alive =
-            worker.take().filter(Worker::is_alive).map_or_else(|| host.scripts.pool.spares().take(), Ok)?;
+            worker.take().filter(Worker::is_alive).map_or_else(|| scripts.pool.spares().take(), Ok)?;
         Ok(Some(worker.insert(alive).scan(url, text)))
     };
     let sent = send();
@@ -169,16 +176,16 @@ fn scan(
 }
 
 impl Module {
-    fn fill(&mut self, host: &Host, url: &str, scanned: Result<Option<Scan>, Fault>) {
+    fn fill(&mut self, scripts: &Scripts, url: &str, scanned: Result<Option<Scan>, Fault>) {
         match scanned {
             Ok(None) => {}
             Ok(Some(Scan { definitions, computes, imports })) => {
                 (self.definitions, self.computes) = (definitions, computes);
-                let resolver = &host.scripts.pool.imports;
+                let resolver = &scripts.pool.imports;
                 for site in imports {
                     match resolver
                         .resolve(&site.specifier, url)
-                        .and_then(|found| resolver.check(&host.user, &found).map(|()| found))
+                        .and_then(|found| resolver.check(&scripts.services.user, &found).map(|()| found))
                     {
                         Ok(found) => self.imports.push(found),
                         Err(error) => drop(self.fault.get_or_insert(

@@ -6,12 +6,12 @@ use anyhow::{Result, ensure};
 use regex::{Captures, Regex};
 use serde_json::json;
 
+use super::Scripts;
 use super::definition::{self, CommandSpec, Defined};
 use super::{args, imports};
 use crate::caller::Caller;
 use crate::gate::Origin;
 use crate::gate::rule::split_list;
-use crate::host::Host;
 use crate::{tools, words};
 
 static PLACEHOLDER: LazyLock<Regex> =
@@ -83,7 +83,7 @@ pub fn define(url: &str, text: &str) -> Result<Defined> {
 }
 
 /// The prompt. An argument is put in once and never read again, so it cannot become an insert.
-pub async fn expand(host: &'static Host, caller: &Caller, file: &str, typed: &str) -> Result<String> {
+pub async fn expand(scripts: &'static Scripts, caller: &Caller, file: &str, typed: &str) -> Result<String> {
     let (body, words) = (split(file).1, args::split(typed));
     let word = |number: &str| {
         words.get(number.parse::<usize>().ok()?.checked_sub(1)?).map(|word| word.text.as_str())
@@ -112,13 +112,13 @@ pub async fn expand(host: &'static Host, caller: &Caller, file: &str, typed: &st
                 .map_or(words.iter().map(|word| word.text.as_str()).collect(), |number| {
                     Vec::from_iter(word(&number))
                 });
-            let close = crate::shell::open_quote(&template[..found.get_match().start()]);
+            let close = crate::bash::open_quote(&template[..found.get_match().start()]);
             format!("{close}{}{close}", shlex::try_join(values).unwrap_or_default())
         });
         let ran = tools::invoke(
-            host,
+            scripts.tools,
             caller,
-            &host.named_tool("shell_command")?,
+            &scripts.tools.named("shell_command")?,
             json!({ "command": command }),
             Origin::Script,
         )

@@ -3,6 +3,7 @@
 pub mod agents;
 pub mod args;
 pub mod builtins;
+mod callbacks;
 mod catalog;
 pub mod command;
 pub mod crews;
@@ -12,6 +13,7 @@ mod extensions;
 pub mod imports;
 mod index;
 mod markdown;
+mod mocks;
 mod pool;
 mod refresh;
 pub mod reload;
@@ -26,14 +28,19 @@ use std::sync::atomic::AtomicBool;
 
 use parking_lot::RwLock;
 
-use crate::gate::Gate;
-pub use catalog::{Catalog, Command, Hook};
+use crate::services::Services;
+use crate::tools::Toolbox;
+pub use callbacks::Callbacks;
+pub use catalog::{Catalog, Command};
 pub use definition::is_command_name;
 pub use discovery::{Roots, is_searched};
+pub use mocks::with_mocks;
 pub use pool::Spares;
-pub use script::Script;
+pub use script::{Script, Serve};
 
 pub struct Scripts {
+    services: &'static Services,
+    tools: &'static Toolbox,
     pub pool: pool::Pool,
     pub tickets: tickets::Tickets,
     pub agents: agents::Agents,
@@ -44,10 +51,17 @@ pub struct Scripts {
 }
 
 impl Scripts {
-    pub fn new(roots: Roots, gate: Arc<Gate>, spares: Arc<Spares>, trusted: bool) -> Self {
-        let (pool, (tickets, agents, catalog, index)) =
-            (pool::Pool::new(Arc::new(imports::Imports::new(roots, gate)), spares), Default::default());
-        Self { pool, tickets, agents, catalog, index, trusted: trusted.into() }
+    pub fn new(roots: Roots, tools: &'static Toolbox, spares: Arc<Spares>, trusted: bool) -> Self {
+        let services = tools.services;
+        let pool = pool::Pool::new(Arc::new(imports::Imports::new(roots, services.gate.clone())), spares);
+        let (tickets, agents, catalog, index) = Default::default();
+        Self { services, tools, pool, tickets, agents, catalog, index, trusted: trusted.into() }
+    }
+
+    fn publish(&'static self, catalog: Catalog) {
+        *self.tools.scripted.write() = catalog.tools.clone();
+        *self.services.hooks.scripted.write() = catalog.hooks(self);
+        *self.catalog.write() = Arc::new(catalog);
     }
 
     pub fn roots(&self) -> &Roots {
@@ -59,8 +73,8 @@ impl Scripts {
     }
 
     /// Lets go of every worker.
-    pub fn clear(&self) {
-        *self.catalog.write() = Arc::default();
+    pub fn clear(&'static self) {
+        self.publish(Catalog::default());
     }
 
     /// Reads every script now, so that a later change on disk reaches none but through a reload.

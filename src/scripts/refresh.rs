@@ -15,7 +15,7 @@ use super::index::Index;
 use super::unit::Unit;
 use super::{Catalog, Scripts, builtins, markdown, report};
 use crate::console::Level;
-use crate::host::Host;
+
 use crate::settings::trust::{DECLARATIONS, TrustStore};
 
 /// After a save, this many changed files are loaded at once, so that a throw shows at once.
@@ -23,17 +23,17 @@ const EAGER_LOADS: usize = 4;
 
 impl Scripts {
     /// Reports the problems that are new. Returns the files whose new version is now live.
-    pub async fn refresh(&self, host: &'static Host) -> Vec<String> {
+    pub async fn refresh(&'static self) -> Vec<String> {
         let (mut guard, previous, mut catalog) =
             (self.index.lock().await, self.catalog(), Catalog::default());
         let is_reload = guard.is_some();
-        let found = self.admitted(host, &mut catalog);
+        let found = self.admitted(&mut catalog);
         let on_disk: Vec<_> =
             found.iter().map(|file| file.url.clone()).filter(|url| url.starts_with("file:")).collect();
         let index = guard
-            .get_or_insert_with(|| if on_disk.is_empty() { Index::default() } else { Index::open(host) });
+            .get_or_insert_with(|| if on_disk.is_empty() { Index::default() } else { Index::open(self) });
         self.pool.imports.forget();
-        index.update(host, on_disk).await;
+        index.update(self, on_disk).await;
         let (known, mut renewed) =
             (previous.units.iter().map(|unit| (&unit.file.url, unit)).collect::<HashMap<_, _>>(), Vec::new());
         for file in found {
@@ -41,53 +41,53 @@ impl Scripts {
                 index.closure(&file.url),
                 known.get(&file.url).copied().filter(|last| last.broken.is_none()),
             );
-            protect(host, &closure.modules);
+            protect(self, &closure.modules);
             if let Some(last) =
                 last.filter(|last| last.fingerprint == closure.fingerprint && closure.fault.is_none())
             {
-                catalog.add(host, last.clone());
+                catalog.add(self, last.clone());
                 continue;
             }
             let (literal, fault) = (closure.definitions.map(<[_]>::to_vec), closure.fault);
             let mut unit = Unit::new(file, closure.modules, closure.fingerprint);
             let defined = match fault {
                 Some(fault) => Err(fault),
-                None => define(host, index, &unit, literal, is_reload && renewed.len() < EAGER_LOADS).await,
+                None => define(self, index, &unit, literal, is_reload && renewed.len() < EAGER_LOADS).await,
             };
             match (defined, last) {
                 (Ok(defined), _) => {
                     renewed.push(report::shown(&unit.file.url));
                     unit.defined = defined;
-                    catalog.add(host, Arc::new(unit));
+                    catalog.add(self, Arc::new(unit));
                 }
-                (Err(fault), last) => catalog.add_broken(host, unit, &fault, last),
+                (Err(fault), last) => catalog.add_broken(self, unit, &fault, last),
             }
         }
-        catalog.finish(host);
+        catalog.finish(self);
         for (level, now, before) in [
             (Level::Error, &catalog.errors, &previous.errors),
             (Level::Warn, &catalog.warnings, &previous.warnings),
         ] {
             now.iter()
                 .filter(|problem| !before.contains(problem))
-                .for_each(|problem| host.user.notice(level, problem));
+                .for_each(|problem| self.services.user.notice(level, problem));
         }
         if is_reload {
             catalog.pin();
         }
-        *self.catalog.write() = Arc::new(catalog);
-        index.save(host);
+        self.publish(catalog);
+        index.save(self);
         renewed
     }
 
     /// An untrusted project's scripts stay out, but for those that the user has just agreed to.
-    fn admitted(&self, host: &Host, catalog: &mut Catalog) -> Vec<Found> {
-        let (mut found, settings) = (self.roots().discover(), &host.settings);
+    fn admitted(&self, catalog: &mut Catalog) -> Vec<Found> {
+        let (mut found, settings) = (self.roots().discover(), &self.services.settings);
         let is_declared =
             |path: &Path| DECLARATIONS.iter().any(|name| path.starts_with(settings.project.join(name)));
         let is_barred = |file: &Found| {
             file.origin.as_deref().is_some_and(is_declared)
-                && !path_of(&file.url).is_some_and(|path| host.shell.watches.is_agreed(&path))
+                && !path_of(&file.url).is_some_and(|path| self.services.shell.watches.is_agreed(&path))
         };
         if !self.trusted.load(Relaxed) && found.iter().any(is_barred) {
             let is_trusted = TrustStore::new(&settings.home)
@@ -117,15 +117,15 @@ impl Scripts {
     }
 
     /// For a script that is run by its path.
-    pub async fn protect_imports_of(&self, host: &'static Host, url: &str) {
+    pub async fn protect_imports_of(&'static self, url: &str) {
         let mut index = Index::default();
-        index.update(host, vec![url.into()]).await;
-        protect(host, &index.closure(url).modules);
+        index.update(self, vec![url.into()]).await;
+        protect(self, &index.closure(url).modules);
     }
 }
 
 async fn define(
-    host: &'static Host,
+    scripts: &'static Scripts,
     index: &mut Index,
     unit: &Unit,
     literal: Option<Vec<Definition>>,
@@ -145,7 +145,7 @@ async fn define(
         (_, Some(embedded), _) => serde_json::from_str(embedded.definitions)?,
         (_, _, Some(known)) => known,
         (_, _, None) => {
-            let described = unit.describe(host).await?;
+            let described = unit.describe(scripts).await?;
             index.computed.insert(url.clone(), (unit.fingerprint, described.clone()));
             index.changed = true;
             if !is_eager {
@@ -163,7 +163,13 @@ async fn define(
 }
 
 impl Catalog {
-    fn add_broken(&mut self, host: &'static Host, mut unit: Unit, fault: &Fault, last: Option<&Arc<Unit>>) {
+    fn add_broken(
+        &mut self,
+        scripts: &'static Scripts,
+        mut unit: Unit,
+        fault: &Fault,
+        last: Option<&Arc<Unit>>,
+    ) {
         let kept = if last.is_some() { "\nThe last good version stays in use." } else { "" };
         let error = report::describe_in(&unit.file.url, fault) + kept;
         if !self.errors.contains(&error) {
@@ -175,7 +181,7 @@ impl Catalog {
                 .is_ok_and(|text| text.contains("defineHook") && text.contains("beforeTool"))
         };
         match (last, &unit.file.role) {
-            (Some(last), _) => return self.add(host, last.clone()),
+            (Some(last), _) => return self.add(scripts, last.clone()),
             // Running it gives the same error.
             (None, Role::Crew { .. }) => {}
             // A guard that does not load must not let everything through.
@@ -185,17 +191,16 @@ impl Catalog {
             (None, _) => return,
         }
         unit.broken = Some(fault.clone());
-        self.add(host, Arc::new(unit));
+        self.add(scripts, Arc::new(unit));
     }
 }
 
 /// What a script imports can run code as well as the script can.
-fn protect(host: &Host, modules: &[String]) {
-    let paths = modules
-        .iter()
-        .filter_map(|url| path_of(url))
-        .filter(|path| path.starts_with(&host.settings.project) || host.gate.is_mounted(path));
-    host.gate.paths.protect(paths.map(package_of));
+fn protect(scripts: &Scripts, modules: &[String]) {
+    let paths = modules.iter().filter_map(|url| path_of(url)).filter(|path| {
+        path.starts_with(&scripts.services.settings.project) || scripts.services.gate.is_mounted(path)
+    });
+    scripts.services.gate.paths.protect(paths.map(package_of));
 }
 
 fn package_of(path: PathBuf) -> PathBuf {

@@ -9,38 +9,40 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use walkdir::WalkDir;
 
+use super::Scripts;
 use super::discovery::is_searched;
 use super::imports::path_of;
 use crate::console::Level;
-use crate::host::Host;
 use crate::words::count;
 
 /// The steps of an editor's save lie closer together than this.
 const QUIET: Duration = Duration::from_millis(25);
 const MAX_QUIET_WAITS: usize = 20;
 
-pub async fn watch(host: &'static Host) {
-    drop(tokio::task::spawn_blocking(|| host.scripts.pin()).await);
-    if let Err(error) = follow(host).await {
-        host.user.notice(Level::Warn, &format!("scripts will not reload on save: {error}"));
+pub async fn watch(scripts: &'static Scripts) {
+    drop(tokio::task::spawn_blocking(|| scripts.pin()).await);
+    if let Err(error) = follow(scripts).await {
+        scripts.services.user.notice(Level::Warn, &format!("scripts will not reload on save: {error}"));
     }
 }
 
-async fn follow(host: &'static Host) -> notify::Result<()> {
+async fn follow(scripts: &'static Scripts) -> notify::Result<()> {
     let (sender, mut events) = mpsc::unbounded_channel();
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
         event.into_iter().filter(|event| !event.kind.is_access()).for_each(|event| drop(sender.send(event)));
     })?;
     // Folders are watched before they are read, so that no save falls in between.
-    let mut places = Places::arm(host, &mut watcher)?;
+    let mut places = Places::arm(scripts, &mut watcher)?;
     loop {
-        let renewed = host.scripts.refresh(host).await;
+        let renewed = scripts.refresh().await;
         match &renewed[..] {
             [] => {}
-            [file] => host.user.notice(Level::Info, &format!("Reloaded {file}")),
-            files => host.user.notice(Level::Info, &format!("Reloaded {}", count(files.len(), "file"))),
+            [file] => scripts.services.user.notice(Level::Info, &format!("Reloaded {file}")),
+            files => {
+                scripts.services.user.notice(Level::Info, &format!("Reloaded {}", count(files.len(), "file")))
+            }
         }
-        let before = std::mem::replace(&mut places, Places::arm(host, &mut watcher)?);
+        let before = std::mem::replace(&mut places, Places::arm(scripts, &mut watcher)?);
         before.watched.difference(&places.watched).for_each(|folder| drop(watcher.unwatch(folder)));
         if !places.watched.is_subset(&before.watched) {
             continue;
@@ -52,7 +54,7 @@ async fn follow(host: &'static Host) -> notify::Result<()> {
                 break;
             }
         }
-        while host.shell.watches.any() {
+        while scripts.services.shell.watches.any() {
             sleep(QUIET).await;
         }
     }
@@ -67,9 +69,9 @@ struct Places {
 }
 
 impl Places {
-    fn arm(host: &Host, watcher: &mut impl Watcher) -> notify::Result<Self> {
-        let (catalog, mut open, mut awaited) = (host.scripts.catalog(), HashSet::new(), HashSet::new());
-        for root in host.scripts.roots().folders() {
+    fn arm(scripts: &Scripts, watcher: &mut impl Watcher) -> notify::Result<Self> {
+        let (catalog, mut open, mut awaited) = (scripts.catalog(), HashSet::new(), HashSet::new());
+        for root in scripts.roots().folders() {
             let folders =
                 WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_searched).flatten();
             open.extend(folders.filter(|entry| entry.file_type().is_dir()).map(|entry| entry.into_path()));
@@ -77,7 +79,7 @@ impl Places {
                 root.ancestors().find(|step| step.parent().is_some_and(Path::exists)).map(Path::to_owned),
             );
         }
-        awaited.insert(host.settings.home.join("trusted-folders.json"));
+        awaited.insert(scripts.services.settings.home.join("trusted-folders.json"));
         let modules = catalog.units.iter().flat_map(|unit| &unit.modules).chain(&catalog.broken);
         awaited.extend(modules.filter(|url| !url.contains("/node_modules/")).filter_map(|url| path_of(url)));
         // A missing import may turn up beside the file that wants it.

@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Scripts;
 use super::command::{self, CANCELLED, Line, Running};
 use super::crews::Outcome;
 use super::waits::Background;
 use crate::caller::{Caller, Kind, TicketId};
-use crate::console::{Event, Foreground, Level, Progress};
-use crate::host::Host;
+use crate::console::{Foreground, LastProgress, Level};
 
 const MAX_CHAIN: usize = 8;
 const MAX_RUNNING: usize = 256;
@@ -39,7 +39,7 @@ struct Ticket {
     state: &'static str,
     started: Timestamp,
     ended: Option<(Timestamp, Value)>,
-    progress: Option<Progress>,
+    progress: LastProgress,
 }
 
 #[derive(Default, Deserialize)]
@@ -77,7 +77,7 @@ impl Tickets {
             state: "rejected",
             started,
             ended,
-            progress: None,
+            progress: LastProgress::default(),
         });
         why
     }
@@ -85,7 +85,7 @@ impl Tickets {
     /// The error is a refusal.
     pub fn start(
         &self,
-        host: &'static Host,
+        scripts: &'static Scripts,
         parent: &Caller,
         launch: Launch,
         work: impl FnOnce(Caller) -> BoxFuture<'static, Outcome>,
@@ -101,13 +101,22 @@ impl Tickets {
             .map_or(0, |running| running.depth.saturating_sub(usize::from(launch.chain.is_some())));
         self.refusal(&launch, depth).map_or(Ok(()), Err)?;
         let (line, command) = (
-            parent.chain().find(|step| step.own::<Line>().is_some()).unwrap_or(&host.user).clone(),
+            parent
+                .chain()
+                .find(|step| step.own::<Line>().is_some())
+                .unwrap_or(&scripts.services.user)
+                .clone(),
             parent.within(Kind::Command).unwrap_or(parent).name(),
         );
         let mut caller = None;
         let id = self.issue(|id| {
-            let builder =
-                parent.child(Kind::Step, "ticket").detached().with(TicketId(id.into())).with(Background);
+            let progress = LastProgress::default();
+            let builder = parent
+                .child(Kind::Step, "ticket")
+                .detached()
+                .with(TicketId(id.into()))
+                .with(Background)
+                .with(progress.clone());
             let caller = Some(
                 caller
                     .insert(if launch.foreground { builder.with(Foreground) } else { builder }.start())
@@ -122,7 +131,7 @@ impl Tickets {
                 state: "running",
                 started: Timestamp::now(),
                 ended: None,
-                progress: None,
+                progress,
             }
         });
         let (caller, ticket) = (caller.ok_or("the ticket has no caller")?, id.clone());
@@ -142,10 +151,10 @@ impl Tickets {
                 }
             };
             caller.end();
-            let result = host.scripts.tickets.close(&ticket, &outcome);
+            let result = scripts.tickets.close(&ticket, &outcome);
             command::mark(&line, outcome.code);
-            let completes =
-                running.filter(|running| running.invocation.command.completed && !host.user.has_ended());
+            let completes = running
+                .filter(|running| running.invocation.command.completed && !scripts.services.user.has_ended());
             if !launch.foreground || (completes.is_none() && !outcome.ok) {
                 let state = outcome.error.as_ref().map_or("done".into(), |error| {
                     if outcome.code == CANCELLED { "cancelled".into() } else { format!("failed: {error}") }
@@ -159,7 +168,7 @@ impl Tickets {
                 let after = outer.child(Kind::Step, "completed").with(Background);
                 invocation
                     .call(
-                        host,
+                        scripts,
                         &if outer.has_ended() { after.detached() } else { after }.start(),
                         "completed",
                         &result,
@@ -216,13 +225,6 @@ impl Tickets {
         result
     }
 
-    pub fn report(&self, caller: &Caller, progress: Progress) {
-        caller.show(Event::Progress(&progress));
-        if let Some(ticket) = self.all.lock().get_mut(caller.ticket().unwrap_or("")) {
-            ticket.progress = Some(progress);
-        }
-    }
-
     pub fn running_for(&self, command: &str) -> usize {
         self.all.lock().values().filter(|ticket| ticket.caller.is_some() && ticket.command == command).count()
     }
@@ -245,7 +247,7 @@ impl Tickets {
         self.all.lock().values().flat_map(|ticket| &ticket.caller).for_each(Caller::end);
     }
 
-    pub fn views(&self, host: &Host, only: Option<&str>) -> Vec<Value> {
+    pub fn views(&self, scripts: &Scripts, only: Option<&str>) -> Vec<Value> {
         let view = |(id, ticket): (&String, &Ticket)| {
             let Ticket { command, agent, intent, state, started, ended, progress, .. } = ticket;
             let (end, result) = ended.clone().unzip();
@@ -260,10 +262,10 @@ impl Tickets {
                 "startedAt": started,
                 "completedAt": end,
                 "elapsedMs": end.unwrap_or_else(Timestamp::now).duration_since(*started).as_millis(),
-                "tokens": host.models.ledger.tokens_of(id, command),
+                "tokens": scripts.services.models.ledger.tokens_of(id, command),
                 "error": result.as_ref().map(|result| &result["error"]),
                 "result": result,
-                "progress": progress,
+                "progress": *progress.0.lock(),
             });
             view.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
             view

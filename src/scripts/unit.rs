@@ -8,12 +8,12 @@ use ork_runtime::syntax::Definition;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Scripts;
 use super::definition::Defined;
 use super::discovery::{Found, Role};
 use super::script::{Script, Sources};
 use super::{imports, report};
 use crate::caller::{Caller, Kind};
-use crate::host::Host;
 
 /// A built-in keeps no state, so its idle worker is given up.
 const IDLE: Duration = Duration::from_secs(60);
@@ -60,14 +60,14 @@ impl Unit {
     }
 
     /// The file's worker, with the file loaded.
-    pub async fn script(&self, host: &'static Host, caller: &Caller) -> Result<Arc<Script>, Fault> {
+    pub async fn script(&self, scripts: &'static Scripts, caller: &Caller) -> Result<Arc<Script>, Fault> {
         self.broken.clone().map_or(Ok(()), Err)?;
         let mut live = self.live.lock().await;
         if let Some(script) = live.as_ref().filter(|script| script.is_alive()) {
             return Ok(script.clone());
         }
         let (script, url) =
-            (host.scripts.pool.start(self.sources.get().cloned().unwrap_or_default())?, &self.file.url);
+            (scripts.pool.start(self.sources.get().cloned().unwrap_or_default())?, &self.file.url);
         let loading = caller.child(Kind::Loading, report::shown(url)).start();
         let _end = loading.end_on_drop();
         let load = async {
@@ -79,19 +79,27 @@ impl Unit {
     }
 
     /// Runs the file to learn what it defines.
-    pub async fn describe(&self, host: &'static Host) -> Result<Vec<Definition>, Fault> {
-        let (script, asking) =
-            (self.script(host, &host.user).await?, host.user.child(Kind::Loading, "index").start());
+    pub async fn describe(&self, scripts: &'static Scripts) -> Result<Vec<Definition>, Fault> {
+        let (script, asking) = (
+            self.script(scripts, &scripts.services.user).await?,
+            scripts.services.user.child(Kind::Loading, "index").start(),
+        );
         let _end = asking.end_on_drop();
         script.invoke(&asking, "file.describe", &json!({ "url": self.file.url })).await
     }
 
     /// Loads a command file. A crew is only linked, as its top level would run it.
-    pub async fn check(&self, host: &'static Host) -> Result<(), Fault> {
+    pub async fn check(&self, scripts: &'static Scripts) -> Result<(), Fault> {
         match self.file.role {
-            Role::Commands { .. } => self.script(host, &host.user).await.map(|_| self.retire()),
+            Role::Commands { .. } => {
+                self.script(scripts, &scripts.services.user).await.map(|_| self.retire())
+            }
             Role::Crew { .. } => {
-                host.scripts.pool.start(Sources::default())?.load(&host.user, &self.file.url, true).await
+                scripts
+                    .pool
+                    .start(Sources::default())?
+                    .load(&scripts.services.user, &self.file.url, true)
+                    .await
             }
             Role::Prompt { .. } => Ok(()),
         }
@@ -121,13 +129,13 @@ impl Site {
     /// Runs one of the definition's functions. `command` is its `ctx.command`.
     pub async fn start(
         &self,
-        host: &'static Host,
+        scripts: &'static Scripts,
         caller: &Caller,
         member: &str,
         argument: &Value,
         command: &Value,
     ) -> Result<(Arc<Script>, Ran), Fault> {
-        let script = self.unit.script(host, caller).await?;
+        let script = self.unit.script(scripts, caller).await?;
         self.unit.retire_when_idle();
         let invocation =
             json!({ "index": self.index, "member": member, "argument": argument, "command": command });
@@ -148,13 +156,13 @@ impl Site {
 
     pub async fn run(
         &self,
-        host: &'static Host,
+        scripts: &'static Scripts,
         caller: &Caller,
         member: &str,
         argument: &Value,
         command: &Value,
     ) -> Result<Value, Fault> {
-        Ok(self.start(host, caller, member, argument, command).await?.1.value)
+        Ok(self.start(scripts, caller, member, argument, command).await?.1.value)
     }
 
     fn line(&self) -> usize {

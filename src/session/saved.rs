@@ -1,5 +1,7 @@
 //! Saved sessions: listing, resuming, and keeping their number down.
 
+#![expect(clippy::disallowed_methods, reason = "the owner of sessions' lock files")]
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -1,5 +1,7 @@
 //! The user's settings: one file, then `ORKEON_…` variables. None is read from the project.
 
+#![expect(clippy::disallowed_methods, reason = "the owner of variables")]
+
 mod bind;
 pub mod config;
 pub mod edit;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::output::Output;
 use super::{Finished, Launch};
 use crate::caller::{Caller, Kind};
-use crate::host::Host;
+use crate::shell::Shell;
 
 const MAX_RUNNING: usize = 32;
 const MAX_KEPT: usize = 64;
@@ -36,14 +36,14 @@ impl Job {
         format!("/tmp/jobs/{}.log", self.id)
     }
 
-    pub fn save_output(&self, host: &Host) -> Result<()> {
-        let text = host.mounts.virtualise(&self.output());
-        host.mounts.resolve(&self.output_path(), "/")?.replace(std::io::Cursor::new(text), None)
+    pub fn save_output(&self, shell: &Shell) -> Result<()> {
+        let text = shell.mounts.virtualise(&self.output());
+        shell.mounts.resolve(&self.output_path(), "/")?.replace(std::io::Cursor::new(text), None)
     }
 }
 
 impl Jobs {
-    pub fn start(&self, host: &'static Host, caller: &Caller, launch: Launch) -> Result<Arc<Job>> {
+    pub fn start(&self, shell: &'static Shell, caller: &Caller, launch: Launch) -> Result<Arc<Job>> {
         let mut jobs = self.0.lock();
         let running = jobs.values().filter(|job| job.finished.get().is_none()).count();
         ensure!(
@@ -57,7 +57,7 @@ impl Jobs {
             .unwrap_or(caller)
             .clone();
         let caller = caller.child(Kind::Step, "job").detached().start();
-        let mut running = Launch { merged: true, ..launch }.start(host, &caller)?;
+        let mut running = Launch { merged: true, ..launch }.start(shell, &caller)?;
         let job = Arc::new(Job {
             id: format!("job-{:06x}", fastrand::u32(..1 << 24)),
             caller,
@@ -71,7 +71,7 @@ impl Jobs {
         }
         jobs.insert(job.id.clone(), job.clone());
         let followed = job.clone();
-        host.chores.spawn(async move {
+        shell.chores.spawn(async move {
             let finished = tokio::select! {
                 finished = &mut running.finished => finished,
                 () = owner.ended() => {
@@ -81,7 +81,7 @@ impl Jobs {
             };
             finished.into_iter().for_each(|finished| drop(followed.finished.set(finished)));
             *followed.output.lock() = Output::default();
-            drop(followed.save_output(host));
+            drop(followed.save_output(shell));
         });
         Ok(job)
     }

@@ -20,7 +20,7 @@ use super::watch::Watch;
 use crate::caller::Caller;
 use crate::console::Level;
 use crate::disk;
-use crate::host::Host;
+use crate::shell::Shell;
 
 /// How long a process has between the polite signal and the final one.
 const AT_TIMEOUT: Duration = Duration::from_millis(500);
@@ -72,43 +72,43 @@ impl<'a> Launch<'a> {
         }
     }
 
-    pub async fn run(self, host: &'static Host, caller: &Caller) -> Result<Finished> {
+    pub async fn run(self, shell: &'static Shell, caller: &Caller) -> Result<Finished> {
         let step = caller.child(crate::caller::Kind::Step, "shell").start();
         let _stop = step.end_on_drop();
-        Ok(self.start(host, &step)?.finished.await?)
+        Ok(self.start(shell, &step)?.finished.await?)
     }
 
     /// The command is stopped when `caller` ends.
-    pub fn start(self, host: &'static Host, caller: &Caller) -> Result<Running> {
+    pub fn start(self, shell: &'static Shell, caller: &Caller) -> Result<Running> {
         ensure!(
             self.folder.is_dir(),
             "the working directory {} does not exist",
-            host.mounts.virtualise(&self.folder.to_string_lossy())
+            shell.mounts.virtualise(&self.folder.to_string_lossy())
         );
-        let backend = if self.confined { host.shell.backend(&host.settings)? } else { Backend::None };
+        let backend = if self.confined { shell.backend(&shell.settings)? } else { Backend::None };
         ["tmp", "output", "shell-home"]
             .iter()
-            .try_for_each(|name| disk::create_private_folder(&host.settings.state().join(name)))?;
+            .try_for_each(|name| disk::create_private_folder(&shell.settings.state().join(name)))?;
         let build = |confined| {
-            environment::build(&host.settings, confined, |warning| caller.notice(Level::Warn, &warning))
+            environment::build(&shell.settings, confined, |warning| caller.notice(Level::Warn, &warning))
         };
         let variables = if self.confined {
-            host.shell.environment.get_or_init(|| build(backend != Backend::None)).clone()
+            shell.environment.get_or_init(|| build(backend != Backend::None)).clone()
         } else {
             build(false)
         };
         let policy = if backend == Backend::None {
             Policy::default()
         } else {
-            Policy::new(host, caller, self.reads_only)
+            Policy::new(shell, caller, self.reads_only)
         };
         let watch =
-            (backend != Backend::None && !self.reads_only).then(|| Watch::begin(host, &policy, backend));
-        let shell = ["/bin/bash", "/usr/bin/bash"]
+            (backend != Backend::None && !self.reads_only).then(|| Watch::begin(shell, &policy, backend));
+        let program = ["/bin/bash", "/usr/bin/bash"]
             .into_iter()
-            .find(|shell| Path::new(shell).exists())
+            .find(|program| Path::new(program).exists())
             .unwrap_or("/bin/sh");
-        let mut command = backend.command(&policy, self.folder, shell)?;
+        let mut command = backend.command(&policy, self.folder, program)?;
         let line = if self.merged { format!("exec 2>&1; {}", self.line) } else { self.line.into() };
         command.args(["-c", &line]).env_clear().envs(variables).envs(self.variables);
         command
@@ -136,7 +136,7 @@ impl<'a> Launch<'a> {
             collect(child.stderr.take(), stderr.clone()),
         ));
         let (caller, limit, shared) = (caller.clone(), self.timeout, stdout.clone());
-        let finished = host.chores.spawn(async move {
+        let finished = shell.chores.spawn(async move {
             let signal = |signal| kill_process_group(group, signal).unwrap_or(());
             let (status, grace) = tokio::select! {
                 status = child.wait() => (status.ok(), Duration::ZERO),
@@ -163,7 +163,7 @@ impl<'a> Launch<'a> {
             );
             let held =
                 futures::future::OptionFuture::from(watch.map(|watch| watch.end(&caller))).await.flatten();
-            for note in confine::explain(backend, &policy, &host.settings.project, &last_words)
+            for note in confine::explain(backend, &policy, &shell.settings.project, &last_words)
                 .filter(|_| exit_code > 0)
                 .into_iter()
                 .chain(held)

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::confine::{Backend, Policy};
 use crate::caller::Caller;
 use crate::console::{Answer, Approval, Detail, Level, Question};
-use crate::host::Host;
+use crate::shell::Shell;
 use crate::{disk, words};
 
 #[derive(Default)]
@@ -48,14 +48,14 @@ enum Entry {
 type Snapshot = BTreeMap<PathBuf, Entry>;
 
 pub struct Watch {
-    host: &'static Host,
+    shell: &'static Shell,
     paths: Vec<PathBuf>,
     open: Vec<PathBuf>,
     before: Snapshot,
 }
 
 impl Watch {
-    pub fn begin(host: &'static Host, policy: &Policy, backend: Backend) -> Self {
+    pub fn begin(shell: &'static Shell, policy: &Policy, backend: Backend) -> Self {
         let unguarded = |path: &&PathBuf| {
             backend == Backend::Landlock
                 || (backend == Backend::Bubblewrap
@@ -63,11 +63,11 @@ impl Watch {
         };
         let paths = policy.read_only.iter().filter(unguarded).cloned().collect();
         if backend == Backend::Landlock {
-            host.scripts.pin();
-            *host.shell.watches.count.lock() += 1;
+            shell.on_exposure.get().inspect(|tell| tell());
+            *shell.watches.count.lock() += 1;
         }
         let mut watch = Self {
-            host,
+            shell,
             paths,
             open: [&policy.writable[..], &policy.keeps].concat(),
             before: Snapshot::new(),
@@ -112,26 +112,26 @@ impl Watch {
         changed.sort();
         changed.dedup();
         let digest = |path: &PathBuf| after.get(path).map(|entry| words::digest(&entry.bytes()));
-        changed.retain(|path| self.host.shell.watches.agreed.lock().get(*path) != Some(&digest(path)));
+        changed.retain(|path| self.shell.watches.agreed.lock().get(*path) != Some(&digest(path)));
         changed.retain(|path| self.before.contains_key(*path) || !is_from_git_init(path, &after[*path]));
         let note = if changed.is_empty() { None } else { self.settle(caller, &changed, &after).await };
-        let watches = &self.host.shell.watches;
-        if self.host.shell.backend(&self.host.settings).is_ok_and(|backend| backend == Backend::Landlock) {
+        let watches = &self.shell.watches;
+        if self.shell.backend(&self.shell.settings).is_ok_and(|backend| backend == Backend::Landlock) {
             *watches.count.lock() -= 1;
         }
         note
     }
 
     async fn settle(&self, caller: &Caller, changed: &[&PathBuf], after: &Snapshot) -> Option<String> {
-        let shown = |path: &Path| self.host.mounts.virtualise(&path.to_string_lossy());
+        let shown = |path: &Path| self.shell.mounts.virtualise(&path.to_string_lossy());
         let bytes =
             |snapshot: &Snapshot, path: &PathBuf| snapshot.get(path).map(Entry::bytes).unwrap_or_default();
         let diff: String = changed
             .iter()
-            .map(|path| crate::tools::diff(&shown(path), &bytes(&self.before, path), &bytes(after, path)))
+            .map(|path| crate::words::diff(&shown(path), &bytes(&self.before, path), &bytes(after, path)))
             .collect();
         // It may have been the user's editor, so what is taken back is kept.
-        let held = self.host.settings.state().join("held").join(crate::store::now().to_string());
+        let held = self.shell.settings.state().join("held").join(crate::store::now().to_string());
         for (path, entry) in changed.iter().filter_map(|path| Some((path, after.get(*path)?))) {
             drop(disk::replace(&held.join(&shown(path)[1..]), &entry.bytes(), false));
         }

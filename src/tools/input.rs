@@ -7,6 +7,7 @@ use schemars::transform::RecursiveTransform;
 use serde_json::{Map, Value, json};
 
 use crate::llm::ToolOffer;
+use crate::names::same_name;
 
 /// What models write for an argument, and what it may stand for.
 #[rustfmt::skip]
@@ -76,13 +77,6 @@ pub fn offer(name: &str, mut schema: Value) -> ToolOffer {
         description: description.as_str().unwrap_or("").replace('\n', " "),
         parameters: schema,
     }
-}
-
-/// `filePath`, `file-path` and `FILE_PATH` are one name.
-pub fn same_name(a: &str, b: &str) -> bool {
-    let letters =
-        |name| str::bytes(name).filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase());
-    letters(a).eq(letters(b))
 }
 
 pub fn property<'a>(properties: &'a Map<String, Value>, given: &str) -> Option<&'a str> {

@@ -8,15 +8,16 @@ use ork_runtime::Fault;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::Toolbox;
 use super::{AnyTool, Prepared, Scripted};
 use crate::caller::{Caller, Kind};
 use crate::console::Detail;
 use crate::gate::{Decision, Effect, Held, ModeCap, Origin, Request, WorkingRoot};
-use crate::hooks::{self, Event};
-use crate::host::Host;
+use crate::hooks::Event;
 use crate::llm::Image;
 use crate::mounts::{Located, WORKSPACE};
 use crate::schema::Validator;
+use crate::services::Services;
 
 /// Attached to a test, which may answer in a tool's place.
 #[derive(Clone)]
@@ -26,7 +27,8 @@ type MockedAnswer = dyn Fn(&str, &Value) -> BoxFuture<'static, Result<Option<Val
 
 #[derive(Clone)]
 pub struct Call {
-    pub host: &'static Host,
+    pub toolbox: &'static Toolbox,
+    pub services: &'static Services,
     pub caller: Caller,
     pub origin: Origin,
     pub tool: AnyTool,
@@ -63,11 +65,11 @@ impl Call {
     }
 
     pub(super) fn locate(&self, path: &str) -> Result<Located> {
-        self.host.mounts.resolve(path, self.base())
+        self.services.mounts.resolve(path, self.base())
     }
 
     pub(super) fn locate_entry(&self, path: &str) -> Result<Located> {
-        self.host.mounts.resolve_entry(path, self.base())
+        self.services.mounts.resolve_entry(path, self.base())
     }
 
     /// The file of an effect, as the gate judged it.
@@ -95,18 +97,27 @@ impl Call {
     /// For an effect that turns up on the way, such as a redirect.
     pub(super) async fn authorise(&self, effect: Effect, subject: String) -> Result<(), Fault> {
         let detail = || Ok(Detail::Text(subject.clone()));
-        self.host.gate.authorise(&self.caller, &self.request(&[effect]), &subject, detail).await
+        self.services.gate.authorise(&self.caller, &self.request(&[effect]), &subject, detail).await
     }
 
     fn prepare(
-        host: &'static Host,
+        toolbox: &'static Toolbox,
         caller: &Caller,
         tool: &AnyTool,
         input: Value,
         origin: Origin,
     ) -> Result<(Self, Option<Box<dyn Prepared>>)> {
         let (caller, input, (effects, extras)) = (caller.clone(), Arc::new(input), Default::default());
-        let mut call = Self { host, caller, origin, tool: tool.clone(), input, effects, extras };
+        let mut call = Self {
+            toolbox,
+            services: toolbox.services,
+            caller,
+            origin,
+            tool: tool.clone(),
+            input,
+            effects,
+            extras,
+        };
         let prepared = match tool {
             AnyTool::BuiltIn(tool) => Some((tool.prepare)(&call.input)?),
             AnyTool::Scripted(tool) => tool.check(&call.input).map(|()| None)?,
@@ -131,7 +142,7 @@ impl Call {
             Some(detail) => Ok(detail),
             None => Ok(Detail::Text(serde_json::to_string_pretty(&*self.input)?)),
         };
-        self.host
+        self.services
             .gate
             .authorise(&self.caller, &self.request(&self.effects), &self.tool.subject(&self.input), detail)
             .await?;
@@ -164,7 +175,7 @@ impl Scripted {
 }
 
 pub async fn invoke(
-    host: &'static Host,
+    toolbox: &'static Toolbox,
     caller: &Caller,
     tool: &AnyTool,
     input: Value,
@@ -172,22 +183,24 @@ pub async fn invoke(
 ) -> Result<Outcome, Fault> {
     let (mut input, mut notes) = (tool.normalise(input)?, Vec::new());
     let (name, by) = (tool.name(), if origin == Origin::Script { "script" } else { "model" });
-    if hooks::listens(host, caller, Event::BeforeTool, name) {
-        let said =
-            hooks::fire(host, caller, Event::BeforeTool, json!({ "tool": name, "input": input, "by": by }))
-                .await?;
+    if toolbox.services.hooks.listens(caller, Event::BeforeTool, name) {
+        let said = toolbox
+            .services
+            .hooks
+            .fire(caller, Event::BeforeTool, json!({ "tool": name, "input": input, "by": by }))
+            .await?;
         notes = said.context;
         input = tool.normalise(said.event["input"].clone())?;
     }
-    let (call, prepared) = Call::prepare(host, caller, tool, input, origin)?;
+    let (call, prepared) = Call::prepare(toolbox, caller, tool, input, origin)?;
     let mut ran = call.run(prepared).await.map_err(Fault::from);
     let was_refused =
         ran.as_ref().is_err_and(|fault| fault.name == crate::gate::DENIED || fault.is_cancelled());
-    if !was_refused && hooks::listens(host, caller, Event::AfterTool, name) {
+    if !was_refused && toolbox.services.hooks.listens(caller, Event::AfterTool, name) {
         let (result, error) =
             (ran.as_ref().ok().map(|ran| &ran.0), ran.as_ref().err().map(|fault| &fault.message));
         let event = json!({ "tool": name, "input": *call.input, "by": by, "result": result, "error": error });
-        let mut said = hooks::fire(host, caller, Event::AfterTool, event).await?;
+        let mut said = toolbox.services.hooks.fire(caller, Event::AfterTool, event).await?;
         if said.rewritten {
             ran = Ok((said.event["result"].take(), None));
         }
@@ -198,7 +211,7 @@ pub async fn invoke(
 }
 
 /// What the rules alone say. Arguments that the rules cannot be about may be left out.
-pub fn explain(host: &'static Host, tool: &AnyTool, input: Value) -> Result<Decision> {
+pub fn explain(toolbox: &'static Toolbox, tool: &AnyTool, input: Value) -> Result<Decision> {
     let mut input = tool.normalise(input)?;
     if let AnyTool::BuiltIn(tool) = tool {
         let required = tool.schema()["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -209,6 +222,12 @@ pub fn explain(host: &'static Host, tool: &AnyTool, input: Value) -> Result<Deci
             }
         }
     }
-    let (call, _) = Call::prepare(host, &host.user, tool, input, Origin::Model(host.gate.mode()))?;
-    Ok(host.gate.judge_by_rules(&host.user, &call.request(&call.effects)))
+    let (call, _) = Call::prepare(
+        toolbox,
+        &toolbox.services.user,
+        tool,
+        input,
+        Origin::Model(toolbox.services.gate.mode()),
+    )?;
+    Ok(toolbox.services.gate.judge_by_rules(&toolbox.services.user, &call.request(&call.effects)))
 }

@@ -68,10 +68,10 @@ impl Tool for MemoryStore {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        if matches!(self.operation, None | Some(Operation::List)) && !call.host.store.exists() {
+        if matches!(self.operation, None | Some(Operation::List)) && !call.services.store.exists() {
             return Ok(Output { success: true, ..Output::default() });
         }
-        call.host.store.run(|db| self.apply(db)).await
+        call.services.store.run(|db| self.apply(db)).await
     }
 }
 

@@ -12,6 +12,7 @@ mod progress_report;
 mod session_store;
 mod shell_command;
 mod token_budget;
+mod toolbox;
 mod web;
 
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -27,12 +28,15 @@ use serde_json::Value;
 
 use crate::caller::Caller;
 use crate::console::Detail;
+use crate::gate::rule::{Main, Signature};
 use crate::gate::{Access, Effect};
 use crate::llm::ToolOffer;
+use crate::names;
 use crate::schema::Validator;
-pub use files::{Seen, diff, replacement};
+pub use files::replacement;
 pub use invoke::{Call, MockedTools, Outcome, explain, invoke};
-pub use web::{Clients, secret_handle};
+pub use toolbox::Toolbox;
+pub use web::secret_handle;
 
 #[rustfmt::skip]
 pub static ALL: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| vec![
@@ -67,39 +71,8 @@ pub static ALL: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| vec![
     BuiltIn::of::<token_budget::SessionStats>(),
 ]);
 
-/// What other agents call our tools.
-#[rustfmt::skip]
-const ALIASES: [(&str, &str); 19] = [
-    ("bash", "shell_command"), ("shell", "shell_command"), ("start_background_process", "shell_command"),
-    ("read", "file_read"), ("read_file", "file_read"), ("write", "file_write"), ("write_file", "file_write"),
-    ("edit", "edit_file"), ("multiedit", "multi_edit"), ("list_directory", "directory_read"), ("ls", "directory_read"),
-    ("web_fetch", "web_scrape"), ("webfetch", "web_scrape"), ("websearch", "web_search"), ("fetch", "http_api"),
-    ("ask_user", "human_input"), ("rename_file", "move_file"), ("mkdir", "create_directory"), ("stop_process", "shell_command"),
-];
-
 /// The default cut of a result for the model, in characters.
 const CUT: usize = 4000;
-
-/// The argument that a rule's pattern is about, and that stands for the call on screen.
-#[derive(Clone, Copy, Debug)]
-pub enum Main {
-    None,
-    Command,
-    Path(&'static str),
-    Url,
-    Text(&'static str),
-}
-
-impl Main {
-    pub fn argument(self) -> Option<&'static str> {
-        match self {
-            Self::None => None,
-            Self::Command => Some("command"),
-            Self::Url => Some("url"),
-            Self::Path(name) | Self::Text(name) => Some(name),
-        }
-    }
-}
 
 /// Implemented by a tool's input. Its doc comment is the description that the model reads.
 trait Tool: DeserializeOwned + JsonSchema + Send + Sync + 'static {
@@ -189,17 +162,37 @@ impl BuiltIn {
     fn schema(&self) -> &Value {
         self.schema.get_or_init(self.make_schema)
     }
+}
 
-    pub fn arguments(&self) -> impl Iterator<Item = &str> {
+impl Signature for BuiltIn {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn access(&self) -> Access {
+        self.access
+    }
+
+    fn main(&self) -> Main {
+        self.main
+    }
+
+    fn arguments(&self) -> Vec<&str> {
         self.schema()["properties"]
             .as_object()
             .into_iter()
-            .flat_map(|properties| properties.keys().map(String::as_str))
+            .flat_map(|known| known.keys())
+            .map(String::as_str)
+            .collect()
     }
 
-    pub fn argument(&self, given: &str) -> Option<&str> {
+    fn argument(&self, given: &str) -> Option<&str> {
         input::property(self.schema()["properties"].as_object()?, given)
     }
+}
+
+pub fn signature(name: &str) -> Option<&'static dyn Signature> {
+    ALL.iter().find(|tool| names::means(name, tool.name)).map(|tool| tool as _)
 }
 
 pub fn built_in(name: &str) -> Option<&'static BuiltIn> {
@@ -208,10 +201,9 @@ pub fn built_in(name: &str) -> Option<&'static BuiltIn> {
 
 /// The built-in tool's own name, for any name that it goes by. Other names come back in lower case.
 pub fn canonical_name(name: &str) -> String {
-    let lower = name.trim().to_lowercase();
-    let aliased = ALIASES.iter().find(|(alias, _)| *alias == lower).map(|(_, own)| *own);
-    let spelled = || ALL.iter().map(|tool| tool.name).find(|own| input::same_name(own, &lower));
-    aliased.or_else(spelled).map_or(lower.clone(), String::from)
+    ALL.iter()
+        .find(|tool| names::means(name, tool.name))
+        .map_or_else(|| name.trim().to_lowercase(), |tool| tool.name.into())
 }
 
 pub type Execute = Box<dyn Fn(Caller, Value) -> BoxFuture<'static, Result<Value, Fault>> + Send + Sync>;

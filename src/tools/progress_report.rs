@@ -33,7 +33,7 @@ impl Tool for ProgressReport {
             .percent
             .filter(|_| self.step.is_none())
             .map_or((self.step, self.total), |percent| (Some(percent as u64), Some(100)));
-        call.host.scripts.tickets.report(&call.caller, Progress { label, step, total, done: self.done });
+        call.caller.report(Progress { label, step, total, done: self.done });
         Ok(Output { acknowledged: true })
     }
 }

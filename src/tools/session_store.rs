@@ -87,7 +87,7 @@ impl Tool for SessionStore {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let (session, mut output) = (&call.host.session, Output { success: true, ..Output::default() });
+        let (session, mut output) = (&call.services.session, Output { success: true, ..Output::default() });
         let needs = |name: &str| format!("this operation needs {name}");
         match self.operation.unwrap_or(Operation::ReadMessages) {
             Operation::ReadMessages => {
@@ -125,9 +125,9 @@ impl Tool for SessionStore {
                 .append(Arc::new(Message::aside(self.note.or(self.content).with_context(|| needs("note"))?))),
             Operation::GetMetadata => {
                 let (messages, available_models) =
-                    (session.messages(), call.host.settings.llm.available_models.clone());
+                    (session.messages(), call.services.settings.llm.available_models.clone());
                 let (id, title, model) =
-                    (session.id(), session.title().unwrap_or_default(), call.host.model_name());
+                    (session.id(), session.title().unwrap_or_default(), call.services.model_name());
                 let estimated_tokens = messages.iter().map(|message| message.tokens()).sum();
                 output.metadata = Some(Metadata {
                     id,
@@ -184,8 +184,8 @@ impl Tool for SessionSnip {
     }
 
     async fn run(self, call: &Call) -> Result<Snipped> {
-        let removed_count = snip(&call.host.session, self.retain_count);
-        Ok(Snipped { removed_count, retained_count: call.host.session.messages().len() })
+        let removed_count = snip(&call.services.session, self.retain_count);
+        Ok(Snipped { removed_count, retained_count: call.services.session.messages().len() })
     }
 }
 

@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Main, Tool};
+use crate::bash::ShellEffect;
 use crate::console::Detail;
 use crate::gate::{Access, Effect, Mode, Origin};
 use crate::settings::ConfinementMode;
-use crate::shell::{Launch, ShellEffect, jobs::Job};
+use crate::shell::{Launch, jobs::Job};
 use crate::words::last_lines;
 
 const DEFAULT_SECONDS: f64 = 120.0;
@@ -58,16 +59,18 @@ impl ShellCommand {
     }
 
     async fn follow(&self, call: &Call) -> Result<Output> {
-        let job = call.host.shell.jobs.get(self.job_id.as_deref().context("this action needs job_id")?)?;
+        let job =
+            call.services.shell.jobs.get(self.job_id.as_deref().context("this action needs job_id")?)?;
         if self.action == Some(Action::StopJob) {
             job.caller.end();
             for _ in (0..100).take_while(|_| job.finished.get().is_none()) {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
         }
-        job.save_output(call.host)?;
-        let tail =
-            || call.host.mounts.virtualise(last_lines(&job.output(), self.tail_lines.unwrap_or(50).min(500)));
+        job.save_output(call.services.shell)?;
+        let tail = || {
+            call.services.mounts.virtualise(last_lines(&job.output(), self.tail_lines.unwrap_or(50).min(500)))
+        };
         Ok(Output { tail: (self.action == Some(Action::JobTail)).then(tail), ..describe(&job) })
     }
 }
@@ -109,11 +112,11 @@ impl Tool for ShellCommand {
         );
         let folder = call
             .locate(self.working_directory.as_deref().filter(|folder| !folder.is_empty()).unwrap_or("."))?;
-        let confined = call.host.settings.orkeon.tools.shell.confinement.mode != ConfinementMode::None;
+        let confined = call.services.settings.orkeon.tools.shell.confinement.mode != ConfinementMode::None;
         Ok(vec![Effect::Shell(Arc::new(ShellEffect::new(
             &self.command,
             folder,
-            &call.host.mounts,
+            &call.services.mounts,
             confined,
         )))])
     }
@@ -127,7 +130,7 @@ impl Tool for ShellCommand {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let (host, is_job) = (call.host, self.action == Some(Action::StartJob));
+        let (host, is_job) = (call.services, self.action == Some(Action::StartJob));
         let shell = match call.effects.first() {
             None => return self.follow(call).await,
             Some(Effect::Shell(shell)) => shell,
@@ -145,14 +148,14 @@ impl Tool for ShellCommand {
             ..Launch::new(&line, &shell.folder.real, limit)
         };
         if call.by_model()
-            && !shell.line.commands.iter().all(|command| crate::shell::programs::only_reads(command, true))
+            && !shell.line.commands.iter().all(|command| crate::bash::programs::only_reads(command, true))
         {
             host.session.record("", None, None).await?;
         }
         if is_job {
-            return Ok(describe(&*host.shell.jobs.start(host, &call.caller, launch)?));
+            return Ok(describe(&*host.shell.jobs.start(host.shell, &call.caller, launch)?));
         }
-        let finished = launch.run(host, &call.caller).await?;
+        let finished = launch.run(host.shell, &call.caller).await?;
         let [stdout, stderr] = [&finished.stdout, &finished.stderr].map(|text| host.mounts.virtualise(text));
         Ok(Output {
             exit_code: Some(finished.exit_code),

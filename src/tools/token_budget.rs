@@ -35,7 +35,7 @@ impl Tool for TokenBudget {
     type Output = Window;
 
     async fn run(self, call: &Call) -> Result<Window> {
-        let (messages, window) = (call.host.session.messages(), call.host.window());
+        let (messages, window) = (call.services.session.messages(), call.services.window());
         let of = |role| {
             messages
                 .iter()
@@ -47,7 +47,7 @@ impl Tool for TokenBudget {
         let (used_tokens, used_tokens_by_kind) =
             (system + user + assistant + tool, ByKind { system, user, assistant, tool, other: 0 });
         Ok(Window {
-            model: call.host.model_name(),
+            model: call.services.model_name(),
             context_window_tokens: window,
             used_tokens,
             available_tokens: window.saturating_sub(used_tokens),
@@ -74,7 +74,7 @@ impl Tool for SessionCost {
     type Output = Cost;
 
     async fn run(self, call: &Call) -> Result<Cost> {
-        let totals = call.host.models.ledger.totals();
+        let totals = call.services.models.ledger.totals();
         let dollars = |cost: Option<f64>| cost.map_or("n/a".into(), |cost| format!("{cost:.4}"));
         let by_model =
             totals.by_model.into_iter().map(|(model, row)| (model, dollars(row.usage.cost))).collect();
@@ -114,8 +114,8 @@ impl Tool for SessionStats {
     type Output = Stats;
 
     async fn run(self, call: &Call) -> Result<Stats> {
-        let (cost, messages) = (SessionCost {}.run(call).await?, call.host.session.messages());
-        let rows = call.host.models.ledger.totals().by_model.into_iter().map(|(model, row)| {
+        let (cost, messages) = (SessionCost {}.run(call).await?, call.services.session.messages());
+        let rows = call.services.models.ledger.totals().by_model.into_iter().map(|(model, row)| {
             let crate::llm::Usage {
                 prompt_tokens,
                 completion_tokens,

@@ -1,6 +1,9 @@
 //! Every test, in one binary, because each binary links an engine. They drive the real `ork`.
 
+#![expect(clippy::disallowed_methods, reason = "tests act as the user does")]
+
 mod act;
+mod architecture;
 mod cli;
 mod commands;
 mod confinement;

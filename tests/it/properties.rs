@@ -1,8 +1,9 @@
 //! Seeded property tests of rule matching, path resolution and edits.
 
-use ork::gate::pattern::{PathPattern, Wildcard, escape};
+use ork::gate::pattern::{PathPattern, Wildcard};
 use ork::mounts::{Mount, Mounts, Rights};
 use ork::tools::replacement::replace;
+use ork::words::without_wildcards;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -20,7 +21,7 @@ proptest! {
 
     #[test]
     fn a_saved_exact_rule_matches_only_itself(text in r"[a*\\]{0,6}", other in r"[a*\\]{0,6}") {
-        let rule = Wildcard::new(&escape(&text));
+        let rule = Wildcard::new(&without_wildcards(&text));
         prop_assert!(rule.matches(&text) && rule.matches(&other) == (other == text));
     }
 
@@ -62,7 +63,7 @@ proptest! {
 
     #[test]
     fn any_line_parses_without_a_panic(line in r#"[a é'"\\$(){}<>|&;`#=\n*-]{0,24}"#) {
-        prop_assert!(ork::shell::parse(&line).commands.iter().all(|command| !command.words.is_empty()));
+        prop_assert!(ork::bash::parse(&line).commands.iter().all(|command| !command.words.is_empty()));
         prop_assert!(ork::scripts::args::split(&line).len() <= line.len());
     }
 }

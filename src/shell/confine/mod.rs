@@ -15,7 +15,6 @@ use anyhow::{Result, anyhow};
 use super::{Shell, environment};
 use crate::caller::Caller;
 use crate::gate::{Access, Held, WorkingRoot};
-use crate::host::Host;
 use crate::mounts::Rights;
 use crate::settings::{ConfinementMode, Settings};
 
@@ -123,12 +122,12 @@ impl Backend {
 
 impl Policy {
     /// With `reads_only`, the mounts are closed to writing, whatever the command turns out to do.
-    pub fn new(host: &Host, caller: &Caller, reads_only: bool) -> Self {
-        let (settings, state) = (&host.settings, host.settings.state());
+    pub fn new(shell: &Shell, caller: &Caller, reads_only: bool) -> Self {
+        let (settings, state) = (&shell.settings, shell.settings.state());
         let confinement = &settings.orkeon.tools.shell.confinement;
         let mut policy = Self {
             network: confinement.allow_network,
-            hidden: host.gate.paths.private.clone(),
+            hidden: shell.gate.paths.private.clone(),
             ..Self::default()
         };
         policy.readable.extend(
@@ -138,8 +137,8 @@ impl Policy {
         policy.writable.extend(confinement.writable_paths.iter().map(|path| settings.path(path)));
         policy.writable.extend([state.join("tmp"), state.join("shell-home")]);
         let reads_only = reads_only || caller.all::<Held>().any(|held| held.access == Access::Read);
-        let root = caller.nearest::<WorkingRoot>().and_then(|root| host.mounts.resolve(&root.0, "/").ok());
-        for mount in host.mounts.all() {
+        let root = caller.nearest::<WorkingRoot>().and_then(|root| shell.mounts.resolve(&root.0, "/").ok());
+        for mount in shell.mounts.all() {
             policy.readable.push(mount.real.clone());
             let git = git_folders(&mount.real);
             policy.readable.extend(git.clone());
@@ -161,7 +160,7 @@ impl Policy {
                 git.iter().flat_map(|git| ["config", "hooks", "commondir"].map(|name| git.join(name))),
             );
         }
-        policy.read_only.extend(host.gate.paths.protected());
+        policy.read_only.extend(shell.gate.paths.protected());
         // In a linked worktree `.git` is a file, which says where the configuration is.
         for path in policy.read_only.iter_mut().filter(|path| path.parent().is_some_and(Path::is_file)) {
             path.pop();

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::io::Cursor;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
@@ -38,21 +37,10 @@ impl Seen {
     }
 }
 
-/// A unified diff, or a line that says why there is none.
-pub fn diff(path: &str, before: &[u8], after: &[u8]) -> String {
-    if [before, after].iter().any(|bytes| memchr::memchr(0, bytes).is_some()) {
-        return format!("Binary file {path}: {} bytes, then {}\n", before.len(), after.len());
-    }
-    let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(after));
-    let changes =
-        similar::TextDiff::configure().timeout(Duration::from_millis(500)).diff_lines(&*before, &*after);
-    changes.unified_diff().header(path, path).to_string()
-}
-
 /// The bytes that a change starts from; `None` for a new file.
 pub fn current(call: &Call, file: &Located) -> Result<Option<Vec<u8>>> {
     ensure!(
-        !(call.by_model() && call.host.seen.is_stale(file)),
+        !(call.by_model() && call.toolbox.seen.is_stale(file)),
         "{} has changed since you read it; read it again first",
         file.asked
     );
@@ -71,13 +59,14 @@ pub async fn announce(
     before: Option<&[u8]>,
     after: Option<&[u8]>,
 ) -> Result<()> {
-    let host = call.host;
-    if host.gate.paths.is_protected(&file.real) {
-        host.shell.watches.agree(&file.real, after.map(words::digest));
+    let services = call.services;
+    if services.gate.paths.is_protected(&file.real) {
+        services.shell.watches.agree(&file.real, after.map(words::digest));
     }
     if is_undoable(call) && before.is_none_or(|before| before.len() <= MAX_KEPT_BYTES) {
         let mode = file.real.metadata().map_or(0o644, |found| found.mode());
-        host.session
+        services
+            .session
             .record(
                 &file.shown,
                 before.map(|bytes| Original { bytes: bytes.into(), mode }),
@@ -95,7 +84,7 @@ pub async fn announce_entry(call: &Call, file: &Located, source: Option<&Located
             .symlink_metadata()
             .is_ok_and(|found| found.is_file() && found.len() <= MAX_KEPT_BYTES as u64)
     };
-    let matters = is_undoable(call) || call.host.gate.paths.is_protected(&file.real);
+    let matters = is_undoable(call) || call.services.gate.paths.is_protected(&file.real);
     if !matters || (file.exists() && !is_plain(file)) || source.is_some_and(|source| !is_plain(source)) {
         return Ok(());
     }
@@ -110,9 +99,9 @@ pub async fn write(call: &Call, file: &Located, before: Option<&[u8]>, after: &[
     ensure!(stamp(file) == unchanged, "{} changed while it was being edited; read it again", file.asked);
     file.replace(Cursor::new(after), None)?;
     if call.by_model() {
-        call.host.seen.note(file);
+        call.toolbox.seen.note(file);
         if after.len() < 1 << 20 {
-            call.extras.lock().diff += &diff(&file.shown, before.unwrap_or_default(), after);
+            call.extras.lock().diff += &words::diff(&file.shown, before.unwrap_or_default(), after);
         }
     }
     Ok(())

@@ -26,7 +26,7 @@ impl Tool for DeleteFile {
     fn effects(&self, call: &Call) -> Result<Vec<Effect>> {
         let top = call.locate_entry(&self.path)?;
         ensure!(
-            !call.host.mounts.all().iter().any(|mount| mount.real == top.real),
+            !call.services.mounts.all().iter().any(|mount| mount.real == top.real),
             "{} is a mount, which cannot be deleted",
             top.asked
         );

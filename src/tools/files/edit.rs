@@ -100,7 +100,7 @@ fn plan<'a, 'c>(call: &'a Call, changes: impl Iterator<Item = &'c Replacement>) 
 fn shown(plan: Vec<Planned>) -> Option<Detail> {
     Some(Detail::Diff(
         plan.iter()
-            .map(|planned| change::diff(&planned.file.shown, &planned.before, planned.after()))
+            .map(|planned| crate::words::diff(&planned.file.shown, &planned.before, planned.after()))
             .collect(),
     ))
 }

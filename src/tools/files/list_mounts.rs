@@ -33,7 +33,7 @@ impl Tool for ListMounts {
     type Output = Output;
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let mounts = &call.host.mounts;
+        let mounts = &call.services.mounts;
         let listed = |mount: &Mount| {
             let overrides = mount.overrides.iter().map(|(real, access)| Exception {
                 path: mounts.virtualise(&real.to_string_lossy()),

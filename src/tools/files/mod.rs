@@ -16,7 +16,7 @@ mod walk;
 pub mod write;
 
 use anyhow::{Context, Result};
-pub use change::{Seen, diff};
+pub use change::Seen;
 use encoding_rs::Encoding;
 
 use crate::mounts::Located;

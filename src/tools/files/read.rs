@@ -100,7 +100,7 @@ impl FileRead {
         let mut reader =
             BufReader::new(decoding.encoding(named).utf8_passthru(true).strip_bom(true).build(file.open()?));
         if call.by_model() {
-            call.host.seen.note(file);
+            call.toolbox.seen.note(file);
         }
         let (start_line, file_info) = (self.offset.unwrap_or(1).max(1), FileInfo::of(file)?);
         let mut output = Output {
@@ -133,7 +133,7 @@ impl FileRead {
         }
         let skip = std::io::copy(&mut reader.by_ref().take(self.skip.unwrap_or(0)), &mut std::io::sink())?;
         let for_model =
-            call.by_model().then(|| call.tool.cut(&call.host.settings).saturating_sub(100).max(100));
+            call.by_model().then(|| call.tool.cut(&call.services.settings).saturating_sub(100).max(100));
         let max_chars = self.max_length.into_iter().chain(for_model).min();
         let max_bytes = max_chars.map_or(MAX_BYTES, |chars| chars.saturating_mul(4).min(MAX_BYTES));
         let (mut bytes, mut bounded) = (Vec::new(), reader.by_ref().take(max_bytes as u64 + 1));
@@ -179,7 +179,7 @@ fn image_format(head: &[u8]) -> Option<&'static str> {
 }
 
 fn attach_image(call: &Call, file: &Located, format: &str) -> Result<String> {
-    let (limits, size) = (&call.host.settings.orkeon.multi_modal, super::size_of(file));
+    let (limits, size) = (&call.services.settings.orkeon.multi_modal, super::size_of(file));
     let is_listed = limits
         .supported_image_formats
         .iter()

@@ -31,7 +31,7 @@ pub fn shown(root: &Located, real: &Path) -> String {
 
 /// Says which of the things under `root` the caller may read.
 pub fn readable(call: &Call, root: &Located) -> impl Fn(&Path) -> bool + Send + Sync + use<> {
-    let (host, caller, root) = (call.host, call.caller.clone(), root.clone());
+    let (host, caller, root) = (call.services, call.caller.clone(), root.clone());
     let restricts = host.gate.restricts(&caller, &root);
     move |real| {
         let asked = || format!("{}{}", root.asked, &shown(&root, real)[root.shown.len()..]);
@@ -83,7 +83,7 @@ pub fn tree(call: &Call, top: &Located) -> Result<Vec<Located>> {
             "{} holds more than {MAX_ENTRIES} entries; use the shell",
             top.asked
         );
-        let mut found = call.host.mounts.at(entry?.into_path()).context("it is outside the mounts")?;
+        let mut found = call.services.mounts.at(entry?.into_path()).context("it is outside the mounts")?;
         found.rights = found.rights.min(top.rights);
         all.push(found);
     }

@@ -55,7 +55,7 @@ impl Tool for FileWrite {
 
     fn preview(&self, call: &Call) -> Result<Option<Detail>> {
         let (file, before) = (call.file(0)?, change::current(call, call.file(0)?)?);
-        Ok(Some(Detail::Diff(change::diff(
+        Ok(Some(Detail::Diff(crate::words::diff(
             &file.shown,
             before.as_deref().unwrap_or_default(),
             &self.after(before.as_deref())?,
@@ -65,7 +65,10 @@ impl Tool for FileWrite {
     async fn run(self, call: &Call) -> Result<Output> {
         let (file, bytes, mut backup_path) = (call.file(0)?, self.bytes()?, None);
         // A script's log grows without being read each time.
-        if change::is_undoable(call) || self.create_backup || call.host.gate.paths.is_protected(&file.real) {
+        if change::is_undoable(call)
+            || self.create_backup
+            || call.services.gate.paths.is_protected(&file.real)
+        {
             let before = change::current(call, file)?;
             backup_path = change::back_up(call, before.as_deref()).await?;
             change::write(call, file, before.as_deref(), &self.after(before.as_deref())?).await?;

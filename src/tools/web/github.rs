@@ -61,7 +61,7 @@ struct Item {
 
 impl Github {
     fn request(&self, call: &Call, page: usize) -> Result<Outgoing> {
-        let base = call.host.settings.orkeon.tools.git_hub.base_url.as_ref();
+        let base = call.services.settings.orkeon.tools.git_hub.base_url.as_ref();
         let mut url = base.map_or_else(|| Url::parse("https://api.github.com"), |base| Ok(base.0.clone()))?;
         let needed = |name: &str, value: &Option<String>| {
             value
@@ -111,7 +111,7 @@ impl Github {
 }
 
 fn token(call: &Call) -> Option<String> {
-    let settings = &call.host.settings.orkeon.tools.git_hub;
+    let settings = &call.services.settings.orkeon.tools.git_hub;
     let variables =
         settings.token_variable.as_deref().map_or(vec!["GITHUB_TOKEN", "GH_TOKEN"], |named| vec![named]);
     settings

@@ -139,7 +139,7 @@ impl Outgoing {
 
     fn client(&self, call: &Call, addresses: Vec<SocketAddr>) -> Result<reqwest::Client> {
         let (mut clients, key) =
-            (call.host.clients.0.lock(), (self.url.origin().ascii_serialization(), addresses));
+            (call.toolbox.clients.0.lock(), (self.url.origin().ascii_serialization(), addresses));
         if !clients.contains_key(&key) {
             let (builder, domain) =
                 (net::client_for(&self.url), self.url.domain().filter(|_| !key.1.is_empty()));

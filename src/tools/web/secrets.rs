@@ -53,7 +53,7 @@ pub(super) fn fill(call: &Call, url: &Url, headers: &HeaderMap) -> Result<(Url, 
 
 fn swap(call: &Call, url: &Url, text: &str, sent: &mut Sent) -> Result<String> {
     let mut text = text.to_owned();
-    for (name, secret) in &call.host.settings.secrets {
+    for (name, secret) in &call.services.settings.secrets {
         if !text.contains(&handle(name)) {
             continue;
         }

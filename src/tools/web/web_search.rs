@@ -28,7 +28,7 @@ struct Hit {
 
 impl WebSearch {
     fn request(&self, call: &Call) -> Result<Outgoing> {
-        let endpoint = call.host.settings.orkeon.tools.web_search.endpoint.as_ref();
+        let endpoint = call.services.settings.orkeon.tools.web_search.endpoint.as_ref();
         let endpoint = endpoint
             .context("no search server is set; give a SearxNG address as Orkeon:Tools:WebSearch:Endpoint")?;
         let address = endpoint.with(if endpoint.0.path().ends_with("/search") { "" } else { "/search" });
