@@ -1,6 +1,7 @@
 // `stateGraph`.
 
 import { checksOf, misuse } from "./errors.ts";
+import { native } from "./native.ts";
 import { bounded } from "./time.ts";
 
 export const START = "__START__";
@@ -60,7 +61,7 @@ export function stateGraph<State>(definition: Ork.GraphDefinition<State>): Ork.S
 
   async function* runStream(initial: State) {
     const [visits, seconds] = [new Map<string, number>(), limits.maxTotalDurationSeconds];
-    const deadline = seconds && Date.now() + seconds * 1000;
+    const deadline = seconds && native.now() + seconds * 1000;
     let [state, fromNode, reentries] = [initial, START, 0];
     for (let transitions = 1; ; transitions++) {
       const edge = edges[fromNode];
@@ -79,7 +80,9 @@ export function stateGraph<State>(definition: Ork.GraphDefinition<State>): Ork.S
       hold("maxStateVisits", visit);
       hold("maxRetryCycles", reentries);
       state = await (deadline
-        ? bounded({ kind: "step", name }, { timeout: Math.max(deadline - Date.now(), 0) }, () => node(state))
+        ? bounded({ kind: "step", name }, { timeout: Math.max(deadline - native.now(), 0) }, () =>
+            node(state),
+          )
         : node(state));
       fromNode = toNode;
     }

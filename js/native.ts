@@ -34,9 +34,27 @@ interface Core {
 
 const core: Core = Reflect.get(globalThis, "Deno").core;
 
+const NOTE = 1;
+let first: (() => [method: string, body: string] | undefined) | undefined;
+
+function sendFirst(): void {
+  const note = first?.();
+  if (note) core.ops.op_send(NOTE, 0, ...note);
+}
+
 export const native = {
-  send: core.ops.op_send,
-  callBlocking: core.ops.op_call_blocking,
+  send(kind: number, id: number, method: string, body: string): void {
+    sendFirst();
+    core.ops.op_send(kind, id, method, body);
+  },
+  callBlocking(method: string, body: string) {
+    sendFirst();
+    return core.ops.op_call_blocking(method, body);
+  },
+  /** `note` is asked before each frame for a note that must go ahead of it. */
+  sendFirst(note: typeof first): void {
+    first = note;
+  },
   url: core.ops.op_url,
   formParse: core.ops.op_form_parse,
   formWrite: core.ops.op_form_write,

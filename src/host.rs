@@ -15,19 +15,21 @@ use crate::gate::{Gate, Mode};
 use crate::hooks::Hooks;
 use crate::llm::{Models, tape};
 use crate::mounts::{Mount, Mounts, Rights, WORKSPACE};
+use crate::runs::Runs;
 use crate::scripts::{Roots, Scripts, Serve, Spares};
 use crate::services::Services;
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::settings::config::Config;
 use crate::shell::Shell;
-use crate::store::Store;
+use crate::store::{Database, Store};
 use crate::tools::{self, Toolbox};
 
 pub struct Host {
     services: &'static Services,
     pub tools: &'static Toolbox,
     pub scripts: &'static Scripts,
+    pub runs: Runs,
 }
 
 impl std::ops::Deref for Host {
@@ -110,6 +112,7 @@ impl Host {
         let shell = lasting(Shell::new(settings.clone(), mounts.clone(), gate.clone(), chores.clone()));
         let services = lasting(Services {
             session: Session::new(store.clone(), settings.orkeon.cli.session.persist),
+            database: Database::new(&settings, store.clone())?,
             hooks: Hooks::new(&settings, shell),
             wants_deltas: options.wants_deltas,
             settings,
@@ -125,7 +128,7 @@ impl Host {
         let tools = lasting(Toolbox::new(services));
         let scripts = lasting(Scripts::new(options.roots, tools, spares, options.trusted));
         shell.on_exposure.get_or_init(|| Box::new(|| scripts.pin()));
-        let host = lasting(Self { services, tools, scripts });
+        let host = lasting(Self { services, tools, scripts, runs: Runs::new(services, scripts) });
         scripts.pool.serve.get_or_init(|| server(host));
         Ok(host)
     }
@@ -138,6 +141,7 @@ impl Host {
         self.chores.close();
         self.chores.wait().await;
         self.store.flush().await;
+        self.database.close();
     }
 
     /// For a host that is stopped while the process goes on.

@@ -27,6 +27,8 @@ pub mod console;
 
 pub mod mounts;
 
+pub mod journal;
+
 pub mod llm;
 
 pub mod session;
@@ -44,6 +46,8 @@ pub mod services;
 pub mod tools;
 
 pub mod scripts;
+
+pub mod runs;
 
 pub mod host;
 

@@ -7,12 +7,15 @@ use std::net::IpAddr;
 use reqwest::{Client, ClientBuilder, redirect};
 use url::{Host, Url};
 
+pub fn prepare_tls() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+    let provider = rustls::crypto::ring::default_provider();
+    drop(provider.clone().install_default());
+    provider.into()
+}
+
 pub fn client_for(url: &Url) -> ClientBuilder {
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
-    )]
-    drop(rustls::crypto::ring::default_provider().install_default());
+    prepare_tls();
     let mut builder = Client::builder()
         .user_agent(concat!("ork/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())

@@ -13,7 +13,7 @@ use crate::session::Session;
 use crate::settings::Settings;
 use crate::settings::config::Config;
 use crate::shell::Shell;
-use crate::store::Store;
+use crate::store::{Database, Store};
 
 /// The session's state key for the model that `/model` chose.
 const SELECTED_MODEL: &str = "selected_model";
@@ -22,6 +22,7 @@ pub struct Services {
     pub settings: Arc<Settings>,
     pub config: Config,
     pub store: Arc<Store>,
+    pub database: Database,
     pub session: Session,
     pub mounts: Arc<Mounts>,
     pub gate: Arc<Gate>,

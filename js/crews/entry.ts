@@ -4,6 +4,7 @@ import { currentScope, handle } from "../bridge.ts";
 import { asText } from "../console.ts";
 import { errors, messageOf, misuse } from "../errors.ts";
 import { loadEntry } from "../modules.ts";
+import { keepReadings, type Reading } from "../readings.ts";
 import { installTesting } from "../testing/runner.ts";
 import { listTools } from "../tools.ts";
 import { Crew } from "./crew.ts";
@@ -16,6 +17,8 @@ interface Request extends DeclarativeOptions {
   mayBeDeclarative: boolean;
   validates: boolean;
   mocks: boolean;
+  /** In a journaled run: the batches that are on record. */
+  readings?: Reading[][];
 }
 
 function checkTools(crew: Crew): void {
@@ -80,6 +83,7 @@ async function route(request: Request): Promise<object> {
 }
 
 handle("crew.run", async (request: Request) => {
+  if (request.readings) keepReadings(request.readings.flat());
   globalThis.inputs = request.inputs;
   if (request.mocks) installTesting();
   if (request.validates) Crew.dryRuns = [];

@@ -14,6 +14,7 @@ pub mod worker;
 
 pub use engine::{NAME as ENGINE, build_image};
 pub use fault::Fault;
+pub use frame::{Frame, Kind as FrameKind};
 pub use limits::Limits;
 pub use module::{Import, ImportRequest, Language};
-pub use supervisor::{Incoming, Responder, Worker};
+pub use supervisor::{Incoming, Passage, Responder, Worker};

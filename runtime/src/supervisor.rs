@@ -44,12 +44,21 @@ pub struct Responder {
     outcome: Option<Result<String, Fault>>,
 }
 
+/// A frame on its way, in either direction. It arrives when told to go.
+pub struct Passage {
+    shared: Arc<Shared>,
+    frame: Frame,
+    is_up: bool,
+}
+
+type Router = Box<dyn Fn(Passage) + Send + Sync>;
 type Handler = Arc<dyn Fn(Incoming) + Send + Sync>;
 
 struct Shared {
     limits: Limits,
     state: Mutex<State>,
     handler: Mutex<Option<Handler>>,
+    router: std::sync::OnceLock<Router>,
     has_output: Notify,
     has_deadline: Notify,
     has_stopped: Notify,
@@ -77,8 +86,9 @@ impl Worker {
         // In a group of its own, the worker does not get the terminal's Ctrl-C.
         command.process_group(0).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
         let child = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
-        let (state, handler, has_output, has_deadline, has_stopped) = Default::default();
-        let shared = Arc::new(Shared { limits, state, handler, has_output, has_deadline, has_stopped });
+        let (state, handler, router, has_output, has_deadline, has_stopped) = Default::default();
+        let shared =
+            Arc::new(Shared { limits, state, handler, router, has_output, has_deadline, has_stopped });
         tokio::spawn(supervise(shared.clone(), child, UnixStream::from_std(ours)?));
         Ok(Self(shared))
     }
@@ -86,6 +96,11 @@ impl Worker {
     /// `handler` gets every call, in order. It must not block.
     pub fn serve(&self, handler: impl Fn(Incoming) + Send + Sync + 'static) {
         *self.0.handler.lock() = Some(Arc::new(handler));
+    }
+
+    /// From now on, `router` decides when each frame arrives. It must not block.
+    pub fn route(&self, router: impl Fn(Passage) + Send + Sync + 'static) {
+        self.0.router.get_or_init(|| Box::new(router));
     }
 
     /// Fetches, compiles and links a module and its imports. An entry gets the entry transform.
@@ -130,13 +145,13 @@ impl Worker {
             None => drop(state.requests.insert(id, sender)),
         }
         drop(state);
-        self.0.send(&Frame { kind, id, caller, method: method.into(), body });
+        self.0.send(Frame { kind, id, caller, method: method.into(), body });
         async { receiver.await.unwrap_or_else(|_| Err(Fault::cancelled())) }
     }
 
     /// Tells the script that a caller has ended.
     pub fn cancel(&self, caller: u32) {
-        self.0.send(&Frame { caller, ..Frame::new(Kind::Cancel, 0, String::new()) });
+        self.0.send(Frame { caller, ..Frame::new(Kind::Cancel, 0, String::new()) });
     }
 
     /// Fails every request, present and future, with `fault`.
@@ -178,12 +193,42 @@ impl Drop for Responder {
     fn drop(&mut self) {
         self.shared.state.lock().owed -= self.cost;
         let outcome = self.outcome.take().unwrap_or_else(|| Err(Fault::cancelled()));
-        self.shared.send(&Frame::answer(self.id, outcome));
+        self.shared.send(Frame::answer(self.id, outcome));
+    }
+}
+
+impl Passage {
+    pub fn is_up(&self) -> bool {
+        self.is_up
+    }
+
+    pub fn frame_mut(&mut self) -> &mut Frame {
+        &mut self.frame
+    }
+
+    pub fn go(self) {
+        if !self.is_up {
+            self.shared.put(&self.frame);
+        } else if let Err(error) = self.shared.receive(self.frame) {
+            self.shared.stop(Fault::new("Error", format!("the script's worker failed: {error}")));
+        }
     }
 }
 
 impl Shared {
-    fn send(&self, frame: &Frame) {
+    fn send(self: &Arc<Self>, frame: Frame) {
+        self.pass(frame, false);
+    }
+
+    fn pass(self: &Arc<Self>, frame: Frame, is_up: bool) {
+        let passage = Passage { shared: self.clone(), frame, is_up };
+        match self.router.get().filter(|_| passage.frame.kind != Kind::Idle) {
+            Some(router) => router(passage),
+            None => passage.go(),
+        }
+    }
+
+    fn put(&self, frame: &Frame) {
         let mut state = self.state.lock();
         if state.stopped.is_some() {
             return;
@@ -301,7 +346,7 @@ async fn read_frames(shared: &Arc<Shared>, reader: ReadHalf<'_>) -> io::Result<(
         }
         let mut rest = vec![0; length];
         reader.read_exact(&mut rest).await?;
-        shared.receive(Frame::decode(&header, rest)?)?;
+        shared.pass(Frame::decode(&header, rest)?, true);
         // A worker that floods the channel must not starve the clock or the terminal.
         tokio::task::consume_budget().await;
     }
@@ -317,11 +362,11 @@ async fn write_frames(shared: &Shared, mut writer: WriteHalf<'_>) {
 }
 
 /// Fires timers, and returns when the worker has been busy for too long.
-async fn keep_deadlines(shared: &Shared) {
+async fn keep_deadlines(shared: &Arc<Shared>) {
     loop {
         let due = shared.state.lock().timers.take_due();
         if let Some(id) = due {
-            shared.send(&Frame::answer(id, Ok("null".into())));
+            shared.send(Frame::answer(id, Ok("null".into())));
             continue;
         }
         let (timer, busy) = {

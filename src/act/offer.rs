@@ -97,6 +97,7 @@ impl OwnTool {
             offer,
             access: self.access,
             delegates: self.delegates,
+            runs_in: tools::RunsIn::Caller,
             execute: Box::new(execute),
             validator: OnceLock::new(),
         }))

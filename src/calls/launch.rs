@@ -40,7 +40,7 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
             };
             tokio::select! {
                 outcome = run => answer(outcome),
-                () = waiting.expired(limit) => answer(Outcome::from(Err(late()))),
+                () = crate::journal::expired(&waiting, limit) => answer(Outcome::from(Err(late()))),
             }
         }
         "crews.start" => {

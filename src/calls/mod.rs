@@ -4,6 +4,7 @@ mod console;
 mod launch;
 mod llm;
 mod permissions;
+mod replay;
 mod scope;
 mod session;
 mod settings;
@@ -22,6 +23,7 @@ use serde_json::Value;
 
 use crate::caller::{Caller, Kind};
 use crate::host::Host;
+use crate::journal;
 use crate::scripts::{Callbacks, Script, Serve};
 pub use testing::TestHost;
 
@@ -63,7 +65,7 @@ fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Fault> {
 
 pub fn server(host: &'static Host) -> Serve {
     Arc::new(move |script, caller, Incoming { method, body, blocking, responder, .. }| {
-        let mut answering = Box::pin(async move {
+        let mut answering = Box::pin(journal::inherit(async move {
             let (host, id) = (
                 caller.nearest::<TestHost>().map_or(host, |test| test.0),
                 responder.as_ref().map_or(0, |responder| responder.id()),
@@ -73,14 +75,15 @@ pub fn server(host: &'static Host) -> Serve {
                 // A script that is being cancelled may still say why.
                 let may_finish = responder.is_none() || method == "console.info";
                 tokio::select! {
-                    biased;
-                    () = call.caller.ended(), if !may_finish => Err(Fault::cancelled().into()),
-                    answer = route(&call, &method) => answer,
-                }
+                                   biased;
+                                   () = call.caller.ended(), if !may_finish => Err(Fault::cancelled().into()),
+                                   answer = route(&call, &method), if responder.is_none() => answer,
+                answer = replay::answer(&call, &method), if responder.is_some() => answer,
+                               }
             };
             let answer = answer.await.map(|value| value.to_string()).map_err(Fault::from);
             responder.into_iter().for_each(|responder| responder.send(answer.clone()));
-        });
+        }));
         // Most calls end at once. Starting each here also keeps them in the order sent.
         if (&mut answering).now_or_never().is_none() {
             tokio::spawn(answering);

@@ -15,11 +15,14 @@ use crate::settings::Settings;
 /// Stopped on every way out.
 pub static HOST: OnceLock<&'static Host> = OnceLock::new();
 
-#[derive(Clone, Default, clap::Args)]
+/// A run keeps those that it would miss when resumed.
+#[derive(Clone, Default, clap::Args, serde::Serialize, serde::Deserialize)]
 #[command(about = None, long_about = None)]
+#[serde(default)]
 pub struct Flags {
     /// The settings file [default: ~/.orkeon-code/appsettings.json]
     #[arg(short, long, value_name = "FILE")]
+    #[serde(skip)]
     pub settings: Option<PathBuf>,
     /// A folder of *.cmd.ts and Markdown commands
     #[arg(long, value_name = "DIR")]
@@ -44,27 +47,33 @@ pub struct Flags {
     deny: Vec<String>,
     /// Trusts this folder's own scripts, for this run
     #[arg(long)]
+    #[serde(skip)]
     pub trust: bool,
     /// Echoes each prompt instead of calling a model
     #[arg(long)]
     llm_mock: bool,
     /// Writes the model's replies to a file
     #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
     llm_record: Option<PathBuf>,
     /// Answers from such a file instead of calling a model
     #[arg(long, value_name = "FILE")]
     llm_replay: Option<PathBuf>,
     /// Logs whole model exchanges, outside the project
     #[arg(long)]
+    #[serde(skip)]
     llm_log: bool,
     /// The folder for that log
     #[arg(long, value_name = "DIR")]
+    #[serde(skip)]
     llm_log_path: Option<PathBuf>,
     /// Shows scripts' quiet log lines too
     #[arg(short, long, value_name = "0..2", num_args = 0..=1, default_missing_value = "1")]
+    #[serde(skip)]
     verbose: Option<u8>,
     /// Orkeon needs this for a mount outside the project. Here the mount is enough.
     #[arg(long, hide = true)]
+    #[serde(skip)]
     allow_external_mounts: bool,
 }
 

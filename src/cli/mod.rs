@@ -8,6 +8,7 @@ mod orca;
 mod print;
 mod rules;
 mod run;
+mod runs;
 mod session;
 mod setup;
 mod test;
@@ -33,7 +34,7 @@ use flags::Flags;
 #[derive(Parser)]
 #[command(
     name = "ork",
-    after_help = "Exit codes: 0 done, 1 bad input, 2 the run failed, 3 untrusted folder, 130 cancelled."
+    after_help = "Exit codes: 0 done, 1 bad input, 2 the run failed, 3 untrusted folder, 75 paused on a question, 130 cancelled."
 )]
 struct Cli {
     /// Runs one request or slash command, and exits. Piped input is added to a request
@@ -58,6 +59,8 @@ struct Cli {
 enum Command {
     /// Runs a crew, by name or file, and prints its result
     Run(run::Run),
+    /// Lists the runs of crews, and shows what each did
+    Runs(runs::Runs),
     /// Chooses a model, proves it with one call, and writes the settings
     Setup(setup::Setup),
     /// Writes a working command, crew, tool or hook under .orkeon/, with its test
@@ -155,6 +158,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         (None, None) => session::repl(flags, which).await,
         (Some(_), Some(_)) => anyhow::bail!("-p cannot be given with a subcommand"),
         (Some(Command::Run(run)), _) => run.run(flags).await,
+        (Some(Command::Runs(runs)), _) => runs.run(flags).await,
         (Some(Command::Setup(setup)), _) => setup.run(flags).await,
         (Some(Command::New(new)), _) => new.run(),
         (Some(Command::Check(check)), _) => check.run(flags).await,

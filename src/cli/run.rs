@@ -5,23 +5,26 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use super::flags::{self, Flags};
 use super::{cancellable, say, trust};
+use crate::caller::{Caller, Kind};
 use crate::console::style::safe;
-use crate::console::{Format, Plain};
+use crate::console::{Format, Level, Plain};
+use crate::host::Host;
 use crate::mounts::{Mount, Rights};
-use crate::scripts::command::{self, Line};
-use crate::scripts::crews::Crew;
-use crate::scripts::tickets::Attended;
+use crate::runs::{self, Ending, Order, State};
+use crate::scripts::command::{self, BAD_INPUT, CANCELLED, FAILED, PAUSED};
+use crate::scripts::crews::{Crew, Finished};
 use crate::scripts::{Spares, imports, report};
 use crate::settings::edit;
 
 #[derive(clap::Args)]
 pub struct Run {
     /// A crew's name, or a .ork.ts file
-    #[arg(required_unless_present = "list_tools")]
+    #[arg(required_unless_present_any = ["list_tools", "resume"])]
     crew: Option<String>,
     /// Orkeon takes several mounts after one --mount.
     #[arg(hide = true, requires = "mount")]
@@ -34,6 +37,12 @@ pub struct Run {
     /// Fills {KEY} in a declarative crew's tasks
     #[arg(short = 'V', long = "var", value_name = "KEY=VALUE")]
     variables: Vec<String>,
+    /// Goes on with a run that stopped; `ork runs` lists them
+    #[arg(long, value_name = "ID", conflicts_with_all = ["validate", "test"])]
+    resume: Option<String>,
+    /// The answer to the question that the run paused on
+    #[arg(long, value_name = "TEXT", requires = "resume", allow_hyphen_values = true)]
+    input: Option<String>,
     /// Loads the script and checks its crew, without running that
     #[arg(long)]
     validate: bool,
@@ -50,19 +59,36 @@ pub struct Run {
     flags: Flags,
 }
 
+/// What a run was started with, beyond its crew and inputs.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Started {
+    flags: Flags,
+    variables: Map<String, Value>,
+    skips_decisions: bool,
+}
+
 impl Run {
     pub async fn run(self, flags: Flags) -> Result<u8> {
         let mut flags = flags.and(self.flags.clone());
         flags.mount.extend(self.more_mounts.iter().cloned());
-        let (settings, name) = (flags.settings()?, self.crew.as_deref().unwrap_or(""));
+        let settings = flags.settings()?;
         let spares = Spares::new(settings.orkeon.scripting.limits.for_workers("Orkeon:Scripting:Limits"), 1);
-        let (inputs, file, mut options) = (self.inputs()?, script_file(name)?, flags.options(&settings)?);
-        options.trusted = trust::admit(&settings, flags.trust, false)? == Some(true);
-        options.mounts.extend(
-            file.as_ref()
-                .and_then(|file| file.parent())
-                .map(|folder| Mount::implied("/script", folder, Rights::ReadOnly)),
-        );
+        let mut started = Started { flags, variables: self.variables()?, skips_decisions: self.no_decision };
+        let mut order =
+            Order { crew: self.crew.clone().unwrap_or_default(), inputs: self.inputs()?, ..Order::default() };
+        let earlier = match &self.resume {
+            Some(id) => Some(super::runs::records(&settings)?.named(id).await?),
+            None => None,
+        };
+        if let Some(run) = &earlier {
+            (order, started) = self.as_before(run, order, started)?;
+        }
+        order.context = json!(started);
+        let (file, mut options) = (script_file(&order.crew)?, started.flags.options(&settings)?);
+        options.trusted = trust::admit(&settings, started.flags.trust, false)? == Some(true);
+        let folder = file.as_ref().and_then(|file| file.parent());
+        options.mounts.extend(folder.map(|folder| Mount::implied("/script", folder, Rights::ReadOnly)));
         let console = Arc::new(Plain::new(Format::Reserved, false));
         let host = flags::start(settings, options, console.clone(), spares, file.as_deref()).await?;
         if self.list_tools {
@@ -70,63 +96,148 @@ impl Run {
             return Ok(0);
         }
         let found = match &file {
-            Some(file) => Crew { name: name.into(), url: imports::url_of(file), ..Crew::default() },
-            None => Crew::named(host.scripts, name)?,
+            Some(file) => Crew { name: order.crew.clone(), url: imports::url_of(file), ..Crew::default() },
+            None => Crew::named(host.scripts, &order.crew)?,
         };
         host.scripts.protect_imports_of(&found.url).await;
-        let variable = |pair: &String| {
-            pair.split_once('=')
-                .map(|(key, value)| (key.into(), value.into()))
-                .with_context(|| format!("-V {pair}: write KEY=VALUE"))
-        };
-        let variables = self.variables.iter().map(variable).collect::<Result<_>>()?;
         let crew = Crew {
             may_be_declarative: true,
             validates: self.validate,
             mocks: self.test,
-            skips_decisions: self.no_decision,
-            variables,
+            skips_decisions: started.skips_decisions,
+            variables: started.variables,
             ..found
         };
-        let (builder, line) = Line::open(&host.user, None);
-        let caller = builder.with(Attended).start();
-        let run = async {
-            let ran = crew.run(host.scripts, &caller, inputs).await;
-            if ran.is_ok() {
-                line.tickets.wait().await;
-            }
-            ran
-        };
-        let ran = cancellable(&caller, run).await?;
+        let caller = host.user.child(Kind::Step, "run").start();
+        let (id, ending) = cancellable(&caller, self.execute(host, &caller, &crew, order, earlier)).await??;
         console.end_output();
-        match ran {
-            Ok(_) if self.validate => say("VALIDATION OK"),
-            Ok(done) if done.declarative => say(&format!("=== Crew Output ===\n{}", done.summary)),
-            Ok(done) => say(&done
-                .note
-                .map_or(
-                    json!({ "result": done.result }),
-                    |note| json!({ "result": done.result, "note": note }),
-                )
-                .to_string()),
-            Err(fault) => {
-                // The last line is the reason alone, for programs that read it.
-                let (whole, reason) = (report::describe(&fault), fault.message.replace('\n', " "));
-                let details = if whole == reason { String::new() } else { whole + "\n" };
-                drop(writeln!(std::io::stderr(), "{}", safe(&format!("{details}ERROR: {reason}"))));
+        Ok(self.report(id.as_deref(), ending))
+    }
+
+    /// A resumed run keeps what it was started with, and flags may add to that.
+    fn as_before(&self, run: &runs::Run, order: Order, now: Started) -> Result<(Order, Started)> {
+        let before: Started = serde_json::from_value(run.context.clone()).unwrap_or_default();
+        let is_same = order.inputs.is_none() || order.inputs == run.inputs;
+        ensure!(
+            is_same && (now.variables.is_empty() || now.variables == before.variables),
+            "the run {} began with other inputs; leave them out, or start a new run",
+            run.id
+        );
+        ensure!(
+            self.input.is_none() || run.state == State::Paused,
+            "the run {} waits for no answer: it is {}; leave out --input",
+            run.id,
+            run.state
+        );
+        let crew = self.crew.clone().unwrap_or(run.crew.clone());
+        Ok((
+            Order { crew, inputs: run.inputs.clone(), ..order },
+            Started { flags: before.flags.and(now.flags), ..before },
+        ))
+    }
+
+    /// Gives the run's id too, if it has a journal.
+    async fn execute(
+        &self,
+        host: &'static Host,
+        caller: &Caller,
+        crew: &Crew,
+        order: Order,
+        earlier: Option<runs::Run>,
+    ) -> Result<(Option<String>, Ending)> {
+        let inputs = order.inputs.clone();
+        let is_journaled = host.settings.orkeon.runs.journal && !self.validate && !self.test;
+        let taken = match earlier {
+            Some(runs::Run { state: State::Done, result, summary, note, declarative, .. }) => {
+                return Ok((
+                    None,
+                    Ending::Done(Finished { result, summary, note, declarative, streamed: false }, 0),
+                ));
+            }
+            Some(run) => {
+                let mut taken = host.runs.take(&run).await?;
+                taken.answer = self.input.clone().or(taken.answer);
+                Some((taken, run.state))
+            }
+            None if is_journaled => match host.runs.begin(order).await {
+                Ok(run) => Some((run, State::Running)),
+                Err(error) if host.database.is_shared() => return Err(error),
+                Err(error) => {
+                    caller.notice(
+                        Level::Warn,
+                        &format!("{error:#}. This run has no journal, and cannot be resumed."),
+                    );
+                    None
+                }
+            },
+            None => None,
+        };
+        Ok(match taken {
+            Some((run, from)) => {
+                (Some(run.id.clone()), host.runs.execute(run, from, crew, caller, true).await)
+            }
+            None => (None, runs::run_unjournaled(host.scripts, crew, inputs, caller).await),
+        })
+    }
+
+    fn report(&self, id: Option<&str>, ending: Ending) -> u8 {
+        let tell = |text: &str| drop(writeln!(std::io::stderr(), "{}", safe(text)));
+        let resume = format!("ork run --resume {}", id.unwrap_or_default());
+        // The last line is the reason alone, for programs that read it.
+        let fail = |code, reason: &str| {
+            tell(&format!("ERROR: {}", reason.replace('\n', " ")));
+            code
+        };
+        match ending {
+            Ending::Done(done, code) => {
+                say(&match done.note {
+                    _ if self.validate => "VALIDATION OK".into(),
+                    _ if done.declarative => format!("=== Crew Output ===\n{}", done.summary),
+                    Some(note) => json!({ "result": done.result, "note": note }).to_string(),
+                    None => json!({ "result": done.result }).to_string(),
+                });
+                code
+            }
+            Ending::Failed(fault) => {
+                let whole = report::describe(&fault);
+                if whole != fault.message {
+                    tell(&whole);
+                }
+                if id.is_some() && fault.name == "LlmError" {
+                    tell(&format!("To try again from that call: {resume}"));
+                }
                 if self.validate {
                     say("VALIDATION FAILED");
                 }
-                return Ok(if self.validate { command::BAD_INPUT } else { command::code_of(&fault) });
+                fail(if self.validate { BAD_INPUT } else { command::code_of(&fault) }, &fault.message)
             }
+            Ending::Paused(question) => {
+                tell(&format!("{question}\nThe run is paused. To answer: {resume} --input TEXT"));
+                PAUSED
+            }
+            Ending::Interrupted(why) => {
+                tell(&format!("To go on: {resume}"));
+                why.map_or_else(
+                    || fail(CANCELLED, "cancelled"),
+                    |why| fail(FAILED, &format!("the run stopped: {why}")),
+                )
+            }
+            Ending::Refused(why) => fail(BAD_INPUT, &format!("the run cannot be resumed: {why}")),
         }
-        Ok(line.code())
     }
 
     fn inputs(&self) -> Result<Option<Value>> {
         let given =
             self.inputs.as_ref().map(|text| serde_json::from_str(text).context("--inputs is not JSON"));
         given.or_else(|| self.inputs_file.as_deref().map(edit::read)).transpose()
+    }
+
+    fn variables(&self) -> Result<Map<String, Value>> {
+        let read = |pair: &String| {
+            let (key, value) = pair.split_once('=').with_context(|| format!("-V {pair}: write KEY=VALUE"))?;
+            Ok((key.into(), value.into()))
+        };
+        self.variables.iter().map(read).collect()
     }
 }
 

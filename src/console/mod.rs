@@ -19,6 +19,7 @@ use serde_json::Value;
 use crate::caller::Caller;
 pub use capture::Capture;
 pub use plain::{Format, Plain};
+pub use question::Reading;
 pub use terminal::{Entered, Terminal};
 
 pub trait Console: Send + Sync {

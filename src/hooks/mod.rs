@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::caller::{Caller, Kind};
 use crate::console::Level;
 use crate::gate::DENIED;
+use crate::journal::{self, Label};
 use crate::names::means;
 use crate::settings::Settings;
 use crate::shell::Shell;
@@ -54,7 +55,7 @@ impl Event {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Said {
     pub event: Value,
     pub rewritten: bool,
@@ -79,8 +80,21 @@ impl Hooks {
             && (!self.commands.matching(event, tool).is_empty() || by_script())
     }
 
+    /// Which events and tools have hooks. A replay depends on that, though not on what the hooks do.
+    pub fn outline(&self) -> String {
+        let (scripted, commands) = (self.scripted.read(), self.commands.0.lock());
+        let scripted = scripted.iter().map(|hook| format!("{:?} {:?};", hook.event, hook.tools));
+        scripted.chain(commands.iter().map(|hook| format!("{:?} {:?};", hook.event, hook.tool))).collect()
+    }
+
     /// A block is an error named [`DENIED`].
     pub async fn fire(&'static self, caller: &Caller, event: Event, details: Value) -> Result<Said, Fault> {
+        let about = if journal::is_kept() { details.to_string() } else { String::new() };
+        let label = || Label::new(caller, &format!("hooks.{event:?}"), "").about(&about);
+        journal::once(label, self.run_all(caller, event, details)).await
+    }
+
+    async fn run_all(&'static self, caller: &Caller, event: Event, details: Value) -> Result<Said, Fault> {
         let (mut said, scripted) =
             (Said { event: details, rewritten: false, context: Vec::new() }, self.scripted.read().clone());
         let tool = said.event["tool"].as_str().unwrap_or("").to_owned();

@@ -27,6 +27,7 @@ use serde_json::{Value, json};
 use crate::budget::{self, Dimension};
 use crate::caller::Caller;
 use crate::console::Level;
+use crate::journal::{self, Label};
 use crate::settings::{Llm, Settings};
 pub use decision::BLOCKED;
 pub use endpoint::Endpoint;
@@ -135,20 +136,36 @@ impl Models {
 
     pub async fn send(&self, caller: &Caller, mut request: Request, sink: Sink<'_>) -> Result<Reply, Fault> {
         request.messages = message::repair(&request.messages);
-        let profile = request.options.profile.as_deref();
-        let mut reply = match (self.stand_in(caller, &request).await?, self.decision_profile(profile)) {
-            (Some(reply), _) => request::deliver_whole(reply, sink),
-            (None, Some((name, profile))) => {
-                decision::Decided { models: self, caller, name, profile }.send(&request, sink).await?
-            }
-            (None, None) => self.send_plain(caller, profile, &request, sink).await?,
+        let mut is_fresh = false;
+        let label =
+            || Label::new(caller, "model", request.messages.last().map_or("", |last| &last.content)).costly();
+        let fresh = async {
+            is_fresh = true;
+            self.fetch(caller, &request, sink).await
         };
-        message::make_ids_unique(&mut reply.message.tool_calls, &request.messages);
+        let reply = journal::once(label, fresh).await?;
+        if !is_fresh {
+            self.account(caller, &request, &reply);
+        }
+        journal::saved().await;
         for recorder in &self.recorders {
             if let Err(error) = recorder.add(&request, &reply) {
                 self.warn_once(caller, format!("cannot record the model's reply: {error}"));
             }
         }
+        Ok(reply)
+    }
+
+    async fn fetch(&self, caller: &Caller, request: &Request, sink: Sink<'_>) -> Result<Reply, Fault> {
+        let profile = request.options.profile.as_deref();
+        let mut reply = match (self.stand_in(caller, request).await?, self.decision_profile(profile)) {
+            (Some(reply), _) => request::deliver_whole(reply, sink),
+            (None, Some((name, profile))) => {
+                decision::Decided { models: self, caller, name, profile }.send(request, sink).await?
+            }
+            (None, None) => self.send_plain(caller, profile, request, sink).await?,
+        };
+        message::make_ids_unique(&mut reply.message.tool_calls, &request.messages);
         Ok(reply)
     }
 

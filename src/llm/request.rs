@@ -90,7 +90,7 @@ pub struct Reply {
 }
 
 /// A part of a reply, as it streams.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Piece {
     Text(String),

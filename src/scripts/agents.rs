@@ -11,6 +11,7 @@ use super::Script;
 use super::Scripts;
 use super::discovery::Role;
 use crate::caller::{Caller, Kind};
+use crate::journal::{self, Label};
 
 #[derive(Default)]
 pub struct Agents(Mutex<HashMap<String, Weak<Script>>>);
@@ -54,5 +55,9 @@ pub async fn request(
 ) -> Result<Value, ork_runtime::Fault> {
     let caller = parent.child(Kind::Agent, envelope["agent"].as_str().unwrap_or("")).start();
     let _end = caller.end_on_drop();
-    script.timed(&caller, script.invoke(&caller, "agent.command", envelope)).await
+    let reply = script.timed(&caller, script.invoke(&caller, "agent.command", envelope));
+    if script.stream().is_some() {
+        return reply.await;
+    }
+    journal::once(|| Label::new(&caller, "agents.request", ""), reply).await
 }

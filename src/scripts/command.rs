@@ -25,6 +25,7 @@ const MAX_NESTING: usize = 16;
 
 pub const BAD_INPUT: u8 = 1;
 pub const FAILED: u8 = 2;
+pub const PAUSED: u8 = 75;
 pub const CANCELLED: u8 = 130;
 
 /// Attached to the work of one line: what it has started, and how it ended.

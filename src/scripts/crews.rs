@@ -41,7 +41,7 @@ pub struct Shown(pub Arc<parking_lot::Mutex<Option<String>>>);
 #[derive(Clone)]
 struct Nested;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Finished {
     pub result: Value,
@@ -143,6 +143,8 @@ impl Crew {
         let _end = caller.end_on_drop();
         let mut request = json!(self);
         input.into_iter().for_each(|input| request["inputs"] = input);
+        script.join_run(&self.url);
+        request["readings"] = json!(script.stream().map(|stream| stream.readings()));
         let run = async {
             script.load(&caller, &self.url, true).await?;
             script.invoke::<Finished>(&caller, "crew.run", &request).await

@@ -15,11 +15,18 @@ use crate::caller::Caller;
 use crate::gate::Access;
 use crate::hooks::ScriptHook;
 use crate::llm::ToolOffer;
-use crate::tools::{Execute, Scripted};
+use crate::tools::{Execute, RunsIn, Scripted};
 use ork_runtime::Fault;
 
 fn scripted(offer: ToolOffer, access: Access, execute: Execute) -> Arc<Scripted> {
-    Arc::new(Scripted { offer, access, delegates: false, execute, validator: OnceLock::new() })
+    Arc::new(Scripted {
+        offer,
+        access,
+        delegates: false,
+        runs_in: RunsIn::CommandFile,
+        execute,
+        validator: OnceLock::new(),
+    })
 }
 
 pub fn tool(scripts: &'static Scripts, site: Site, spec: &ToolSpec) -> Arc<Scripted> {

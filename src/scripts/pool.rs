@@ -32,6 +32,10 @@ impl Spares {
         Arc::new(Self { limits, workers: Mutex::new(workers), refills: AtomicBool::new(false) })
     }
 
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
     /// From now on, a spare that is taken is replaced.
     pub fn keep_warm(self: &Arc<Self>) {
         self.refills.store(true, Ordering::Relaxed);

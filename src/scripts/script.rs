@@ -1,7 +1,8 @@
 //! One running file: its worker, and the callers under which that worker may make calls.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,6 +18,7 @@ use super::builtins;
 use super::imports::{self, Imports};
 use super::waits::Waits;
 use crate::caller::Caller;
+use crate::journal::{self, Place, Stream};
 
 /// How long a cancelled script has to stop by itself before its worker is killed.
 const GRACE: Duration = Duration::from_millis(50);
@@ -35,7 +37,10 @@ pub struct Script {
     pinned: Sources,
     /// The URLs of the modules that the worker has been given.
     given: Mutex<HashSet<String>>,
-    callers: Mutex<HashMap<u32, Caller>>,
+    /// Each with its place in a run, if this worker is not replayed with that.
+    callers: Mutex<HashMap<u32, (Caller, Option<Place>)>>,
+    /// With the URL of the entry file.
+    stream: OnceLock<(Arc<Stream>, String)>,
     pub(super) waits: Waits,
 }
 
@@ -48,18 +53,37 @@ impl Script {
                     script.receive(incoming, &serve);
                 }
             });
-            let (given, callers, waits) = Default::default();
-            Self { worker, imports, pinned, given, callers, waits }
+            let (given, callers, stream, waits) = Default::default();
+            Self { worker, imports, pinned, given, callers, stream, waits }
         })
+    }
+
+    /// Makes this worker a part of the current run's replay, if there is one. Call it before `load`.
+    pub fn join_run(&self, url: &str) {
+        let Some(stream) = Stream::open() else { return };
+        let router = Arc::downgrade(&stream);
+        self.worker.route(move |passage| {
+            if let Some(stream) = router.upgrade() {
+                stream.route(passage);
+            }
+        });
+        self.stream.get_or_init(|| (stream, url.into()));
+    }
+
+    pub fn stream(&self) -> Option<&Stream> {
+        self.stream.get().map(|(stream, _)| &**stream)
     }
 
     fn receive(self: Arc<Self>, incoming: Incoming, serve: &Serve) {
         let caller = self.callers.lock().get(&incoming.caller).cloned();
         if incoming.method == "import" {
-            let imported = self.import(caller.as_ref(), &incoming.body).map_err(Fault::from);
+            let imported =
+                self.import(caller.as_ref().map(|(caller, _)| caller), &incoming.body).map_err(Fault::from);
             incoming.responder.into_iter().for_each(|responder| responder.send(imported.clone()));
-        } else if let Some(caller) = caller {
-            serve(self, caller, incoming);
+        } else if let Some((caller, place)) = caller {
+            let apart = place.map(|place| place.apart(&[&incoming.method, &incoming.body]));
+            let place = if self.stream().is_some() { Place::current() } else { apart };
+            Place::enter(place, || serve(self, caller, incoming));
         }
     }
 
@@ -80,6 +104,10 @@ impl Script {
             Some(source) => Some(source.to_string()),
             None => Some(imports::read(&url)?),
         };
+        if let Some(((stream, entry), source)) = self.stream.get().zip(source.as_ref()) {
+            let name = url::Url::parse(entry)?.make_relative(&url.parse()?).unwrap_or(url.clone());
+            stream.check_source(&name, &super::report::shown(&url), source)?;
+        }
         let code =
             source.as_ref().and(builtins::find(&url)).and_then(|builtin| builtin.code).map(String::from);
         given.insert(url.clone());
@@ -96,7 +124,10 @@ impl Script {
 
     /// Lets the worker make calls as `caller`, and tells it when `caller` ends.
     pub fn enrol(self: &Arc<Self>, caller: &Caller) {
-        if self.callers.lock().insert(caller.id(), caller.clone()).is_none() {
+        if let Entry::Vacant(vacant) = self.callers.lock().entry(caller.id()) {
+            let place = Place::current().filter(|_| self.stream().is_none());
+            vacant.insert((caller.clone(), place.map(|place| place.apart(&[caller.name()]))));
+            self.stream().inspect(|stream| stream.enrol(caller));
             let (script, caller) = (Arc::downgrade(self), caller.clone());
             tokio::spawn(async move {
                 caller.ended().await;
@@ -137,10 +168,16 @@ impl Script {
         work: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Fault> {
         let limits = self.worker.limits();
+        let expiry = async {
+            match self.stream() {
+                Some(_) => journal::expired(caller, limits.execution).await,
+                None => caller.expired(limits.execution).await,
+            }
+        };
         tokio::pin!(work);
         tokio::select! {
             outcome = &mut work => outcome,
-            () = caller.expired(limits.execution) => {
+            () = expiry => {
                 caller.end();
                 drop(work.await);
                 Err(limits.out_of_time())

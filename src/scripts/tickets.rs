@@ -142,7 +142,7 @@ impl Tickets {
             (work(caller.clone()), launch.foreground || line.own::<Attended>().is_some());
         // `completed` has the rights that the command was started with.
         let outer = owner.and_then(|owner| owner.chain().nth(1)).unwrap_or(&line).clone();
-        tokio::spawn(async move {
+        let follow = async move {
             let outcome = tokio::select! {
                 outcome = &mut work => outcome,
                 () = line.ended(), if is_attended => {
@@ -177,7 +177,8 @@ impl Tickets {
                     .await;
             }
             drop(tokens);
-        });
+        };
+        tokio::spawn(crate::journal::inherit(follow));
         Ok(id)
     }
 

@@ -40,7 +40,7 @@ struct Current {
     /// The files that the model has changed since the session was opened.
     changed: std::collections::BTreeSet<String>,
     /// Held while this process has the session open, so that no other one writes to it.
-    claim: Option<saved::Claim>,
+    claim: Option<crate::store::Claim>,
 }
 
 impl Current {
@@ -171,7 +171,7 @@ impl Session {
             (current.id.clone(), current.title.clone(), current.messages[from..].to_vec());
         let state = if is_new { current.state.clone() } else { BTreeMap::new() };
         if is_new {
-            current.claim = saved::Claim::take(self.store.folder(), &id);
+            current.claim = crate::store::Claim::take(self.store.folder(), &id);
         }
         let folder = self.store.folder().to_owned();
         self.store.write(move |db| {

@@ -1,9 +1,6 @@
 //! Saved sessions: listing, resuming, and keeping their number down.
 
-#![expect(clippy::disallowed_methods, reason = "the owner of sessions' lock files")]
-
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -11,7 +8,8 @@ use rusqlite::Connection;
 use serde::Serialize;
 
 use super::{Current, Session};
-use crate::{disk, settings, words};
+use crate::store::Claim;
+use crate::{settings, words};
 
 #[derive(Clone, Serialize)]
 pub struct Summary {
@@ -23,21 +21,6 @@ pub struct Summary {
     pub current: bool,
 }
 
-/// A lock file, which the system releases however the process ends.
-pub struct Claim(#[expect(dead_code, reason = "held for its lock")] File);
-
-impl Claim {
-    fn path(folder: &Path, id: &str) -> PathBuf {
-        folder.join("open").join(id)
-    }
-
-    pub fn take(folder: &Path, id: &str) -> Option<Self> {
-        disk::create_private_folder(&folder.join("open")).ok()?;
-        let file = File::create(Self::path(folder, id)).ok()?;
-        file.try_lock().ok().map(|()| Self(file))
-    }
-}
-
 pub fn prune(db: &Connection, folder: &Path) -> Result<()> {
     let keep =
         settings::variable("ORKEON_CODE_SESSIONS_KEEP").and_then(|keep| keep.trim().parse::<u32>().ok());
@@ -45,9 +28,9 @@ pub fn prune(db: &Connection, folder: &Path) -> Result<()> {
         db.prepare("SELECT id FROM sessions ORDER BY updated DESC, rowid DESC LIMIT -1 OFFSET ?")?;
     let old: Vec<String> =
         old.query_map([keep.unwrap_or(50).max(1)], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    for id in old.iter().filter(|id| Claim::take(folder, id).is_some()) {
+    for (id, claim) in old.iter().filter_map(|id| Some((id, Claim::take(folder, id)?))) {
         db.execute("DELETE FROM sessions WHERE id = ?", [id])?;
-        drop(fs::remove_file(Claim::path(folder, id)));
+        claim.remove();
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ mod bind;
 pub mod config;
 pub mod edit;
 mod models;
+mod runs;
 mod sections;
 mod tree;
 pub mod trust;
@@ -18,6 +19,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{disk, words};
 pub use models::*;
+pub use runs::Runs;
 pub use sections::*;
 use tree::{Content, Node};
 pub use values::{HttpUrl, Timeout, parse_duration};

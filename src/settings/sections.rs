@@ -37,7 +37,10 @@ section! {
         type_safe: DecisionService,
         liquid: DecisionService,
         kev: DecisionService,
+        runs: super::Runs,
         rag: Unused,
+        /// Runs are always durable.
+        execution_state: Unused,
     }
     Cli {
         script_commands: ScriptCommands,

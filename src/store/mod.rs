@@ -1,6 +1,9 @@
 //! The project's SQLite database. One thread owns it, opens it on first use and runs jobs in the
 //! order given; the jobs that are waiting share one commit.
 
+mod claim;
+mod database;
+mod postgres;
 mod schema;
 
 use std::path::{Path, PathBuf};
@@ -13,9 +16,12 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use crate::disk;
+pub use claim::Claim;
+pub use database::Database;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
+type Alarm = Arc<dyn Fn(&str) + Send + Sync>;
 type Work = Box<dyn FnOnce(&Connection) -> Result<()> + Send>;
 
 struct Job {
@@ -26,7 +32,7 @@ struct Job {
 
 pub struct Store {
     path: PathBuf,
-    alarm: Arc<dyn Fn(&str) + Send + Sync>,
+    alarm: Alarm,
     jobs: Mutex<Option<mpsc::Sender<Job>>>,
 }
 

@@ -24,6 +24,40 @@ const MIGRATIONS: &[&str] = &["
         id INTEGER PRIMARY KEY, at INTEGER NOT NULL, caller TEXT NOT NULL, ticket TEXT, origin TEXT NOT NULL,
         tool TEXT NOT NULL, subject TEXT NOT NULL, verdict TEXT NOT NULL, reason TEXT NOT NULL
     );
+", "
+    CREATE TABLE runs (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, crew TEXT NOT NULL, label TEXT,
+        request TEXT NOT NULL, state TEXT NOT NULL, served INTEGER NOT NULL, owner INTEGER, lease TEXT,
+        outcome TEXT, answer TEXT, created INTEGER NOT NULL, updated INTEGER NOT NULL
+    );
+    CREATE INDEX runs_by_state ON runs (state, updated);
+    CREATE TABLE journal (
+        run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, batch INTEGER NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (run, batch)
+    );
+"];
+
+/// The same for the tables that PostgreSQL may hold.
+pub const POSTGRES_MIGRATIONS: &[&str] = &["
+    CREATE SCHEMA IF NOT EXISTS ork;
+    CREATE TABLE format AS SELECT 0 AS version;
+    CREATE TABLE memories (
+        id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, category text NOT NULL, content text NOT NULL,
+        created bigint NOT NULL
+    );
+    CREATE TABLE runs (
+        number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text NOT NULL UNIQUE, crew text NOT NULL,
+        label text, request text NOT NULL, state text NOT NULL, served bigint NOT NULL, owner bigint, lease text,
+        outcome text, answer text, created bigint NOT NULL, updated bigint NOT NULL
+    );
+    CREATE INDEX runs_by_state ON runs (state, updated);
+    CREATE TABLE journal (
+        run bigint NOT NULL REFERENCES runs ON DELETE CASCADE, batch bigint NOT NULL, body text NOT NULL,
+        PRIMARY KEY (run, batch)
+    );
+    CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_notify(''ork_runs'', NEW.id); RETURN NULL; END';
+    CREATE TRIGGER announce AFTER INSERT OR UPDATE OF state ON runs FOR EACH ROW EXECUTE FUNCTION announce()
 "];
 
 pub fn version(db: &Connection) -> Result<usize> {

@@ -83,7 +83,10 @@ impl Tool for HumanInput {
             !self.choices.is_empty() || matches!(kind, InputType::Text | InputType::Approval),
             "this input_type needs choices"
         );
-        let answer = call.caller.ask(self.question(kind)).await;
+        let mut answer = call.caller.ask(self.question(kind)).await;
+        if answer.is_none() && self.default_value.is_none() && !call.caller.console().interactive() {
+            answer = crate::journal::await_answer(&self.question(kind)).await;
+        }
         let values = match answer.clone() {
             Some(Answer::Text(text)) => vec![text],
             Some(Answer::Confirm(yes)) => vec![if yes { "yes" } else { "no" }.into()],

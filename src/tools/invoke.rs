@@ -6,14 +6,16 @@ use anyhow::{Result, anyhow, bail};
 use futures::future::BoxFuture;
 use ork_runtime::Fault;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Toolbox;
-use super::{AnyTool, Prepared, Scripted};
+use super::{AnyTool, Prepared, RunsIn, Scripted};
 use crate::caller::{Caller, Kind};
 use crate::console::Detail;
-use crate::gate::{Decision, Effect, Held, ModeCap, Origin, Request, WorkingRoot};
+use crate::gate::{Access, Decision, Effect, Held, ModeCap, Origin, Request, WorkingRoot};
 use crate::hooks::Event;
+use crate::journal::{self, Label};
 use crate::llm::Image;
 use crate::mounts::{Located, WORKSPACE};
 use crate::schema::Validator;
@@ -37,7 +39,7 @@ pub struct Call {
     pub(super) extras: Arc<Mutex<Extras>>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Extras {
     /// For the user's screen.
     pub diff: String,
@@ -45,7 +47,7 @@ pub struct Extras {
     pub images: Vec<Image>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub value: Value,
     /// What the model reads in place of the value's JSON.
@@ -104,10 +106,10 @@ impl Call {
         toolbox: &'static Toolbox,
         caller: &Caller,
         tool: &AnyTool,
-        input: Value,
+        input: Arc<Value>,
         origin: Origin,
     ) -> Result<(Self, Option<Box<dyn Prepared>>)> {
-        let (caller, input, (effects, extras)) = (caller.clone(), Arc::new(input), Default::default());
+        let (caller, (effects, extras)) = (caller.clone(), Default::default());
         let mut call = Self {
             toolbox,
             services: toolbox.services,
@@ -129,13 +131,14 @@ impl Call {
         Ok((call, prepared))
     }
 
-    async fn run(&self, prepared: Option<Box<dyn Prepared>>) -> Result<(Value, Option<String>)> {
+    /// `None` for a tool that its caller is now to run.
+    async fn run(&self, prepared: Option<Box<dyn Prepared>>) -> Result<Option<Outcome>> {
         let mocked = match self.caller.nearest::<MockedTools>() {
             Some(mock) => mock.0(self.tool.name(), &self.input).await?,
             None => None,
         };
         if let Some(value) = mocked {
-            return Ok((value, None));
+            return Ok(Some(Outcome { value, ..Outcome::default() }));
         }
         let detail = || match prepared.as_ref().map(|prepared| prepared.preview(self)).transpose()?.flatten()
         {
@@ -146,25 +149,32 @@ impl Call {
             .gate
             .authorise(&self.caller, &self.request(&self.effects), &self.tool.subject(&self.input), detail)
             .await?;
-        match (prepared, &self.tool) {
-            (Some(prepared), _) => prepared.run(self).await,
-            (None, AnyTool::Scripted(tool)) => {
-                let inner = self.caller.child(Kind::Tool, &tool.offer.name);
-                let inner = match self.origin {
-                    Origin::Model(mode) if tool.delegates => inner.with(ModeCap(mode)),
-                    Origin::Model(mode) => inner.with(Held { access: tool.access, mode }),
-                    Origin::Script => inner,
-                };
-                let inner = inner.start();
-                let _end = inner.end_on_drop();
-                Ok(((tool.execute)(inner, (*self.input).clone()).await?, None))
-            }
-            (None, tool) => bail!("{} was not prepared", tool.name()),
+        if let Some(outcome) = self.begin().await? {
+            return Ok(Some(outcome));
         }
+        let outcome = match (prepared, &self.tool) {
+            (Some(prepared), _) => prepared.run(self).await?,
+            (None, AnyTool::Scripted(tool)) if tool.runs_in == RunsIn::Caller => return Ok(None),
+            (None, AnyTool::Scripted(tool)) => tool.run(&self.caller, self.origin, &self.input).await?,
+            (None, tool) => bail!("{} was not prepared", tool.name()),
+        };
+        Ok(Some(Outcome { extras: std::mem::take(&mut self.extras.lock()), ..outcome }))
     }
 }
 
 impl Scripted {
+    async fn run(&self, caller: &Caller, origin: Origin, input: &Value) -> Result<Outcome, Fault> {
+        let inner = caller.child(Kind::Tool, &self.offer.name);
+        let inner = match origin {
+            Origin::Model(mode) if self.delegates => inner.with(ModeCap(mode)),
+            Origin::Model(mode) => inner.with(Held { access: self.access, mode }),
+            Origin::Script => inner,
+        };
+        let inner = inner.start();
+        let _end = inner.end_on_drop();
+        Ok(Outcome { value: (self.execute)(inner, input.clone()).await?, ..Outcome::default() })
+    }
+
     fn check(&self, input: &Value) -> Result<()> {
         let validator = self
             .validator
@@ -192,22 +202,61 @@ pub async fn invoke(
         notes = said.context;
         input = tool.normalise(said.event["input"].clone())?;
     }
-    let (call, prepared) = Call::prepare(toolbox, caller, tool, input, origin)?;
-    let mut ran = call.run(prepared).await.map_err(Fault::from);
-    let was_refused =
-        ran.as_ref().is_err_and(|fault| fault.name == crate::gate::DENIED || fault.is_cancelled());
-    if !was_refused && toolbox.services.hooks.listens(caller, Event::AfterTool, name) {
-        let (result, error) =
-            (ran.as_ref().ok().map(|ran| &ran.0), ran.as_ref().err().map(|fault| &fault.message));
-        let event = json!({ "tool": name, "input": *call.input, "by": by, "result": result, "error": error });
+    let input = Arc::new(input);
+    let mut ran = perform(toolbox, caller, tool, &input, origin).await;
+    let never_ran = ran.as_mut().is_err_and(|fault| {
+        fault.fields.remove(UNPREPARED).is_some() || fault.name == crate::gate::DENIED || fault.is_cancelled()
+    });
+    if !never_ran && toolbox.services.hooks.listens(caller, Event::AfterTool, name) {
+        let result = ran.as_ref().ok().map(|ran| &ran.value);
+        let error = ran.as_ref().err().map(|fault| &fault.message);
+        let event = json!({ "tool": name, "input": *input, "by": by, "result": result, "error": error });
         let mut said = toolbox.services.hooks.fire(caller, Event::AfterTool, event).await?;
         if said.rewritten {
-            ran = Ok((said.event["result"].take(), None));
+            ran = Ok(Outcome { value: said.event["result"].take(), text: None, ..ran.unwrap_or_default() });
         }
         notes.extend(said.context);
     }
-    let (value, text) = ran?;
-    Ok(Outcome { value, text, notes, extras: std::mem::take(&mut call.extras.lock()) })
+    Ok(Outcome { notes, ..ran? })
+}
+
+/// Marks the error of a call whose arguments were refused.
+const UNPREPARED: &str = "unprepared";
+
+/// The gate and the tool, which a journaled run passes once.
+async fn perform(
+    toolbox: &'static Toolbox,
+    caller: &Caller,
+    tool: &AnyTool,
+    input: &Arc<Value>,
+    origin: Origin,
+) -> Result<Outcome, Fault> {
+    let attempt = || async {
+        let prepared = Call::prepare(toolbox, caller, tool, input.clone(), origin);
+        let (call, prepared) = prepared.map_err(|error| Fault::from(error).with(UNPREPARED, true))?;
+        Ok(call.run(prepared).await?)
+    };
+    let label = || {
+        let label = Label::new(caller, tool.name(), &tool.subject(input));
+        if origin == Origin::Script { label } else { label.about(&input.to_string()) }
+    };
+    let mut is_fresh = false;
+    let fresh = async {
+        is_fresh = true;
+        attempt().await
+    };
+    let ran = journal::once(label, fresh).await;
+    // The conversation is in the host's memory, which a replay must fill again.
+    if !is_fresh && matches!(tool.name(), "session_store" | "session_snip") {
+        drop(attempt().await);
+    }
+    if tool.access() > Access::Read {
+        journal::saved().await;
+    }
+    match (ran?, tool) {
+        (None, AnyTool::Scripted(tool)) => tool.run(caller, origin, input).await,
+        (outcome, _) => Ok(outcome.unwrap_or_default()),
+    }
 }
 
 /// What the rules alone say. Arguments that the rules cannot be about may be left out.
@@ -226,7 +275,7 @@ pub fn explain(toolbox: &'static Toolbox, tool: &AnyTool, input: Value) -> Resul
         toolbox,
         &toolbox.services.user,
         tool,
-        input,
+        input.into(),
         Origin::Model(toolbox.services.gate.mode()),
     )?;
     Ok(toolbox.services.gate.judge_by_rules(&toolbox.services.user, &call.request(&call.effects)))

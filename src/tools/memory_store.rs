@@ -1,7 +1,7 @@
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{Call, Main, Tool};
 use crate::gate::{Access, Effect};
@@ -68,62 +68,68 @@ impl Tool for MemoryStore {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        if matches!(self.operation, None | Some(Operation::List)) && !call.services.store.exists() {
+        let (database, operation) = (&call.services.database, self.operation.unwrap_or(Operation::List));
+        if operation == Operation::List && !database.exists() {
             return Ok(Output { success: true, ..Output::default() });
         }
-        call.services.store.run(|db| self.apply(db)).await
+        let (sql, parameters) = self.statement(operation)?;
+        let rows: Vec<Row> = database.query(sql, parameters).await?;
+        let mut entries: Vec<_> = rows.into_iter().map(Entry::from).collect();
+        let mut output = Output { success: true, id: self.id.clone(), ..Output::default() };
+        ensure!(
+            operation == Operation::List || !entries.is_empty(),
+            "memory {:?} was not found",
+            self.id.unwrap_or_default()
+        );
+        if self.newest_first {
+            entries.reverse();
+        }
+        match operation {
+            Operation::List => output.entries = entries,
+            Operation::Add => output.id = entries.pop().map(|entry| entry.id),
+            Operation::Get => output.entry = entries.pop(),
+            Operation::Delete | Operation::Replace => {}
+        }
+        Ok(output)
     }
 }
 
 impl MemoryStore {
-    fn apply(self, db: &Connection) -> Result<Output> {
-        let category = self.category.map(|category| format!("{category:?}").to_lowercase());
-        let content = || {
-            self.content
-                .as_deref()
-                .filter(|content| !content.trim().is_empty())
-                .context("this operation needs content")
-        };
-        let entry = |row: &rusqlite::Row| {
-            let created_at = jiff::Timestamp::from_millisecond(row.get(3)?).unwrap_or_default().to_string();
-            Ok(Entry {
-                id: row.get::<_, i64>(0)?.to_string(),
-                category: row.get(1)?,
-                content: row.get(2)?,
-                created_at,
-            })
-        };
-        let mut output = Output { success: true, id: self.id.clone(), ..Output::default() };
-        let touched = match self.operation.unwrap_or(Operation::List) {
-            Operation::List => {
-                let mut rows = db.prepare_cached(
-                    "SELECT * FROM memories WHERE ?1 IS NULL OR category = ?1 ORDER BY iif(?2, -id, id)",
-                )?;
-                output.entries =
-                    rows.query_map(params![category, self.newest_first], entry)?.collect::<Result<_, _>>()?;
-                1
-            }
-            Operation::Add => {
-                let row = params![category.as_deref().unwrap_or("project"), content()?, now()];
-                output.id =
-                    Some(db.prepare("INSERT INTO memories VALUES (NULL, ?, ?, ?)")?.insert(row)?.to_string());
-                1
-            }
-            Operation::Get => {
-                output.entry = db
-                    .prepare("SELECT * FROM memories WHERE id = ?")?
-                    .query_map([&self.id], entry)?
-                    .next()
-                    .transpose()?;
-                output.entry.iter().len()
-            }
-            Operation::Delete => db.execute("DELETE FROM memories WHERE id = ?", [&self.id])?,
-            Operation::Replace => db.execute(
-                "UPDATE memories SET content = ?, category = coalesce(?, category) WHERE id = ?",
-                params![content()?, category, self.id],
-            )?,
-        };
-        ensure!(touched > 0, "memory {:?} was not found", self.id.unwrap_or_default());
-        Ok(output)
+    fn statement(&self, operation: Operation) -> Result<(&'static str, Vec<Value>)> {
+        let category = self.category.as_ref().map(|category| format!("{category:?}").to_lowercase());
+        let id = json!(self.id.as_ref().and_then(|id| id.trim().parse::<i64>().ok()));
+        let content = self.content.as_deref().filter(|content| !content.trim().is_empty());
+        let content = || content.context("this operation needs content").map(Value::from);
+        Ok(match operation {
+            Operation::List => (
+                "SELECT * FROM memories WHERE category = coalesce($1, category) ORDER BY id",
+                vec![category.into()],
+            ),
+            Operation::Add => (
+                "INSERT INTO memories (category, content, created) VALUES ($1, $2, $3) RETURNING *",
+                vec![category.unwrap_or("project".into()).into(), content()?, now().into()],
+            ),
+            Operation::Get => ("SELECT * FROM memories WHERE id = $1", vec![id]),
+            Operation::Delete => ("DELETE FROM memories WHERE id = $1 RETURNING *", vec![id]),
+            Operation::Replace => (
+                "UPDATE memories SET content = $1, category = coalesce($2, category) WHERE id = $3 RETURNING *",
+                vec![content()?, category.into(), id],
+            ),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+struct Row {
+    id: i64,
+    category: String,
+    content: String,
+    created: i64,
+}
+
+impl From<Row> for Entry {
+    fn from(Row { id, category, content, created }: Row) -> Self {
+        let created_at = jiff::Timestamp::from_millisecond(created).unwrap_or_default().to_string();
+        Self { id: id.to_string(), category, content, created_at }
     }
 }

@@ -2,6 +2,7 @@
 
 mod csv_reader;
 pub mod declarations;
+mod durable;
 mod files;
 mod human_input;
 mod input;
@@ -80,7 +81,7 @@ trait Tool: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const ACCESS: Access = Access::Read;
     const MAIN: Main = Main::None;
     const CUT: usize = CUT;
-    type Output: Serialize + JsonSchema + Send;
+    type Output: Serialize + JsonSchema + Send + Sync;
 
     /// What the gate judges. `run` finds the same effects in its `Call`.
     fn effects(&self, _call: &Call) -> Result<Vec<Effect>> {
@@ -104,7 +105,7 @@ trait Tool: DeserializeOwned + JsonSchema + Send + Sync + 'static {
 trait Prepared: Send + Sync {
     fn effects(&self, call: &Call) -> Result<Vec<Effect>>;
     fn preview(&self, call: &Call) -> Result<Option<Detail>>;
-    fn run(self: Box<Self>, call: &Call) -> BoxFuture<'_, Result<(Value, Option<String>)>>;
+    fn run(self: Box<Self>, call: &Call) -> BoxFuture<'_, Result<Outcome>>;
 }
 
 impl<T: Tool> Prepared for T {
@@ -116,15 +117,16 @@ impl<T: Tool> Prepared for T {
         Tool::preview(self, call)
     }
 
-    fn run(self: Box<Self>, call: &Call) -> BoxFuture<'_, Result<(Value, Option<String>)>> {
-        let run = async move {
-            let output = Tool::run(*self, call).await?;
-            let mut value = serde_json::to_value(&output)?;
-            value.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !field.is_null()));
-            Ok((value, call.by_model().then(|| T::for_model(&output)).flatten()))
-        };
+    fn run(self: Box<Self>, call: &Call) -> BoxFuture<'_, Result<Outcome>> {
+        let run = async move { render::<T>(call, &Tool::run(*self, call).await?) };
         run.boxed()
     }
+}
+
+fn render<T: Tool>(call: &Call, output: &T::Output) -> Result<Outcome> {
+    let mut value = serde_json::to_value(output)?;
+    value.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !field.is_null()));
+    Ok(Outcome { value, text: call.by_model().then(|| T::for_model(output)).flatten(), ..Outcome::default() })
 }
 
 pub struct BuiltIn {
@@ -208,12 +210,22 @@ pub fn canonical_name(name: &str) -> String {
 
 pub type Execute = Box<dyn Fn(Caller, Value) -> BoxFuture<'static, Result<Value, Fault>> + Send + Sync>;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum RunsIn {
+    /// The script that offers it to its model.
+    Caller,
+    CommandFile,
+    /// Another program, whose effects ork does not see.
+    Server,
+}
+
 /// A tool that a script defines or builds.
 pub struct Scripted {
     pub offer: ToolOffer,
     pub access: Access,
     /// It starts an agent, whose calls are judged under the mode rather than held to `access`.
     pub delegates: bool,
+    pub runs_in: RunsIn,
     pub execute: Execute,
     pub validator: OnceLock<Result<Validator, String>>,
 }

@@ -17,6 +17,7 @@ mod models;
 mod properties;
 mod real_model;
 mod reload;
+mod runs;
 mod runtime;
 mod sessions;
 mod settings;

@@ -119,9 +119,13 @@ pub fn backup_place(call: &Call, file: &Located) -> Result<Located> {
 }
 
 /// Writes the copy that the call's second effect is, if it has one.
-pub async fn back_up(call: &Call, before: Option<&[u8]>) -> Result<Option<String>> {
-    let (Ok(place), Some(before)) = (call.file(1), before) else { return Ok(None) };
+pub async fn back_up(call: &Call, before: Option<&[u8]>) -> Result<()> {
+    let (Ok(place), Some(before)) = (call.file(1), before) else { return Ok(()) };
     announce(call, place, None, Some(before)).await?;
-    place.copy_from(call.file(0)?)?;
-    Ok(Some(place.shown.clone()))
+    place.copy_from(call.file(0)?)
+}
+
+/// Where [`back_up`] will put the copy of `file`.
+pub fn backup_path(call: &Call, file: &Located) -> Option<String> {
+    call.file(1).ok().filter(|_| file.exists()).map(|place| place.shown.clone())
 }

@@ -6,6 +6,7 @@ use super::create_directory::Done;
 use super::{change, walk};
 use crate::console::Detail;
 use crate::gate::{Access, Effect};
+use crate::journal::Mark;
 use crate::tools::{Call, Main, Tool};
 
 /// Deletes a file, a link or a folder.
@@ -48,10 +49,13 @@ impl Tool for DeleteFile {
 
     async fn run(self, call: &Call) -> Result<Done> {
         walk::must_exist(call.file(0)?)?;
+        let top = call.file(0)?;
+        let done = Done { success: true, path: top.shown.clone() };
+        call.intend::<Self>(&done, || vec![(top, Mark::Present, Mark::Absent)]).await?;
         for index in (0..call.effects.len()).rev() {
             change::announce_entry(call, call.file(index)?, None).await?;
             call.file(index)?.remove()?;
         }
-        Ok(Done { success: true, path: call.file(0)?.shown.clone() })
+        Ok(done)
     }
 }

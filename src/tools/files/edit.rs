@@ -9,6 +9,7 @@ use super::read::FileInfo;
 use super::{change, replacement};
 use crate::console::Detail;
 use crate::gate::{Access, Effect};
+use crate::journal::Mark;
 use crate::mounts::Located;
 use crate::tools::{Call, Main, Tool};
 use crate::words::count;
@@ -105,7 +106,13 @@ fn shown(plan: Vec<Planned>) -> Option<Detail> {
     ))
 }
 
-async fn apply(call: &Call, plan: &[Planned<'_>]) -> Result<usize> {
+fn marks<'a>(plan: &[Planned<'a>]) -> Vec<(&'a Located, Mark, Mark)> {
+    plan.iter()
+        .map(|planned| (planned.file, Mark::bytes(0, &planned.before), Mark::bytes(0, planned.after())))
+        .collect()
+}
+
+async fn apply(call: &Call, plan: &[Planned<'_>]) -> Result<()> {
     for (index, planned) in plan.iter().enumerate() {
         if let Err(error) = change::write(call, planned.file, Some(&planned.before), planned.after()).await {
             for done in &plan[..index] {
@@ -116,7 +123,7 @@ async fn apply(call: &Call, plan: &[Planned<'_>]) -> Result<usize> {
             return Err(error);
         }
     }
-    Ok(plan.iter().map(|planned| planned.replacements).sum())
+    Ok(())
 }
 
 impl Tool for EditFile {
@@ -137,16 +144,18 @@ impl Tool for EditFile {
 
     async fn run(self, call: &Call) -> Result<Edited> {
         let (file, plan) = (call.file(0)?, plan(call, [&self.change].into_iter())?);
-        let backup_path = change::back_up(call, Some(&plan[0].before)).await?;
-        let replacements = apply(call, &plan).await?;
-        Ok(Edited {
+        let output = Edited {
             success: true,
             path: file.shown.clone(),
-            replacements,
-            file_info: FileInfo::of(file)?,
-            backup_path,
+            replacements: plan[0].replacements,
+            file_info: FileInfo::of(file)?.once_it_holds(plan[0].after()),
+            backup_path: change::backup_path(call, file),
             errors: Vec::new(),
-        })
+        };
+        call.intend::<Self>(&output, || marks(&plan)).await?;
+        change::back_up(call, Some(&plan[0].before)).await?;
+        apply(call, &plan).await?;
+        Ok(Edited { file_info: FileInfo::of(file)?, ..output })
     }
 
     fn for_model(output: &Edited) -> Option<String> {
@@ -176,11 +185,13 @@ impl Tool for MultiEdit {
     async fn run(self, call: &Call) -> Result<AllEdited> {
         ensure!(!self.edits.is_empty(), "edits is empty");
         let plan = plan(call, self.edits.iter().map(|edit| &edit.change))?;
-        let replacements = apply(call, &plan).await?;
-        Ok(AllEdited {
+        let output = AllEdited {
             success: true,
             paths: plan.iter().map(|planned| planned.file.shown.clone()).collect(),
-            replacements,
-        })
+            replacements: plan.iter().map(|planned| planned.replacements).sum(),
+        };
+        call.intend::<Self>(&output, || marks(&plan)).await?;
+        apply(call, &plan).await?;
+        Ok(output)
     }
 }

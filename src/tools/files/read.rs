@@ -61,6 +61,10 @@ impl FileInfo {
         let (last_modified, created) = (time(found.modified()?), time(found.created().or(found.modified())?));
         Ok(Self { size: found.len(), extension, last_modified, created, full_path: file.shown.clone() })
     }
+
+    pub fn once_it_holds(self, bytes: &[u8]) -> Self {
+        Self { size: bytes.len() as u64, last_modified: jiff::Timestamp::now().to_string(), ..self }
+    }
 }
 
 impl Tool for FileRead {

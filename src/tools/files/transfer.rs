@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::create_directory::Done;
 use super::{change, walk};
 use crate::gate::{Access, Effect};
+use crate::journal::Mark;
 use crate::mounts::Located;
 use crate::tools::{Call, Main, Tool};
 
@@ -72,12 +73,14 @@ impl Tool for MoveFile {
 
     async fn run(self, call: &Call) -> Result<Done> {
         let pairs = self.transfer.pairs(call)?;
+        let done = Done { success: true, path: pairs[0].1.shown.clone() };
+        call.intend::<Self>(&done, || vec![(pairs[0].0, Mark::Present, Mark::Absent)]).await?;
         for (from, to) in &pairs {
             change::announce_entry(call, to, Some(from)).await?;
             change::announce_entry(call, from, None).await?;
         }
         pairs[0].0.rename(pairs[0].1)?;
-        Ok(Done { success: true, path: pairs[0].1.shown.clone() })
+        Ok(done)
     }
 }
 
@@ -100,6 +103,9 @@ impl Tool for CopyFile {
                 from.shown
             );
         }
+        let done = Done { success: true, path: pairs[0].1.shown.clone() };
+        let marks = || pairs.iter().map(|(from, to)| (*to, Mark::of(to), Mark::of(from))).collect();
+        call.intend::<Self>(&done, marks).await?;
         for (from, to) in &pairs {
             change::announce_entry(call, to, Some(from)).await?;
             let (from, to) = ((*from).clone(), (*to).clone());
@@ -108,6 +114,6 @@ impl Tool for CopyFile {
             })
             .await?;
         }
-        Ok(Done { success: true, path: pairs[0].1.shown.clone() })
+        Ok(done)
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::change;
 use crate::console::Detail;
 use crate::gate::{Access, Effect};
+use crate::journal::Mark;
 use crate::tools::{Call, Main, Tool};
 
 /// Creates or replaces a whole file, and its folders.
@@ -63,27 +64,30 @@ impl Tool for FileWrite {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let (file, bytes, mut backup_path) = (call.file(0)?, self.bytes()?, None);
+        let (file, bytes) = (call.file(0)?, self.bytes()?);
+        let backup_path = change::backup_path(call, file);
+        let path = file.shown.clone();
+        let output =
+            Output { success: true, path, bytes_written: bytes.len(), backup_path, errors: Vec::new() };
+        let marks = || match super::size_of(file) {
+            end if self.append => vec![(file, Mark::EndsAt(end), Mark::bytes(end, &bytes))],
+            _ => vec![(file, Mark::of(file), Mark::bytes(0, &bytes))],
+        };
+        call.intend::<Self>(&output, marks).await?;
         // A script's log grows without being read each time.
         if change::is_undoable(call)
             || self.create_backup
             || call.services.gate.paths.is_protected(&file.real)
         {
             let before = change::current(call, file)?;
-            backup_path = change::back_up(call, before.as_deref()).await?;
+            change::back_up(call, before.as_deref()).await?;
             change::write(call, file, before.as_deref(), &self.after(before.as_deref())?).await?;
         } else if self.append {
             file.append(&bytes)?;
         } else {
             file.replace(std::io::Cursor::new(&bytes), None)?;
         }
-        Ok(Output {
-            success: true,
-            path: file.shown.clone(),
-            bytes_written: bytes.len(),
-            backup_path,
-            errors: Vec::new(),
-        })
+        Ok(output)
     }
 
     fn for_model(output: &Output) -> Option<String> {

@@ -1,6 +1,7 @@
 //! A throwaway project with a home of its own, and what `ork` did in it.
 
 mod model;
+mod postgres;
 mod pty;
 
 use std::fs;
@@ -10,6 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use model::*;
+pub use postgres::Postgres;
 pub use pty::Pty;
 pub use serde_json::{Value, json};
 

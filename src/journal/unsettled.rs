@@ -1,0 +1,144 @@
+//! Effects that a crash may leave half known, and the questions that a run must have answered.
+
+use std::io::{Read, Seek, SeekFrom};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+use super::entry::{Entry, Intent};
+use super::{Halt, Phase, Place};
+use crate::caller::Caller;
+use crate::console::{Answer, Question, Reading};
+use crate::mounts::Located;
+use crate::words;
+
+/// What a path holds.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mark {
+    Absent,
+    /// Anything at all.
+    Present,
+    /// This many bytes. A file that is not there has none.
+    EndsAt(u64),
+    /// A file with this hash from `offset` to its end. A log is not read whole for each line.
+    Bytes {
+        offset: u64,
+        hash: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Change {
+    /// Virtual.
+    pub path: String,
+    pub before: Mark,
+    pub after: Mark,
+}
+
+impl Mark {
+    pub fn bytes(offset: u64, bytes: &[u8]) -> Self {
+        Self::Bytes { offset, hash: xxh3_64(bytes) }
+    }
+
+    pub fn of(file: &Located) -> Self {
+        Self::from_offset(file, 0).unwrap_or(if file.exists() { Self::Present } else { Self::Absent })
+    }
+
+    fn from_offset(file: &Located, offset: u64) -> Result<Self> {
+        let (mut file, mut hash, mut buffer) = (file.open()?, Xxh3::new(), vec![0; 1 << 16]);
+        anyhow::ensure!(file.metadata()?.len() >= offset);
+        file.seek(SeekFrom::Start(offset))?;
+        while let count @ 1.. = file.read(&mut buffer)? {
+            hash.update(&buffer[..count]);
+        }
+        Ok(Self::Bytes { offset, hash: hash.digest() })
+    }
+
+    pub(super) fn fits(&self, file: &Located) -> bool {
+        match self {
+            Self::Absent => !file.exists(),
+            Self::Present => file.exists(),
+            Self::EndsAt(end) => file.real.metadata().map_or(0, |found| found.len()) == *end,
+            Self::Bytes { offset, .. } => Self::from_offset(file, *offset).is_ok_and(|found| found == *self),
+        }
+    }
+}
+
+/// Whether the current work is part of a journaled run.
+pub fn is_kept() -> bool {
+    Place::current().is_some()
+}
+
+/// Call inside an effect that must not be repeated, before it starts. False if it had begun when the
+/// run stopped, and the user does not want it again. `what` completes "the run stopped while".
+pub async fn may_start(caller: &Caller, what: impl FnOnce() -> String) -> bool {
+    let Some(place) = Place::current() else { return true };
+    let goes = place.may_repeat(caller, what).await;
+    if goes {
+        place.begin(None).await;
+    }
+    goes
+}
+
+/// As [`may_start`], for an effect on files, which then calls [`intend`].
+pub async fn hold_files(caller: &Caller, what: impl FnOnce() -> String) -> bool {
+    let Some(place) = Place::current() else { return true };
+    let goes = place.may_repeat(caller, what).await;
+    let lock = place.journal.files.clone().lock_owned().await;
+    place.local.lock().held.push(Box::new(lock));
+    goes
+}
+
+/// Saves what is about to change, and the outcome that the effect has once it has.
+pub async fn intend<T: Serialize>(changes: Vec<Change>, outcome: &T) {
+    let Some(place) = Place::current() else { return };
+    let done = place.local.lock().label.as_ref().map(|label| label.done(place.key, Ok(outcome)));
+    place.begin(done.map(|done| Intent { changes, done })).await;
+}
+
+/// For a question that nobody is there to answer. In a journaled run it resolves only with the answer
+/// that a resume brings; until there is one, the run pauses.
+pub async fn await_answer(question: &Question) -> Option<Answer> {
+    Some(Place::current()?.await_answer(question, 0).await)
+}
+
+impl Place {
+    async fn begin(&self, intent: Option<Intent>) {
+        self.may_act().await;
+        self.local.lock().held.push(Box::new(self.journal.costly.token()));
+        self.journal.add(&Entry::Begun { key: self.key, intent });
+        self.journal.commit().await;
+    }
+
+    async fn may_repeat(&self, caller: &Caller, what: impl FnOnce() -> String) -> bool {
+        let tries = {
+            let history = &self.journal.state.lock().history;
+            history.tries.get(&self.key).copied().filter(|_| history.begun.contains_key(&self.key))
+        };
+        let Some(tries) = tries else { return true };
+        let message = format!("The run stopped while {}. It may have taken effect. Do it again?", what());
+        let question = Question::Confirm { message, default: false };
+        let answer = match caller.ask(question.clone()).await {
+            Some(answer) => answer,
+            None => self.await_answer(&question, tries).await,
+        };
+        matches!(answer, Answer::Confirm(true))
+    }
+
+    async fn await_answer(&self, question: &Question, tries: u32) -> Answer {
+        let key = self.next(self.key.and("question").and(tries.to_le_bytes()));
+        let given = self.journal.state.lock().history.answers.get(&key).map(|text| question.read(text));
+        let mut wording = words::without_escapes(&question.wording("")).trim_end().to_owned();
+        match given {
+            Some(Reading::Answer(answer)) => return answer,
+            Some(Reading::Unclear(advice)) => wording = format!("{wording}\n{advice}"),
+            Some(Reading::BackedOut) | None => {}
+        }
+        self.may_act().await;
+        self.journal.phase.send_replace(Phase::Pausing);
+        self.journal.halt.send_replace(Some(Halt::Question { key, wording }));
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,125 @@
+//! What several processes may share: runs, their journals and memory. It is the project's SQLite
+//! database, or a PostgreSQL one. Statements are written once, in the SQL that both speak.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+use rusqlite::types::{Value as Cell, ValueRef};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use tokio::sync::broadcast;
+
+use super::postgres::Postgres;
+use super::{Claim, Store};
+use crate::settings::Settings;
+
+pub(super) type Row = Map<String, Value>;
+
+pub struct Database {
+    backend: Backend,
+    /// Stands for this process, for as long as it holds its lock.
+    owner: i64,
+    /// The id of each run whose state has changed. SQLite tells of this process's changes only.
+    pub news: broadcast::Sender<String>,
+}
+
+enum Backend {
+    Sqlite(Arc<Store>, OnceLock<Claim>),
+    Postgres(Arc<Postgres>),
+}
+
+impl Database {
+    /// Nothing is opened until it is needed.
+    pub fn new(settings: &Settings, store: Arc<Store>) -> Result<Self> {
+        let (owner, news) = (fastrand::i64(1..1 << 53), broadcast::Sender::new(1024));
+        let runs = &settings.orkeon.runs;
+        let backend = match &runs.database_url {
+            Some(url) => {
+                let postgres =
+                    Postgres::new(url, owner, runs.stall_timeout.0, news.clone(), store.alarm.clone());
+                Backend::Postgres(postgres.context("Orkeon:Runs:DatabaseUrl")?)
+            }
+            None => Backend::Sqlite(store, OnceLock::new()),
+        };
+        Ok(Self { backend, owner, news })
+    }
+
+    pub fn is_shared(&self) -> bool {
+        matches!(self.backend, Backend::Postgres(_))
+    }
+
+    /// False when a query would only create an empty file.
+    pub fn exists(&self) -> bool {
+        match &self.backend {
+            Backend::Sqlite(store, _) => store.exists(),
+            Backend::Postgres(_) => true,
+        }
+    }
+
+    /// Runs one statement, whose parameters `$1`… are text, integers or null. After a lost connection
+    /// it is sent again, so it must be harmless to repeat. `FOR …` up to a line's end is a lock on rows.
+    pub async fn query<T: DeserializeOwned>(&self, sql: &str, parameters: Vec<Value>) -> Result<Vec<T>> {
+        let rows = match &self.backend {
+            Backend::Postgres(postgres) => postgres.query(sql, &parameters).await?,
+            Backend::Sqlite(store, _) => {
+                // SQLite has one writer at a time, so it locks no rows.
+                let lines = sql.lines().map(|line| line.split(" FOR ").next().unwrap_or(line));
+                let sql = lines.collect::<Vec<_>>().join("\n").replace('$', "?");
+                store.run(move |db| query_sqlite(db, &sql, parameters)).await?
+            }
+        };
+        Ok(rows.into_iter().map(|row| serde_json::from_value(row.into())).collect::<Result<_, _>>()?)
+    }
+
+    /// For a statement that ends in `RETURNING`: whether it touched a row.
+    pub async fn touches(&self, sql: &str, parameters: Vec<Value>) -> Result<bool> {
+        Ok(!self.query::<serde::de::IgnoredAny>(sql, parameters).await?.is_empty())
+    }
+
+    /// This process's number, which others can ask [`Self::has_gone`] about.
+    pub fn owner(&self) -> Result<i64> {
+        if let Backend::Sqlite(store, claim) = &self.backend
+            && claim.get().is_none()
+        {
+            let taken = Claim::take(store.folder(), &self.owner.to_string());
+            drop(claim.set(taken.with_context(|| format!("cannot write in {}", store.folder().display()))?));
+        }
+        Ok(self.owner)
+    }
+
+    pub async fn has_gone(&self, owner: i64) -> Result<bool> {
+        match &self.backend {
+            _ if owner == self.owner => Ok(false),
+            Backend::Sqlite(store, _) => {
+                Ok(Claim::take(store.folder(), &owner.to_string()).inspect(Claim::remove).is_some())
+            }
+            Backend::Postgres(postgres) => postgres.is_unlocked(owner).await,
+        }
+    }
+
+    /// Call as the process ends.
+    pub fn close(&self) {
+        if let Backend::Sqlite(_, claim) = &self.backend {
+            claim.get().inspect(|claim| claim.remove());
+        }
+    }
+}
+
+fn query_sqlite(db: &rusqlite::Connection, sql: &str, parameters: Vec<Value>) -> Result<Vec<Row>> {
+    let cell = |value| match value {
+        Value::String(text) => Cell::Text(text),
+        other => other.as_i64().map_or(Cell::Null, Cell::Integer),
+    };
+    let mut statement = db.prepare_cached(sql)?;
+    let names: Vec<_> = statement.column_names().into_iter().map(String::from).collect();
+    let read = |row: &rusqlite::Row| {
+        let value = |place| match row.get_ref_unwrap(place) {
+            ValueRef::Integer(number) => number.into(),
+            ValueRef::Text(text) => String::from_utf8_lossy(text).into(),
+            _ => Value::Null,
+        };
+        Ok(names.iter().enumerate().map(|(place, name)| (name.clone(), value(place))).collect())
+    };
+    let rows = statement.query_map(rusqlite::params_from_iter(parameters.into_iter().map(cell)), read)?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}

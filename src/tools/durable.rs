@@ -1,0 +1,60 @@
+//! What a resumed run must know of a tool call that had begun when it stopped.
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use super::{AnyTool, Call, Outcome, RunsIn, Tool};
+use crate::gate::{Access, Effect};
+use crate::journal::{self, Change, Mark};
+use crate::mounts::Located;
+use crate::words::brief;
+
+const NOT_REPEATED: &str = "the run stopped during this call, and it was not made again";
+
+impl Call {
+    /// Call once the gate has let it pass. Gives the outcome of a call that is not to be made.
+    pub(super) async fn begin(&self) -> Result<Option<Outcome>> {
+        let is_seen = matches!(&self.tool, AnyTool::Scripted(tool) if tool.runs_in != RunsIn::Server);
+        let is_unrepeatable = |effect: &Effect| match effect {
+            Effect::Shell(_) | Effect::Net { changes: true, .. } => true,
+            // A script's tool is run again, and its own calls are settled one by one.
+            Effect::Own(access) => *access > Access::Read && !is_seen,
+            _ => false,
+        };
+        let what =
+            || format!("{} was under way: {}", self.tool.name(), brief(&self.tool.subject(&self.input), 300));
+        let goes = if self.effects.iter().any(is_unrepeatable) {
+            journal::may_start(&self.caller, what).await
+        } else if self.effects.iter().any(|effect| matches!(effect, Effect::Write(_) | Effect::Delete(_))) {
+            journal::hold_files(&self.caller, what).await
+        } else {
+            true
+        };
+        match self.effects.first() {
+            _ if goes => Ok(None),
+            // As for a command that timed out, the script may go on.
+            Some(Effect::Shell(_)) => {
+                let value =
+                    json!({ "exit_code": -1, "stdout": "", "stderr": NOT_REPEATED, "completed": false });
+                Ok(Some(Outcome { value, ..Outcome::default() }))
+            }
+            _ => bail!(NOT_REPEATED),
+        }
+    }
+
+    /// Call before the first change to a file. `marks` gives each file, with what it holds now and
+    /// what it will; `output` is what the tool gives if all goes well.
+    pub(super) async fn intend<'a, T: Tool>(
+        &self,
+        output: &T::Output,
+        marks: impl FnOnce() -> Vec<(&'a Located, Mark, Mark)>,
+    ) -> Result<()> {
+        if journal::is_kept() {
+            let change =
+                |(file, before, after): (&Located, _, _)| Change { path: file.shown.clone(), before, after };
+            let changes = marks().into_iter().map(change).collect();
+            journal::intend(changes, &super::render::<T>(self, output)?).await;
+        }
+        Ok(())
+    }
+}
