@@ -1,4 +1,4 @@
-import { readableDiff } from "../lib/changes.ts";
+import { isDenied, readableDiff } from "../lib/changes.ts";
 import { clip } from "../lib/compaction.ts";
 import { LOOKS_SECRET } from "../lib/memory.ts";
 import { agreedGit, git } from "../lib/shell.ts";
@@ -36,6 +36,13 @@ async function newFile({ path }: Change): Promise<string> {
   return `\nNew file ${path}:\n${file?.content.replace(/^/gm, "+") ?? ""}`;
 }
 
+/** Git names changes from the top of the repository, so from a subfolder the rules cannot judge them. */
+async function areAllReadable(chosen: Change[]): Promise<boolean> {
+  if ((await git("rev-parse", "--show-prefix")).trim()) return false;
+  for (const { path } of chosen) if (await isDenied(path)) return false;
+  return true;
+}
+
 defineCommand({
   name: "commit",
   description:
@@ -52,13 +59,15 @@ defineCommand({
     const staged = paths.length === 0 ? all.filter((change) => change.isStaged) : [];
     const chosen = staged.length > 0 ? staged : all;
     if (chosen.length === 0) return ctx.continue("There is nothing to commit.");
-    const diffs = staged.length > 0 ? [["diff", "--staged"]] : [["diff", "--staged"], ["diff"]];
+    const diffs = [
+      ...(chosen.some((change) => change.isStaged) ? [["diff", "--staged"]] : []),
+      ...(staged.length > 0 ? [] : [["diff"]]),
+    ];
     const added = await Promise.all(chosen.filter((change) => change.isNew).map(newFile));
     const gather = async (read: (words: string[]) => Promise<string>) =>
       [...(await Promise.all(diffs.map(read))), ...added].join("");
     // Every line is checked for secrets, those that the model may not see too.
     const whole = await gather((words) => git(...words, "--", ...paths));
-    const diff = await gather((words) => readableDiff(words, paths));
     const risky =
       chosen.find(({ path }) => SECRET_FILE.test(path))?.path ??
       (whole.match(/^\+.*/gm)?.some((line) => LOOKS_SECRET.test(line)) && "a new line");
@@ -66,6 +75,7 @@ defineCommand({
       return ctx.fail(
         `${risky} looks like a secret, so nothing was committed; name the other paths, or commit by hand`,
       );
+    const diff = (await areAllReadable(chosen)) ? whole : await gather((words) => readableDiff(words, paths));
     const prompt = `${note ? `The author says: ${note}\n\n` : ""}${clip(diff, Math.min(services.get("session").info().window * 2, 40_000))}`;
     const message = (await ctx.llm.complete(prompt, { system: INSTRUCTIONS }))
       .trim()

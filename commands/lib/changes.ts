@@ -7,7 +7,7 @@ export async function requireRepository(): Promise<void> {
   await git("rev-parse", "--git-dir");
 }
 
-function isDenied(path: string): Promise<boolean> {
+export function isDenied(path: string): Promise<boolean> {
   return tools.fileRead({ path, max_length: 1 }).then(
     () => false,
     (error) => error instanceof PermissionDeniedError,

@@ -26,12 +26,14 @@ export function frontMatter(text: string): { fields: Record<string, string | und
   const plain = text.replace(/\r\n?/g, "\n").trim();
   const [whole = "", head = ""] = plain.match(/^---[ \t]*(\n[\s\S]*?)?\n---[ \t]*(?=\n|$)/) ?? [];
   const lines = head
+    .replace(/\n[ \t]*(#.*)?$/gm, "")
+    .replace(/^([\w-]+[ \t]*:)[ \t]*[>|][+-]?[ \t]*$/gm, "$1")
     .replace(/\n[ \t]*- /g, ", ")
     .replace(/\n[ \t]+/g, " ")
-    .matchAll(/^([\w-]+)[ \t]*:[ \t>|,]*(.*)$/gm);
+    .matchAll(/^([\w-]+)[ \t]*:[ \t,]*(.*)$/gm);
   const fields = [...lines].map(([, key = "", value = ""]) => [
     key.toLowerCase(),
-    value.trim().replace(/^(["'])(.*)\1$/, "$2"),
+    value.trim().replace(/^(["'])((?:(?!\1).)*)\1$/, "$2"),
   ]);
   return { fields: Object.fromEntries(fields), body: plain.slice(whole.length).trim() };
 }

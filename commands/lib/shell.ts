@@ -13,7 +13,11 @@ export async function shell(...words: string[]): Promise<string> {
 }
 
 export function git(...words: string[]): Promise<string> {
-  return shell("git", ...words);
+  return shell("git", ...words).catch((error) => {
+    // In a subfolder of a repository, the shell has added the real cause.
+    const isPlain = /not a git repository/.test(String(error)) && !/ran confined/.test(String(error));
+    throw isPlain ? new Error("this folder is not a git repository; `git init` makes it one") : error;
+  });
 }
 
 /** For a command that the user has just asked for in so many words, which spares a second question. */

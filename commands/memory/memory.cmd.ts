@@ -1,11 +1,12 @@
 import { findFiles, readIfThere } from "../lib/files.ts";
 import { type Entry, entries, learn, memoryFolder, propose } from "../lib/memory.ts";
+import { showRows } from "../lib/tables.ts";
 
 const CATEGORIES = ["user", "project", "feedback", "reference"] as const;
 
 async function review(ids: string[], ctx: Ork.CommandContext): Promise<Ork.CommandResult | undefined> {
   const waiting = (await entries("candidates")).filter(({ id }) => ids.length === 0 || ids.includes(id));
-  if (waiting.length === 0) return ctx.continue("No such candidate is waiting.");
+  if (waiting.length === 0) return ctx.continue(`No ${ids.length > 0 ? "such " : ""}candidate is waiting.`);
   for (const { id, path, type, title, body, text } of waiting) {
     ctx.writeLine(`${title} (${type})\n${body}`);
     if (!(await ctx.prompt({ type: "confirm", message: `Admit ${id}?` }))) continue;
@@ -49,7 +50,7 @@ async function admit(
   if (first !== "--list" && first !== "--refuse") return await review(first ? [first, ...rest] : [], ctx);
   const waiting = await entries("candidates");
   const chosen = waiting.find(({ id }) => id === rest[0]);
-  if (first === "--list") ctx.table(waiting, ["id", "title"]);
+  if (first === "--list") showRows(ctx, waiting, "No candidate is waiting.", ["id", "title"]);
   else if (chosen) await refuse(chosen, rest.slice(1).join(" "));
   else return ctx.fail(`no candidate has the id ${rest[0]}`);
 }
@@ -64,13 +65,21 @@ defineCommand({
     switch (action) {
       case "list":
       case "show":
-        return ctx.table((await tools.memoryStore({ category })).entries, ["id", "category", "content"]);
+        return showRows(
+          ctx,
+          (await tools.memoryStore({ category })).entries,
+          "No notes. /memory add keeps one.",
+          ["id", "category", "content"],
+        );
       case "add":
+        if (rest.length <= (category ? 1 : 0))
+          return ctx.fail(`usage: /memory add [${CATEGORIES.join("|")}] <text>`);
         return ctx.continue(
           `Kept as ${(await tools.memoryStore({ operation: "add", category, content: rest.slice(category ? 1 : 0).join(" ") })).id}.`,
         );
       case "get":
       case "delete":
+        if (rest.length === 0) return ctx.fail(`usage: /memory ${action} <id>`);
         return ctx.continue(
           (await tools.memoryStore({ operation: action, id: rest[0] })).entry?.content ?? "Deleted.",
         );
@@ -94,8 +103,10 @@ defineCommand({
   name: "feedback",
   description: "Tell the assistant, for all later sessions, what to do differently",
   usage: "<text>",
-  handler: async (_args, ctx) =>
-    ctx.continue(
-      `Kept as ${(await tools.memoryStore({ operation: "add", category: "feedback", content: ctx.command.text })).id}.`,
-    ),
+  async handler(_args, ctx) {
+    const content = ctx.command.text;
+    if (!content) return ctx.fail("usage: /feedback <text>");
+    const { id } = await tools.memoryStore({ operation: "add", category: "feedback", content });
+    return ctx.continue(`Kept as ${id}.`);
+  },
 });

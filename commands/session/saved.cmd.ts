@@ -1,6 +1,7 @@
 // The commands for saved sessions.
 
 import { confirmReplacing } from "../lib/files.ts";
+import { showRows } from "../lib/tables.ts";
 
 async function resume(
   which: string | null | undefined,
@@ -20,7 +21,7 @@ async function resume(
     messages,
     title,
   }));
-  ctx.table(rows);
+  showRows(ctx, rows, "No saved sessions.");
 }
 
 defineCommand({

@@ -1,5 +1,6 @@
 // Taking back what the assistant did. An edit that the user made since is never overwritten.
 
+import { showRows } from "../lib/tables.ts";
 import { addNote, turnStarts } from "../lib/turns.ts";
 
 const checkpoints = () => services.get("checkpoints");
@@ -73,6 +74,6 @@ defineCommand({
       shell: shellRan ? "ran" : "",
       files: files.join(" "),
     }));
-    ctx.table(rows);
+    showRows(ctx, rows, "No checkpoints. Each turn that changes files makes one.");
   },
 });

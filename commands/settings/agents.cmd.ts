@@ -30,9 +30,10 @@ defineCommand({
       });
       return ctx.continue(`Wrote ${path}`);
     }
+    if (!name) return ctx.fail(`usage: /agents ${action} <name>`);
     if (action === "show" && found)
       return ctx.continue(`Tools: ${found.tools.join(", ")}\n\n${found.prompt}`);
-    if (!found?.path) return ctx.fail(`no saved agent is named ${name}`);
+    if (!found?.path) return ctx.fail(`no saved agent is named ${name}; /agents lists them`);
     return ctx.continue(`Deleted ${(await tools.deleteFile({ path: found.path })).path}`);
   },
 });

@@ -1,3 +1,5 @@
+import { showRows } from "../lib/tables.ts";
+
 defineCommand({
   name: "config",
   description: "Show or set the session keys. They are saved in .orkeon/config.json",
@@ -9,7 +11,7 @@ defineCommand({
   },
   handler({ action, key, value, session }, ctx) {
     const config = services.get("config");
-    if (action === "list") return ctx.table(config.list());
+    if (action === "list") return showRows(ctx, config.list(), "No key is set. /config keys lists them.");
     if (action === "keys")
       return ctx.table(
         config

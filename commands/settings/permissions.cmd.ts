@@ -10,6 +10,7 @@ defineCommand({
     const rule = rest.replace(/^(["'])(.*)\1$/s, "$2");
     if (action === "clear") permissions.clear();
     else if (action === "remove") {
+      if (!rule) return ctx.fail("usage: /permissions remove <rule>");
       if (!permissions.remove(rule)) return ctx.fail(`there is no rule ${rule}`);
     } else if (verdict === "allow" || verdict === "deny") {
       if (text === ctx.command.text) permissions[verdict](rule);

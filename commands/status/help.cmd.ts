@@ -1,3 +1,7 @@
+const FOOTER = `
+Other text goes to the assistant, and !line to your shell. /help NAME explains a command.
+For a command of your own: !ork new command NAME`;
+
 function details({ name, usage, description, aliases, args, source }: Ork.CommandInfo): string {
   const argument = ([key, arg]: [string, Ork.Arg]) => {
     const notes = [
@@ -25,13 +29,13 @@ defineCommand({
   description: "List the commands, or explain one",
   args: { command: { type: "string" } },
   handler({ command }, ctx) {
+    // A terminal folds Markdown between words.
+    const showProse = (text: string) => ctx.writeBlock({ kind: "markdown", text: `${text}\n` });
     const all = services.get("commands").catalog();
     if (command) {
       const wanted = command.replace(/^\//, "").toLowerCase();
       const found = all.find(({ name, aliases }) => name === wanted || aliases.includes(wanted));
-      return found
-        ? ctx.continue(details(found))
-        : ctx.fail(`there is no /${wanted}; /help lists the commands`);
+      return found ? showProse(details(found)) : ctx.fail(`there is no /${wanted}; /help lists the commands`);
     }
     // The user's own come last, where they stay on screen.
     const heading = ({ group, source }: Ork.CommandInfo) =>
@@ -46,8 +50,6 @@ defineCommand({
         ),
       );
     }
-    return ctx.continue(
-      "\nOther text goes to the assistant, and !line to your shell. For a command of your own: ork new command NAME",
-    );
+    return showProse(FOOTER);
   },
 });

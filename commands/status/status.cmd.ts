@@ -3,6 +3,7 @@ defineCommand({
   aliases: ["version", "env", "upgrade"],
   description: "Show the version, the model, the session and the crews",
   handler(_args, ctx) {
+    const { provider } = services.get("llm");
     const [runtime, { id, title, messages, model }] = [
       services.get("runtime"),
       services.get("session").info(),
@@ -11,7 +12,7 @@ defineCommand({
     const lines = [
       `ork ${runtime.version} (${runtime.engine}, ${runtime.channel})`,
       `Project: ${runtime.health().project}`,
-      `Model: ${model || "none"} (${services.get("llm").provider})`,
+      provider === "none" ? "Model: none; run `ork setup`" : `Model: ${model || "none"} (${provider})`,
       `Mode: ${services.get("permissions").mode()}`,
       `Session: ${title ?? id}, ${messages} messages, cost ${cost === null ? "n/a" : `$${cost.toFixed(4)}`}`,
       `Crews: ${services.get("script-host").listCrews().join(", ")}`,

@@ -1,3 +1,5 @@
+import { showRows } from "../lib/tables.ts";
+
 function cells({
   calls,
   promptTokens,
@@ -42,7 +44,11 @@ defineCommand({
         tool: call.name,
         arguments: JSON.stringify(call.arguments).slice(0, 80),
       }));
-      return ctx.table(rows.filter((row) => `${row.tool} ${row.arguments}`.includes(filter)));
+      return showRows(
+        ctx,
+        rows.filter((row) => `${row.tool} ${row.arguments}`.includes(filter)),
+        "No tool calls.",
+      );
     }
     const report = services.get("usage").report();
     ctx.table([
@@ -54,6 +60,10 @@ defineCommand({
     ctx.writeLine(
       `cacheRatio ${cacheHitTokens === null || !promptTokens ? "n/a" : (cacheHitTokens / promptTokens).toFixed(2)}\n`,
     );
-    ctx.table(report.byCommand.map((row) => ({ command: `${row.name} ${row.ticket ?? ""}`, ...cells(row) })));
+    showRows(
+      ctx,
+      report.byCommand.map((row) => ({ command: `${row.name} ${row.ticket ?? ""}`, ...cells(row) })),
+      "No command has called a model.",
+    );
   },
 });

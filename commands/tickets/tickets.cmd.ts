@@ -1,5 +1,7 @@
 // Following background work.
 
+import { showRows } from "../lib/tables.ts";
+
 const commands = () => services.get("commands");
 
 /** Runs `show` on the ticket, or says that there is none. */
@@ -34,7 +36,7 @@ defineCommand({
         tokens: each.tokens,
         progress: each.progress?.label,
       }));
-    ctx.table(rows);
+    showRows(ctx, rows, "No tickets.");
   },
 });
 

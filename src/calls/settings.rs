@@ -8,6 +8,7 @@ use crate::console::Level;
 use crate::gate::{Held, was_typed};
 use crate::hooks::{CommandHook, Event};
 use crate::settings::config::KEYS;
+use crate::settings::own_config::OwnConfig;
 use crate::settings::trust::TrustStore;
 
 const CHANGELOG: &str = include_str!("../../CHANGELOG.md");
@@ -25,9 +26,13 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
                 session_only || by_user(&key),
                 "a key is saved only when the user types it; set it for the session"
             );
+            let own = OwnConfig::new(&host.settings.home, &host.settings.project);
+            let is_own = !session_only && !own.is_foreign();
             let note =
                 host.config.set(&key, call.get::<Option<String>>("value")?.as_deref(), session_only)?;
-            if !session_only
+            if is_own {
+                own.remember()?;
+            } else if !session_only
                 && TrustStore::new(&host.settings.home).covering(&host.settings.project)?.is_none()
             {
                 caller.notice(

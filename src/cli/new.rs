@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::{eject, say};
 use crate::scripts::builtins;
-use crate::settings::trust::{self, TrustStore};
+use crate::settings::own_config::OwnConfig;
+use crate::settings::trust::TrustStore;
 
 #[derive(clap::Args)]
 pub struct New {
@@ -69,8 +70,9 @@ impl New {
         paths.iter().try_for_each(|path| {
             if Path::new(path).exists() { Err(anyhow::anyhow!("{path} exists already")) } else { Ok(()) }
         })?;
+        let ork_home = crate::settings::home()?;
         // All that the folder will declare is then the user's own. A home directory holds other projects.
-        let is_own = trust::declared(&project).is_empty()
+        let is_own = OwnConfig::new(&ork_home, &project).foreign_declarations().is_empty()
             && !std::env::home_dir().is_some_and(|home| home.starts_with(&project));
         for (path, text) in paths.iter().zip(texts) {
             Path::new(path).parent().map(fs::create_dir_all).transpose()?;
@@ -80,7 +82,7 @@ impl New {
             say(&format!("Wrote {path}"));
         }
         eject::write_types(Path::new(".orkeon"))?;
-        let store = TrustStore::new(&crate::settings::home()?);
+        let store = TrustStore::new(&ork_home);
         if is_own && store.covering(&project)?.is_none() {
             store.set(&project, true)?;
             say("This folder is now trusted; `ork trust remove` takes that back.");

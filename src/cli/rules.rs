@@ -9,16 +9,16 @@ use super::flags::{self, Flags};
 use super::{say, trust};
 use crate::console::{Format, Plain};
 use crate::store::Store;
-use crate::tools;
+use crate::tools::{self, AnyTool};
 
 #[derive(clap::Subcommand)]
 pub enum Rules {
     /// Says what the rules alone make of a call: allow, ask or deny, and why
     Check {
+        /// A tool, or a call spelled as a rule is: 'Bash(git status)'
         tool: String,
-        /// The call's arguments, as in '{"command": "git status"}'
-        #[arg(default_value = "{}")]
-        json: String,
+        /// Its command, path or URL, as in 'git status'; or all its arguments as a JSON object
+        input: Option<String>,
         #[command(flatten)]
         flags: Box<Flags>,
     },
@@ -35,21 +35,40 @@ pub enum Rules {
 impl Rules {
     pub async fn run(self, outer: Flags) -> Result<u8> {
         match self {
-            Self::Check { tool, json, flags } => check(outer.and(*flags), &tool, &json).await?,
+            Self::Check { tool, input, flags } => check(outer.and(*flags), &tool, input.as_deref()).await?,
             Self::Log { count, json } => log(outer, count, json).await?,
         }
         Ok(0)
     }
 }
 
-async fn check(flags: Flags, tool: &str, json: &str) -> Result<()> {
-    let (settings, input) =
-        (flags.settings()?, serde_json::from_str(json).context("the arguments are not JSON")?);
+fn arguments(tool: &AnyTool, given: Option<&str>) -> Result<Value> {
+    let Some(given) = given else { return Ok(json!({})) };
+    if given.trim_start().starts_with('{') {
+        return serde_json::from_str(given).context("the arguments start with `{`, but are not JSON");
+    }
+    let main = match tool {
+        AnyTool::BuiltIn(tool) => tool.main.argument(),
+        AnyTool::Scripted(_) => None,
+    };
+    let main = main.with_context(|| {
+        format!("{} takes no command, path or URL; give its arguments as a JSON object", tool.name())
+    })?;
+    Ok(json!({ main: given }))
+}
+
+async fn check(flags: Flags, tool: &str, input: Option<&str>) -> Result<()> {
+    let (name, input) = match tool.strip_suffix(')').and_then(|call| call.split_once('(')) {
+        Some((name, inside)) if input.is_none() => (name, Some(inside)),
+        _ => (tool, input),
+    };
+    let settings = flags.settings()?;
     let (mut options, spares) = (flags.options(&settings)?, flags::spares(&settings, 0));
     options.trusted = trust::admit(&settings, flags.trust, false)? == Some(true);
     let host =
         flags::start(settings, options, Arc::new(Plain::new(Format::Reserved, false)), spares, None).await?;
-    let line = match tools::explain(host.tools, &host.tools.named(tool)?, input) {
+    let tool = host.tools.named(name)?;
+    let line = match tools::explain(host.tools, &tool, arguments(&tool, input)?) {
         Ok(decision) => {
             format!("{} because {}", json!(decision.verdict).as_str().unwrap_or(""), decision.reason)
         }

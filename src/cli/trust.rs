@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::{Exit, confirm, say};
-use crate::settings::trust::{self, TrustStore};
+use crate::settings::own_config::OwnConfig;
+use crate::settings::trust::TrustStore;
 use crate::settings::{self, Settings};
 
 const UNTRUSTED: u8 = 3;
@@ -52,7 +53,8 @@ pub fn admit(settings: &Settings, by_flag: bool, may_ask: bool) -> Result<Option
     let is =
         |name: &str, value: &str| settings::variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
     let is_granted = by_flag || (is("ORKEON_CODE_TRUST", "1") && is("CI", "true"));
-    let (declared, store) = (trust::declared(&settings.project).join(", "), TrustStore::new(&settings.home));
+    let declared = OwnConfig::new(&settings.home, &settings.project).foreign_declarations().join(", ");
+    let store = TrustStore::new(&settings.home);
     if is_granted || declared.is_empty() {
         return Ok(Some(is_granted));
     }

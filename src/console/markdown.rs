@@ -7,6 +7,7 @@ use syntect::highlighting::{HighlightIterator, HighlightState, Highlighter};
 use syntect::parsing::{ParseState, ScopeStack, SyntaxSet};
 use two_face::theme::{EmbeddedLazyThemeSet, EmbeddedThemeName};
 
+use super::fold;
 use super::style::{self, BOLD, CYAN, DIM, paint};
 use crate::settings::Theme;
 
@@ -82,9 +83,7 @@ fn prose(line: &str, width: usize) -> String {
     };
     let (first, later) =
         (format!("{indent}{marker}"), format!("{indent}{}", " ".repeat(marker.chars().count())));
-    let options =
-        textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&body, options.initial_indent(&first).subsequent_indent(&later))
+    textwrap::fill(&body, fold::options(width).initial_indent(&first).subsequent_indent(&later))
 }
 
 /// What is not styled is copied from the source, so that no character is lost.

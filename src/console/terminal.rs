@@ -15,7 +15,7 @@ use super::keys::{Key, Keyboard};
 use super::markdown::Markdown;
 use super::question::Reading;
 use super::style::{self, DIM, paint, safe};
-use super::{Answer, Console, Event, Question, lines};
+use super::{Answer, Console, Event, Question, fold, lines};
 use crate::caller::Caller;
 
 const FRAME: Duration = Duration::from_millis(80);
@@ -157,10 +157,11 @@ impl Screen {
                     line.trim_end_matches(['\r', '\n']),
                     *width.get_or_insert_with(|| size().0.saturating_sub(label.len())),
                 );
-                lines += &format!(
-                    "{label}{}\n",
-                    stream.markdown.as_mut().map_or(line.into(), |markdown| markdown.render(line, width))
-                );
+                let shown = match &mut stream.markdown {
+                    Some(markdown) => markdown.render(line, width),
+                    None => fold::row(line, width),
+                };
+                lines += &format!("{label}{shown}\n");
             }
         }
         lines
@@ -306,6 +307,8 @@ impl Console for Terminal {
                 paint(DIM, &format!("{label}{} done", lines::progress(progress))) + "\n"
             }
             Event::Clear => "\x1b[H\x1b[2J".into(),
+            Event::Notice(..) => lines::aside(&event, &label, size().0)
+                .map_or(String::new(), |notice| textwrap::fill(&notice, fold::options(size().0))),
             other => lines::aside(&other, &label, size().0).unwrap_or_default(),
         };
         if !lines.is_empty() || screen.drawn.is_none_or(|drawn| drawn.elapsed() > FRAME / 4) {

@@ -14,6 +14,9 @@ use crate::gate::Origin;
 use crate::gate::rule::split_list;
 use crate::{tools, words};
 
+/// YAML's ways to say that the value is on the lines below.
+const BLOCK_MARKS: [&str; 6] = [">", ">-", ">+", "|", "|-", "|+"];
+
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\{\{\s*ARG(?:S|(\d+))\s*\}\}|(?-i:\$ARGUMENTS\b)|\$([1-9])\b"));
 static INSERT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|\s)(!`([^`\n]+)`)"));
@@ -23,6 +26,7 @@ fn pattern(source: &str) -> Regex {
 }
 
 /// Front matter is read as `key: value` lines: what other agents' files hold is often not YAML.
+/// `frontMatter` in `ork:lib` must agree; tests/it/newcomer.rs gives both the same cases.
 fn split(text: &str) -> (Vec<(String, String)>, String) {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = text.trim_start().split_inclusive('\n');
@@ -35,20 +39,27 @@ fn split(text: &str) -> (Vec<(String, String)>, String) {
         lines.by_ref().take_while(|line| !is_rule(line)).filter(|line| !line.trim_start().starts_with('#'))
     {
         match (line.split_once(':').filter(|_| !line.starts_with([' ', '\t', '-'])), fields.last_mut()) {
-            (Some((key, value)), _) => fields.push((
-                key.trim().to_lowercase(),
-                value.trim().trim_start_matches(['>', '|']).trim_matches(['"', '\'']).into(),
-            )),
-            (None, Some((_, value))) => {
-                *value += &line
-                    .trim()
-                    .strip_prefix("- ")
-                    .map_or(format!(" {}", line.trim()), |item| format!(",{item}"))
+            (Some((key, value)), _) => {
+                let value = Some(value.trim()).filter(|value| !BLOCK_MARKS.contains(value));
+                fields.push((key.trim().to_lowercase(), value.unwrap_or("").into()));
             }
-            (None, None) => {}
+            (None, Some((_, value))) if !line.trim().is_empty() => {
+                let (joint, more) =
+                    line.trim().strip_prefix("- ").map_or((" ", line.trim()), |item| (", ", item));
+                *value += if value.is_empty() { "" } else { joint };
+                *value += more;
+            }
+            (None, _) => {}
         }
     }
+    fields.iter_mut().for_each(|(_, value)| *value = unquoted(value).into());
     (fields, lines.collect::<String>().trim().into())
+}
+
+fn unquoted(value: &str) -> &str {
+    let inside =
+        |quote: char| value.strip_prefix(quote)?.strip_suffix(quote).filter(|text| !text.contains(quote));
+    inside('"').or_else(|| inside('\'')).unwrap_or(value)
 }
 
 pub fn define(url: &str, text: &str) -> Result<Defined> {

@@ -18,6 +18,19 @@ test("diff and branch", async () => {
   expect((await test.command("/branch next", { mayFail: true })).log).toContain("not committed");
 });
 
+test("outside a repository, each command says so", async () => {
+  for (const line of ["/diff", "/branch", "/commit", "/review"])
+    expect((await test.command(line, { mayFail: true })).log).toContain("git init");
+});
+
+test("commit reads a diff once", async () => {
+  await repository();
+  test.mockLlm.respond("fix: two");
+  await test.command("/commit", { answers: ["n"], mayFail: true });
+  test.assertLlmCalled({ with: "+two" });
+  expect(JSON.stringify(test.toolCalls).match(/git diff/g)).toEqual(["git diff"]);
+});
+
 test("review merges what the lenses find", async () => {
   await repository();
   const finding = (severity, message) => ({ file: "a", line: 1, severity, certainty: "shown", message });

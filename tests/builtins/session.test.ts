@@ -66,7 +66,7 @@ test("files are put back", async () => {
     4,
   ]);
   await run("/checkpoint restore a");
-  expect(await run("/files")).toBe("(no rows)");
+  expect(await run("/files")).toBe("The folder is empty.");
 });
 
 test("the model and the user share the to-do list", async () => {

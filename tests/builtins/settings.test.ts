@@ -90,3 +90,15 @@ test("memory is kept, and the model's is reviewed", async () => {
   ).toEqual(['[{"title":"Use make', "DENIED: the shared "]);
   expect(await run("/memory learn")).toMatch(/^1 learnings/);
 });
+
+test("an action that lacks its subject gives its usage", async () => {
+  for (const line of [
+    "/agents show",
+    "/hooks remove",
+    "/permissions remove",
+    "/memory add",
+    "/memory delete",
+    "/feedback",
+  ])
+    expect((await test.command(line, { mayFail: true })).log).toContain(`usage: ${line}`);
+});
