@@ -3,6 +3,7 @@
 mod check;
 mod eject;
 mod flags;
+mod man;
 mod new;
 mod orca;
 mod print;
@@ -76,6 +77,11 @@ enum Command {
     Eject { folder: PathBuf },
     /// Prints a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Writes the man pages to a folder
+    Man { folder: PathBuf },
+    /// Prints the licences of the embedded syntaxes and themes, for the release archive
+    #[command(hide = true)]
+    Acknowledgements,
 }
 
 /// An error that has an exit code of its own.
@@ -162,6 +168,11 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         (Some(Command::Rules(rules)), _) => rules.run(flags).await,
         (Some(Command::Trust(trust)), _) => trust.run(),
         (Some(Command::Eject { folder }), _) => eject::eject(&folder),
+        (Some(Command::Man { folder }), _) => man::write(Cli::command(), &folder),
+        (Some(Command::Acknowledgements), _) => {
+            say(&two_face::acknowledgement::listing().to_md());
+            Ok(0)
+        }
         (Some(Command::Completions { shell }), _) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "ork", &mut script);

@@ -2,6 +2,7 @@
 //! makes it safe for the terminal.
 
 mod capture;
+mod fold;
 mod keys;
 mod lines;
 mod markdown;

@@ -6,6 +6,7 @@ mod bind;
 pub mod config;
 pub mod edit;
 mod models;
+pub mod own_config;
 mod sections;
 mod tree;
 pub mod trust;

@@ -14,6 +14,7 @@ mod files;
 mod gate;
 mod hooks;
 mod models;
+mod newcomer;
 mod properties;
 mod real_model;
 mod reload;
