@@ -7,6 +7,7 @@ pub mod config;
 pub mod edit;
 mod models;
 mod runs;
+pub mod own_config;
 mod sections;
 mod tree;
 pub mod trust;
