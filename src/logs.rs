@@ -25,7 +25,10 @@ pub fn today() -> String {
     jiff::Timestamp::now().strftime("%Y-%m-%d").to_string()
 }
 
-pub fn start(folder: PathBuf, verbose: bool) {
+/// Takes spans elsewhere. None is ever entered, so the log does not show them.
+pub type Exporter = Box<dyn tracing_subscriber::Layer<tracing_subscriber::Registry> + Send + Sync>;
+
+pub fn start(folder: PathBuf, verbose: bool, exporter: Option<Exporter>) {
     VERBOSE.store(verbose, Relaxed);
     let writer =
         move || open(&folder).map_or(Box::new(std::io::sink()) as Box<dyn Write>, |file| Box::new(file));
@@ -36,6 +39,7 @@ pub fn start(folder: PathBuf, verbose: bool) {
         .log_internal_errors(false);
     drop(
         tracing_subscriber::registry()
+            .with(exporter)
             .with(layer)
             .with(Targets::new().with_target("ork", tracing::Level::INFO))
             .try_init(),

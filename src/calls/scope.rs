@@ -11,6 +11,7 @@ use crate::budget::{Budget, Limits};
 use crate::caller::Kind;
 use crate::gate::rules::Rules;
 use crate::gate::{Narrowed, WorkingRoot};
+use crate::telemetry;
 
 const MAX_DEPTH: usize = 512;
 
@@ -21,7 +22,10 @@ struct Opened;
 pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     match name {
         "open" => return open(call),
-        "end" if call.caller.own::<Opened>().is_some() => call.caller.end(),
+        "end" if call.caller.own::<Opened>().is_some() => {
+            telemetry::end_scope(&call.caller, &call.args);
+            call.caller.end();
+        }
         // On the caller's clock, which stands still while a question waits.
         "expire" => {
             call.caller.expired(Duration::try_from_secs_f64(call.get::<f64>("ms")?.min(3e11) / 1000.0)?).await
@@ -60,7 +64,7 @@ fn open(call: &Call) -> Result<Value> {
         ensure!(folder.real.is_dir(), "the workingRoot {root} is not a folder");
         scope = scope.with(WorkingRoot(folder.shown));
     }
-    let scope = scope.start();
+    let scope = telemetry::open_scope(&call.caller, scope, kind, &call.args);
     call.script.enrol(&scope);
     answer(scope.id())
 }

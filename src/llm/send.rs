@@ -12,6 +12,7 @@ use super::endpoint::Endpoint;
 use super::failure::{Code, Failure};
 use super::message::{Echo, Message, Role};
 use super::request::{Piece, Reply, Request, Sink};
+use super::trace::Chat;
 use super::{Models, text_calls};
 use crate::caller::Caller;
 use crate::console::Level;
@@ -167,6 +168,21 @@ impl Models {
         sink: Sink<'_>,
     ) -> Result<Reply, Failure> {
         endpoint.check_fit(request.tokens())?;
+        let mut chat = Chat::start(caller, endpoint, model, request);
+        let outcome = self.exchange(caller, endpoint, model, request, sink, &mut chat).await;
+        chat.end(&outcome);
+        outcome
+    }
+
+    async fn exchange(
+        &self,
+        caller: &Caller,
+        endpoint: &Endpoint,
+        model: &str,
+        request: &Request,
+        sink: Sink<'_>,
+        chat: &mut Chat,
+    ) -> Result<Reply, Failure> {
         let encoded = dialect::encode(&Wire {
             endpoint,
             model,
@@ -174,7 +190,9 @@ impl Models {
             warn: &|warning| self.warn_once(caller, warning),
         });
         let response = endpoint.post(encoded.path, Bytes::from(encoded.body)).await?;
-        let (mut reply, echo) = endpoint.read_reply(response, sink).await?.finish(&endpoint.section)?;
+        let draft = endpoint.read_reply(response, sink).await?;
+        chat.heard(&draft);
+        let (mut reply, echo) = draft.finish(&endpoint.section)?;
         reply.message.echo = echo.map(|data| Echo { owner: encoded.owner, prefix: encoded.prefix, data });
         reply.model = model.into();
         let price = endpoint
