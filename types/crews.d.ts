@@ -240,6 +240,8 @@ declare namespace Ork {
 
   interface Queue<T> {
     push(value: T): void;
+    /** Drops the message, and gives false, if the queue has had that id. */
+    push(value: T, options: { id: string }): boolean;
     pop(options?: { timeout?: Duration }): Promise<T>;
     peek(): T | undefined;
     /** Rejects those that wait. */
@@ -255,8 +257,11 @@ declare namespace Ork {
     readonly crew: Roster & { lock: Lock };
     readonly memory: { crew: Memory };
     readonly events: {
-      topic<T = unknown>(name: string, options?: { mode?: "sequential" | "parallel" }): Topic<T>;
-      queue<T = unknown>(name: string): Queue<T>;
+      topic<T = unknown>(
+        name: string,
+        options?: EventOptions & { mode?: "sequential" | "parallel" },
+      ): Topic<T>;
+      queue<T = unknown>(name: string, options?: EventOptions): Queue<T>;
     };
     delegate<T = unknown>(agent: Agent | string, input?: unknown, options?: DelegateOptions): Promise<T>;
     send(agent: Agent | string, message: unknown): void;

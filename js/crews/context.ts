@@ -13,6 +13,7 @@ import { Brood } from "./children.ts";
 import type { Crew } from "./crew.ts";
 import { chargeSpawn, type Frame } from "./frame.ts";
 import { Queue, Topic } from "./sharing.ts";
+import { Stages } from "./stages.ts";
 import { type BuiltTool, delegatingTool } from "./tool.ts";
 
 export function crewContext(
@@ -29,9 +30,14 @@ export function crewContext(
     crew: { name, has, findByName, findById, findByRole, lock },
     memory: { crew: crew.memory },
     events: {
-      topic: <T>(name: string, options?: { mode?: string }) =>
-        memo(crew.topics, name, () => new Topic(options?.mode === "parallel")) as Ork.Topic<T>,
-      queue: <T>(name: string) => memo(crew.queues, name, () => new Queue(name)) as Ork.Queue<T>,
+      topic<T>(name: string, options?: Ork.EventOptions & { mode?: string }) {
+        const create = () => new Topic(options?.mode === "parallel", new Stages(crew.spec, name));
+        return memo(crew.topics, name, create).declare(options?.schema) as Ork.Topic<T>;
+      },
+      queue<T>(name: string, options?: Ork.EventOptions) {
+        const create = () => new Queue(name, new Stages(crew.spec, name));
+        return memo(crew.queues, name, create).declare(options?.schema) as Ork.Queue<T>;
+      },
     },
     delegate: async <T>(to: Ork.Agent | string, input?: unknown, options?: Ork.DelegateOptions) =>
       (await runAgent(crew, crew.member(to), input, { ...options, outer: frame })) as T,

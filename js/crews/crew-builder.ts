@@ -3,6 +3,7 @@
 import { checksOf, misuse } from "../errors.ts";
 import { Agent } from "./agent.ts";
 import { Crew, type CrewSpec } from "./crew.ts";
+import { checkedSchema } from "./stages.ts";
 import { Task } from "./task.ts";
 
 const check = checksOf("crewBuilder()");
@@ -53,6 +54,23 @@ export class CrewBuilder implements Ork.CrewBuilder {
   maxRpm = (requests: number) => this.#set({ maxRpm: check.count("maxRpm", requests) });
   concurrency = (count: number) => this.#set({ concurrency: check.count("concurrency", count) });
   maxInstances = (count: number) => this.#set({ maxInstances: check.count("maxInstances", count) });
+
+  links(links: Ork.Links) {
+    const { send = [], receive = [], ...others } = check.object("links", links);
+    const fits = Object.keys(others).length === 0 && !Array.isArray(links);
+    check.need("links", links, fits, "{ send: [names], receive: [names] }");
+    const names = (direction: keyof Ork.Links, added: readonly string[]) => [
+      ...(this.#spec.links?.[direction] ?? []),
+      ...check.list("links", added).map((name) => check.text("links", name)),
+    ];
+    return this.#set({ links: { send: names("send", send), receive: names("receive", receive) } });
+  }
+
+  eventSchema(id: string, schema: object) {
+    const schemas = new Map(this.#spec.schemas);
+    check.need("eventSchema", id, !schemas.has(check.text("eventSchema", id)), "a new id");
+    return this.#set({ schemas: schemas.set(id, checkedSchema(id, check.object("eventSchema", schema))) });
+  }
 
   withAgents(agents: readonly Ork.Agent[]) {
     this.#spec.agents.push(...check.list("withAgents", agents).map((agent) => built("withAgent", agent)));

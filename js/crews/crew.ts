@@ -9,10 +9,10 @@ import { Instances } from "./children.ts";
 import { crewContext } from "./context.ts";
 import { currentFrame, enter, readBudget } from "./frame.ts";
 import { Memory, Queue, type Topic } from "./sharing.ts";
+import type { Declarations } from "./stages.ts";
 import type { Task } from "./task.ts";
 
-export interface CrewSpec {
-  name: string;
+export interface CrewSpec extends Declarations {
   goal?: string;
   agents: Agent[];
   tasks: Task[];
@@ -137,7 +137,7 @@ export class Crew implements Ork.Crew {
     const [outer, limits] = [currentFrame(), readBudget(budget, "procedural", false)];
     try {
       return await enter(
-        { kind: "crew", name, permissions },
+        { kind: "crew", name, permissions, process: this.spec.process },
         { outer, limits, signal, timeout },
         async (frame) => {
           await onStart?.(crewContext(this, frame));

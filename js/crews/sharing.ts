@@ -2,8 +2,11 @@
 
 import { currentScope, type Scope, startTimer } from "../bridge.ts";
 import { asText } from "../console.ts";
-import { errors } from "../errors.ts";
+import { checksOf, errors } from "../errors.ts";
 import { locks, milliseconds } from "../time.ts";
+import type { Stages } from "./stages.ts";
+
+const check = checksOf("queue");
 
 export class Memory implements Ork.Memory {
   readonly #values = new Map<string, unknown>();
@@ -22,16 +25,29 @@ export class Memory implements Ork.Memory {
 
 export class Topic<T> implements Ork.Topic<T> {
   readonly #subscriptions = new Set<{ handler(event: Ork.TopicEvent<T>): unknown }>();
+  readonly #stages: Stages;
 
-  constructor(private readonly isParallel: boolean) {}
+  constructor(
+    private readonly isParallel: boolean,
+    stages: Stages,
+  ) {
+    this.#stages = stages;
+  }
+
+  declare(schemaId?: string): this {
+    this.#stages.declare(schemaId);
+    return this;
+  }
 
   subscribe(handler: (event: Ork.TopicEvent<T>) => unknown) {
+    this.#stages.allow("subscribe");
     const subscription = { handler };
     this.#subscriptions.add(subscription);
     return { unsubscribe: () => void this.#subscriptions.delete(subscription) };
   }
 
   async publish(value: T): Promise<void> {
+    this.#stages.admit("publish", value);
     const subscriptions = [...this.#subscriptions];
     let isStopped = false;
     const event = {
@@ -58,17 +74,41 @@ interface Waiter<T> {
 export class Queue<T> implements Ork.Queue<T> {
   readonly #items: T[] = [];
   readonly #waiters = new Set<Waiter<T>>();
+  /** An agent's inbox has none. */
+  readonly #stages?: Stages;
 
-  constructor(private readonly name: string) {}
+  constructor(
+    private readonly name: string,
+    stages?: Stages,
+  ) {
+    this.#stages = stages;
+  }
+
+  declare(schemaId?: string): this {
+    this.#stages?.declare(schemaId);
+    return this;
+  }
 
   get length() {
     return this.#items.length;
   }
 
-  peek = () => this.#items[0];
+  peek = () => {
+    this.#stages?.allow("peek");
+    return this.#items[0];
+  };
   info = () => ({ length: this.length, waiters: this.#waiters.size });
 
-  push(value: T): void {
+  push(value: T): void;
+  push(value: T, options: { id: string }): boolean;
+  push(value: T, options?: { id?: string }): boolean | undefined {
+    const id = options?.id === undefined ? undefined : check.text("push's id", options.id);
+    const isNew = this.#stages?.admit("push", value, id) ?? true;
+    if (isNew) this.#deliver(value);
+    return id === undefined ? undefined : isNew;
+  }
+
+  #deliver(value: T): void {
     for (const waiter of this.#waiters) {
       // One whose agent has ended would lose the value.
       if (waiter.scope.reason === undefined) {
@@ -81,7 +121,8 @@ export class Queue<T> implements Ork.Queue<T> {
   }
 
   async pop({ timeout }: { timeout?: Ork.Duration } = {}): Promise<T> {
-    if (this.length > 0) return this.#items.shift() as T;
+    this.#stages?.allow("pop");
+    if (this.length > 0) return this.#taken(this.#items.shift() as T);
     const [scope, timeoutMs] = [currentScope(), timeout == null ? undefined : milliseconds(timeout)];
     const stops: (() => void)[] = [];
     const outcome = await new Promise<{ value: T } | { reason: unknown } | "late">((resolve) => {
@@ -104,10 +145,16 @@ export class Queue<T> implements Ork.Queue<T> {
         timeoutMs: timeoutMs ?? 0,
       });
     if ("reason" in outcome) throw outcome.reason;
-    return outcome.value;
+    return this.#taken(outcome.value);
+  }
+
+  #taken(value: T): T {
+    this.#stages?.report("pop", "ok");
+    return value;
   }
 
   kick(): void {
+    this.#stages?.allow("kick");
     for (const waiter of this.#waiters)
       waiter.reject(
         new errors.WaiterKickedError(`the queue ${this.name} was kicked`, { queueName: this.name }),
