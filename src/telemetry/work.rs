@@ -24,6 +24,14 @@ fn agent_above(caller: &Caller) -> Option<&Arc<Shared>> {
     above(caller).find(|span| span.operation == Operation::Agent)
 }
 
+/// For work that follows from `earlier` but is not below it in the chain.
+pub fn in_trace_of(earlier: &Caller, builder: Builder) -> Builder {
+    match above(earlier).next() {
+        Some(span) => builder.with(span.clone()),
+        None => builder,
+    }
+}
+
 pub fn command(parent: &Caller, name: &str) -> Span {
     let span = Span::start(parent, Operation::Command, format_args!("command /{name}"));
     span.text("orkeon.command.name", name);

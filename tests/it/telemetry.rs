@@ -113,7 +113,9 @@ fn daily_log(project: &Project) -> String {
 
 /// Runs a crew whose model reads a file. Each piece of content has `PRIVATE` in it.
 fn run_reader(collector: &Collector, settings: Value) {
-    let named = json!({ "id": "reply-7", "model": "mock-0613", "choices": [{ "delta": { "content": "PRIVATE answer" } }] });
+    let mut named = delta(json!({ "content": "PRIVATE answer" }));
+    named["id"] = json!("reply-7");
+    named["model"] = json!("mock-0613");
     let reads = [("file_read", json!({ "path": "PRIVATE.txt" })), ("grep", json!({ "pattern": "PRIVATE(" }))];
     let model = Server::new([calls(&reads), finished(vec![named])]);
     let project = collector.watching(Project::with_model(&model));
@@ -121,7 +123,8 @@ fn run_reader(collector: &Collector, settings: Value) {
         "file",
         &format!(
             r#"{AGENT}
-            const reader = agent("reader", (_, ctx) => ctx.llm.act("PRIVATE prompt")).tools(["file_read", "grep"]);
+            const reader = agent("reader", (_, ctx) => ctx.llm.act("PRIVATE prompt"));
+            reader.tools(["file_read", "grep"]);
             export const crew = crewBuilder().name("library").withAgent(reader.build()).build();"#
         ),
     );
@@ -192,8 +195,16 @@ fn concurrent_agents_keep_their_own_children_and_outcomes() {
     let source = r#"
         const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
         const crew = crewBuilder().withAgents([
-          agent("a", async (_, ctx) => { await ctx.receive(); await tools.listMounts({}); ctx.send("b", 1); }),
-          agent("b", async (_, ctx) => { ctx.send("a", 1); await ctx.receive(); await ctx.llm.complete("x"); }),
+          agent("a", async (_, ctx) => {
+            await ctx.receive();
+            await tools.listMounts({});
+            ctx.send("b", 1);
+          }),
+          agent("b", async (_, ctx) => {
+            ctx.send("a", 1);
+            await ctx.receive();
+            await ctx.llm.complete("x");
+          }),
           agent("thrower", () => { throw new RangeError("PRIVATE"); }),
           agent("late", () => sleep(1e9)),
           agent("left", () => sleep(1e9)),
@@ -233,7 +244,8 @@ fn a_request_to_the_assistant_joins_the_trace_that_started_ork() {
     let parent = format!("00-{}-{}-01", "07".repeat(16), "09".repeat(8));
     collector.watching(Project::with_model(&model)).env("TRACEPARENT", &parent).print("hi").prints("hello");
     assert!(collector.spans().iter().all(|span| span.trace_id == [7; 16]));
-    assert_eq!(collector.span("command /assistant").parent_span_id, [9; 8]);
+    let roots = collector.spans().into_iter().filter(|span| span.parent_span_id == [9; 8]);
+    assert_eq!(roots.map(|span| span.name).collect::<Vec<_>>(), ["command /assistant"]);
     let is_chat = |path: &String| path.starts_with("command /assistant > ") && path.ends_with("chat mock");
     assert!(collector.paths().iter().any(is_chat), "{:?}", collector.paths());
 }
@@ -290,7 +302,8 @@ fn the_console_gets_json_and_the_daily_log_stays_as_it_is() {
     let run = |on: &str| {
         let project = Project::new().env("ORKEON_Telemetry__FlushTimeout", "60s");
         let project = project.env("ORKEON_Telemetry__ExportToConsole", on);
-        let source = r#"globalThis.crew = crewBuilder().withAgent(agent("a", (_, ctx) => ctx.log.warn("mind")).build()).build();"#;
+        let source = r#"const warner = agent("a", (_, ctx) => ctx.log.warn("mind")).build();
+            globalThis.crew = crewBuilder().withAgent(warner).build();"#;
         let ran = project.crew("one", &format!("{AGENT}{source}")).ork(&["run", "one"]);
         let lines: Vec<Value> = ran.ok().err.lines().flat_map(serde_json::from_str).collect();
         (lines, daily_log(&project).split_once(' ').unwrap().1.to_owned())
