@@ -1,7 +1,7 @@
 // The script's one way to the host: calls go up; results, invocations and cancellations come down.
 // Every call is made under a scope, which follows `await` and is the host's caller of that call.
 
-import { fromFault, toFault } from "./faults.ts";
+import { type Fault, fromFault, toFault } from "./faults.ts";
 import { native, type Turn } from "./native.ts";
 
 /** Frame kinds, as numbered in runtime/src/frame.rs. */
@@ -48,6 +48,8 @@ export class Scope {
   reason: unknown;
   /** Stays false for a scope that ended because its work was done. */
   cancelled = false;
+  /** What its work threw, for its span. */
+  failure?: Fault;
   /** Above zero while the script may be waiting for nothing but a cancellation. */
   holds = 0;
   readonly calls = new Set<Pending>();
@@ -97,7 +99,7 @@ export class Scope {
     if (this.parent) this.parent.#children.delete(this);
     for (const child of this.#children) child.cancel(reason);
     for (const made of this.calls) if (made.timer) withdraw(made);
-    if (this.parent) this.run(() => notify("scope.end"));
+    if (this.parent) this.run(() => notify("scope.end", this.cancelled ? toFault(reason) : this.failure));
   }
 
   /** Resolves once every call of this scope that `counts` has been answered. */
@@ -161,6 +163,9 @@ export async function withScope<T>(
     });
     await scope.drain();
     return value;
+  } catch (error) {
+    scope.failure = toFault(error);
+    throw error;
   } finally {
     closeScope(scope);
   }

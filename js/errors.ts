@@ -31,6 +31,8 @@ const PLAIN = [
   "ScriptVersionMismatchError",
   "DecisionBlockedError",
   "PermissionDeniedError",
+  "EventLinkError",
+  "EventSchemaError",
 ] as const;
 
 const llmError: typeof LlmError = errorClass("LlmError");

@@ -21,6 +21,8 @@ pub mod budget;
 
 pub mod settings;
 
+pub mod telemetry;
+
 pub mod store;
 
 pub mod console;

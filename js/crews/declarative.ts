@@ -132,7 +132,7 @@ export async function runDeclarative(
   };
 
   return await enter(
-    { kind: "crew", name, permissions },
+    { kind: "crew", name, permissions, process },
     { outer: currentFrame(), limits: readBudget(budget, "declarative", true) },
     async (frame) => {
       const preamble = goal ? [`The crew's goal: ${fill(goal)}`] : [];

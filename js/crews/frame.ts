@@ -91,7 +91,7 @@ export async function enter<T>(
     ({ startDepth, delegationDepth = Infinity }) => frame.agents.length - startDepth > delegationDepth,
   );
   if (deep) throw exhausted("delegationDepth", "Delegation", deep.delegationDepth ?? 0);
-  return await bounded({ ...scope, budget: limits }, options, (opened) => {
+  return await bounded({ ...scope, budget: limits, agentId: agent?.id }, options, (opened) => {
     frames.set(opened, frame);
     const wallTime = limits?.wallTime;
     if (wallTime) expireAfter(wallTime, () => exhausted("wallTime", "Wall-time", `${wallTime / 1000} s`));

@@ -48,8 +48,10 @@ export function asAgent<T>(
     [agent.id, maxRpm],
     [job.crew.name, job.crew.spec.maxRpm],
   ].filter(([, limit]) => limit);
-  return enter({ kind: "agent", name: agent.name, workingRoot, paces }, entering, (frame) =>
-    work(new LlmClient({ name: agent.name, choices }), frame),
+  return enter(
+    { kind: "agent", name: agent.name, workingRoot, paces, taskId: job.task.id },
+    entering,
+    (frame) => work(new LlmClient({ name: agent.name, choices }), frame),
   );
 }
 

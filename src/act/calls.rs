@@ -47,7 +47,9 @@ impl Turn<'_> {
                     let Cleared { tool, input, doubted } = cleared?;
                     let doubting =
                         doubted.then(|| caller.child(Kind::Step, tool.name()).with(Doubted).start());
-                    tools::invoke(host.tools, doubting.as_ref().unwrap_or(caller), &tool, input, origin).await
+                    let invoked =
+                        tools::invoke(host.tools, doubting.as_ref().unwrap_or(caller), &tool, input, origin);
+                    crate::telemetry::with_call_id(&call.id, invoked).await
                 });
             }
             let at_once = host.settings.orkeon.tools.result_limits.max_parallel_tool_calls.max(1);

@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use super::{Call, answer, unknown};
 use crate::llm::{self, Format, Message, Options, Reply, Request, Role};
 use crate::schema::Validator;
-use crate::{act, budget};
+use crate::{act, budget, telemetry};
 
 pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     let (host, caller, models) = (call.host, &call.caller, &call.host.models);
     match name {
-        "act" => answer(act::act(host, caller, &call.callbacks()?, call.all()?).await?),
+        "act" => answer(telemetry::acting(act::act(host, caller, &call.callbacks()?, call.all()?)).await?),
         "send" => {
             let Reply { message, usage, model, cut } =
                 send(call, call.get("messages")?, call.get("options")?).await?;

@@ -1,6 +1,7 @@
 //! Answers scripts' calls: one file for each capability. What a script sends is outside data.
 
 mod console;
+mod events;
 mod launch;
 mod llm;
 mod permissions;
@@ -26,8 +27,16 @@ use crate::scripts::{Callbacks, Script, Serve};
 pub use testing::TestHost;
 
 /// All that a command file may do while it loads.
-const WHILE_LOADING: [&str; 6] =
-    ["console.log", "script.stray", "tools.list", "tools.secret", "llm.describe", "agents.register"];
+const WHILE_LOADING: [&str; 8] = [
+    "console.log",
+    "script.stray",
+    "tools.list",
+    "tools.secret",
+    "llm.describe",
+    "agents.register",
+    "events.policy",
+    "events.check",
+];
 
 struct Call {
     host: &'static Host,
@@ -97,6 +106,7 @@ async fn route(call: &Call, method: &str) -> Result<Value> {
         ("llm", name) => llm::serve(call, name).boxed().await,
         ("scope", name) => scope::serve(call, name).await,
         ("crews" | "tickets" | "agents" | "commands", _) => launch::serve(call, method).boxed().await,
+        ("events", name) => events::serve(call, name),
         ("permissions", name) => permissions::serve(call, name),
         ("session", name) => session::serve(call, name).boxed().await,
         ("checkpoints", name) => undo::serve(call, name).boxed().await,

@@ -83,7 +83,10 @@ impl Check {
         for config in
             folders.iter().map(|folder| folder.join("tsconfig.json")).filter(|config| config.exists())
         {
-            match Command::new(local.unwrap_or(Path::new("tsc")))
+            let mut tsc = Command::new(local.unwrap_or(Path::new("tsc")));
+            match host
+                .settings
+                .without_secrets(&mut tsc)
                 .args(["--noEmit", "--pretty", "false", "-p"])
                 .arg(config)
                 .output()

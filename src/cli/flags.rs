@@ -98,8 +98,13 @@ impl Flags {
     }
 
     pub fn settings(&self) -> Result<Settings> {
-        let settings = Settings::load(self.settings.as_deref())?;
-        crate::logs::start(settings.state().join("logs"), self.verbose.is_some_and(|level| level > 0));
+        let mut settings = Settings::load(self.settings.as_deref())?;
+        let exporter = crate::telemetry::start(&mut settings);
+        crate::logs::start(
+            settings.state().join("logs"),
+            self.verbose.is_some_and(|level| level > 0),
+            exporter,
+        );
         Ok(settings)
     }
 

@@ -144,6 +144,7 @@ async fn until_signalled(cli: Cli) -> Result<u8> {
     if let Some(host) = flags::HOST.get() {
         host.stop().await;
     }
+    crate::telemetry::finish().await;
     ended
 }
 

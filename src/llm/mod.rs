@@ -13,6 +13,7 @@ mod send;
 pub mod tape;
 pub mod text_calls;
 mod throttle;
+mod trace;
 mod usage;
 mod vendor;
 
@@ -190,6 +191,7 @@ impl Models {
             (None, None) => return Ok(None),
         };
         self.account(caller, request, &reply);
+        trace::Chat::stood_in(caller, request, &reply);
         Ok(Some(reply))
     }
 
@@ -226,9 +228,12 @@ impl Models {
         let mut vectors = Vec::with_capacity(texts.len());
         // Gemini takes 100 texts at most.
         for batch in texts.chunks(96) {
+            let span = crate::telemetry::model_call(caller, "embeddings", endpoint.vendor.name, model);
             let answer = self
                 .post_json(caller, endpoint, "/embeddings", &json!({ "model": model, "input": batch }))
-                .await?;
+                .await;
+            trace::end_embeddings(span, &answer);
+            let answer = answer?;
             let mut rows: Vec<_> = answer["data"].as_array().into_iter().flatten().collect();
             rows.sort_by_key(|row| row["index"].as_u64());
             let read: Option<Vec<Vec<f32>>> =

@@ -52,7 +52,11 @@ pub async fn request(
     parent: &Caller,
     envelope: &Value,
 ) -> Result<Value, ork_runtime::Fault> {
-    let caller = parent.child(Kind::Agent, envelope["agent"].as_str().unwrap_or("")).start();
+    let name = envelope["agent"].as_str().unwrap_or("");
+    let span = crate::telemetry::agent(parent, name);
+    let caller = span.attach(parent.child(Kind::Agent, name)).start();
     let _end = caller.end_on_drop();
-    script.timed(&caller, script.invoke(&caller, "agent.command", envelope)).await
+    let answer = script.timed(&caller, script.invoke(&caller, "agent.command", envelope)).await;
+    span.end(answer.as_ref().err());
+    answer
 }

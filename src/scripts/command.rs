@@ -18,6 +18,7 @@ use crate::caller::{Builder, Caller, Kind};
 use crate::console::{Capture, Console, Event, Level};
 use crate::gate::rules::Rules;
 use crate::gate::{Narrowed, Typed};
+use crate::telemetry::{self, Span};
 use crate::words::{brief, nearest};
 
 const ASSISTANT: &str = "assistant";
@@ -140,7 +141,7 @@ impl Invocation {
                 .await;
         }
         let prepare = async {
-            let inner = self.caller(caller, 0)?;
+            let inner = self.caller(caller, 0, &Span::default())?;
             self.text = markdown::expand(scripts, &inner, &command.site.unit.text()?, &self.text).await?;
             self.command = scripts
                 .catalog()
@@ -160,13 +161,14 @@ impl Invocation {
         }
     }
 
-    fn caller(&self, parent: &Caller, depth: usize) -> Result<Caller> {
+    fn caller(&self, parent: &Caller, depth: usize, span: &Span) -> Result<Caller> {
         ensure!(
             parent.all::<Running>().count() < MAX_NESTING,
             "commands call each other more than {MAX_NESTING} deep"
         );
         let caller =
             parent.child(Kind::Command, &self.command.name).with(Running { invocation: self.clone(), depth });
+        let caller = span.attach(caller);
         Ok(match &self.command.permissions {
             Some(rules) => {
                 caller.with(Narrowed(Arc::new(Rules::from_list(rules, crate::tools::signature)?))).start()
@@ -184,7 +186,10 @@ impl Invocation {
         argument: &Value,
         depth: usize,
     ) {
-        let result = match self.try_call(scripts, parent, member, argument, depth).await {
+        let span = telemetry::command(parent, &self.command.name);
+        let called = self.try_call(scripts, parent, member, argument, depth, &span).await;
+        span.end_command(&called);
+        let result = match called {
             Ok(result) => result,
             Err(fault) => return fail(parent, code_of(&fault), &report::describe(&fault)),
         };
@@ -208,8 +213,9 @@ impl Invocation {
         member: &str,
         argument: &Value,
         depth: usize,
+        span: &Span,
     ) -> Result<Value, Fault> {
-        let (site, caller) = (&self.command.site, self.caller(parent, depth)?);
+        let (site, caller) = (&self.command.site, self.caller(parent, depth, span)?);
         let end = caller.end_on_drop();
         // A command that its own file's command is waiting for takes that one's turn.
         let mut waiting = parent

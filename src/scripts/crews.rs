@@ -12,6 +12,7 @@ use super::report;
 use super::script::Sources;
 use crate::caller::{Caller, Kind};
 use crate::hooks::Event;
+use crate::telemetry;
 use crate::words::nearest;
 
 /// Each level is a process, so a crew that runs itself is stopped early.
@@ -110,7 +111,9 @@ impl Crew {
                 .await?;
             input = if said.rewritten { Some(said.event["input"].take()) } else { input };
         }
-        let ran = self.evaluate(scripts, parent, input).await.map_err(Fault::from);
+        let span = telemetry::crew(parent, &self.name);
+        let ran = self.evaluate(scripts, parent, input, &span).await.map_err(Fault::from);
+        span.end(ran.as_ref().err());
         if scripts.services.hooks.listens(parent, Event::AfterKickoff, "") {
             let (summary, error) =
                 (ran.as_ref().ok().map(|done| &done.summary), ran.as_ref().err().map(|fault| &fault.message));
@@ -132,13 +135,14 @@ impl Crew {
         scripts: &'static Scripts,
         parent: &Caller,
         input: Option<Value>,
+        span: &telemetry::Span,
     ) -> Result<Finished> {
         ensure!(
             parent.all::<Nested>().count() < MAX_NESTING,
             "crews start each other more than {MAX_NESTING} deep"
         );
         let (script, shown) = (scripts.pool.start(Arc::clone(&self.sources))?, Shown::default());
-        let builder = parent.child(Kind::Crew, &self.name).with(Nested).with(shown.clone());
+        let builder = span.attach(parent.child(Kind::Crew, &self.name)).with(Nested).with(shown.clone());
         let caller = if self.mocks { super::with_mocks(builder, parent, &script) } else { builder }.start();
         let _end = caller.end_on_drop();
         let mut request = json!(self);

@@ -166,6 +166,7 @@ impl Tickets {
             }
             if let Some(Running { invocation, .. }) = completes {
                 let after = outer.child(Kind::Step, "completed").with(Background);
+                let after = crate::telemetry::in_trace_of(&caller, after);
                 invocation
                     .call(
                         scripts,

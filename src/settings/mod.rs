@@ -7,6 +7,7 @@ pub mod config;
 pub mod edit;
 mod models;
 mod sections;
+mod telemetry;
 mod tree;
 pub mod trust;
 mod values;
@@ -19,6 +20,7 @@ use anyhow::{Context, Result, ensure};
 use crate::{disk, words};
 pub use models::*;
 pub use sections::*;
+pub use telemetry::*;
 use tree::{Content, Node};
 pub use values::{HttpUrl, Timeout, parse_duration};
 
@@ -132,7 +134,12 @@ impl Settings {
         let keys = self.llm.profiles.values().chain([&self.llm]).map(|llm| &llm.api_key_env_var);
         let keys = keys.chain([type_safe, liquid, kev].map(|service| &service.api_key_env_var));
         let secrets = self.secrets.iter().map(|(name, secret)| secret.env_var.as_ref().unwrap_or(name));
-        keys.chain([&tools.git_hub.token_variable]).flatten().chain(secrets).map(String::as_str).collect()
+        keys.chain([&tools.git_hub.token_variable])
+            .flatten()
+            .chain(secrets)
+            .map(String::as_str)
+            .chain(COLLECTOR_HEADERS)
+            .collect()
     }
 }
 

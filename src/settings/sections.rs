@@ -16,6 +16,7 @@ section! {
         orkeon: Orkeon,
         plugins: Plugins,
         hooks: Hooks,
+        telemetry: super::Telemetry,
         /// Tokens that scripts may send, by name, but never read.
         secrets: IndexMap<String, Secret>,
         /// Session keys, as `/config keys` lists them.
@@ -33,6 +34,7 @@ section! {
         file_system: FileSystem,
         multi_modal: MultiModal,
         compaction: Compaction,
+        events: super::Events,
         decision: Decision,
         type_safe: DecisionService,
         liquid: DecisionService,

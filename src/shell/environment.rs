@@ -107,7 +107,7 @@ pub fn build(settings: &Settings, confined: bool, mut warn: impl FnMut(String)) 
     places.extend(toolchain_homes());
     if confined {
         places.extend([("HOME", state.join("shell-home")), ("GIT_CONFIG_GLOBAL", state.join("gitconfig"))]);
-        copy_git_identity(&state.join("gitconfig"));
+        copy_git_identity(settings, &state.join("gitconfig"));
     }
     variables.extend(places.into_iter().map(|(name, path)| (name.into(), path.display().to_string())));
     variables.extend(FIXED.map(|(name, value)| (name.into(), value.into())));
@@ -115,9 +115,10 @@ pub fn build(settings: &Settings, confined: bool, mut warn: impl FnMut(String)) 
 }
 
 /// The user's own file may hold tokens, so a confined git gets only the settings that it needs.
-fn copy_git_identity(to: &Path) {
+fn copy_git_identity(settings: &Settings, to: &Path) {
     const NEEDED: &str = r"^(user\.(name|email)|core\.(autocrlf|eol)|init\.defaultbranch|safe\.directory)$";
-    let listed = Command::new("git")
+    let listed = settings
+        .without_secrets(&mut Command::new("git"))
         .args(["config", "--global", "--includes", "--get-regexp", NEEDED])
         .stdin(Stdio::null())
         .output();

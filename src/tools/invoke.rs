@@ -18,6 +18,7 @@ use crate::llm::Image;
 use crate::mounts::{Located, WORKSPACE};
 use crate::schema::Validator;
 use crate::services::Services;
+use crate::telemetry::{self, Span};
 
 /// Attached to a test, which may answer in a tool's place.
 #[derive(Clone)]
@@ -129,7 +130,7 @@ impl Call {
         Ok((call, prepared))
     }
 
-    async fn run(&self, prepared: Option<Box<dyn Prepared>>) -> Result<(Value, Option<String>)> {
+    async fn run(&self, prepared: Option<Box<dyn Prepared>>, span: &Span) -> Result<(Value, Option<String>)> {
         let mocked = match self.caller.nearest::<MockedTools>() {
             Some(mock) => mock.0(self.tool.name(), &self.input).await?,
             None => None,
@@ -155,7 +156,7 @@ impl Call {
                     Origin::Model(mode) => inner.with(Held { access: tool.access, mode }),
                     Origin::Script => inner,
                 };
-                let inner = inner.start();
+                let inner = span.attach(inner).start();
                 let _end = inner.end_on_drop();
                 Ok(((tool.execute)(inner, (*self.input).clone()).await?, None))
             }
@@ -181,6 +182,20 @@ pub async fn invoke(
     input: Value,
     origin: Origin,
 ) -> Result<Outcome, Fault> {
+    let span = telemetry::tool(caller, tool.name(), &input);
+    let outcome = invoke_within(&span, toolbox, caller, tool, input, origin).await;
+    span.end_tool(outcome.as_ref().map(|outcome| &outcome.value));
+    outcome
+}
+
+async fn invoke_within(
+    span: &Span,
+    toolbox: &'static Toolbox,
+    caller: &Caller,
+    tool: &AnyTool,
+    input: Value,
+    origin: Origin,
+) -> Result<Outcome, Fault> {
     let (mut input, mut notes) = (tool.normalise(input)?, Vec::new());
     let (name, by) = (tool.name(), if origin == Origin::Script { "script" } else { "model" });
     if toolbox.services.hooks.listens(caller, Event::BeforeTool, name) {
@@ -193,7 +208,7 @@ pub async fn invoke(
         input = tool.normalise(said.event["input"].clone())?;
     }
     let (call, prepared) = Call::prepare(toolbox, caller, tool, input, origin)?;
-    let mut ran = call.run(prepared).await.map_err(Fault::from);
+    let mut ran = call.run(prepared, span).await.map_err(Fault::from);
     let was_refused =
         ran.as_ref().is_err_and(|fault| fault.name == crate::gate::DENIED || fault.is_cancelled());
     if !was_refused && toolbox.services.hooks.listens(caller, Event::AfterTool, name) {

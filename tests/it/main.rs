@@ -22,6 +22,7 @@ mod sessions;
 mod settings;
 mod shell;
 mod support;
+mod telemetry;
 mod terminal;
 mod typescript;
 mod web;

@@ -19,7 +19,8 @@ pub struct Draft {
     /// Anthropic's content blocks, or Responses' output items.
     pub(super) blocks: Vec<Value>,
     /// The reason, in the provider's words.
-    pub(super) stop: Option<String>,
+    pub stop: Option<String>,
+    pub identity: crate::llm::trace::Identity,
     /// The provider has said that the reply is whole.
     pub finished: bool,
 }

@@ -43,6 +43,7 @@ pub fn encode(wire: &Wire) -> Encoded {
 
 /// `data` is one event of a stream, or the whole body from a server that does not stream.
 pub fn decode(dialect: Dialect, data: &str, draft: &mut Draft) -> Result<(), Failure> {
+    draft.identity.read(data);
     match dialect {
         _ if data == "[DONE]" || data.trim().is_empty() => Ok(()),
         Dialect::Chat => chat::decode(data, draft),

@@ -13,6 +13,7 @@ pub struct Seen {
     pub line: String,
     pub headers: HashMap<String, String>,
     pub body: Value,
+    pub bytes: Vec<u8>,
     pub connection: usize,
 }
 
@@ -167,10 +168,10 @@ fn serve(mut stream: TcpStream, connection: usize, respond: impl Fn(Seen) -> Rep
                 line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
             })
             .collect();
-        let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
-        reader.read_exact(&mut body).ok()?;
-        let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
-        let reply = respond(Seen { line, headers, body, connection });
+        let mut bytes = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        reader.read_exact(&mut bytes).ok()?;
+        let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        let reply = respond(Seen { line, headers, body, bytes, connection });
         let headers: String =
             reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         stream
