@@ -146,7 +146,11 @@ impl Place {
             return Ok(());
         }
         let same = lines.bytes().zip(old_lines.bytes()).take_while(|(new, old)| new == old).count() / 2;
-        let line = if lines == old_lines || text.lines().nth(1).is_none() { String::new() } else { format!(":{}", same + 1) };
+        let line = if lines == old_lines || text.lines().nth(1).is_none() {
+            String::new()
+        } else {
+            format!(":{}", same + 1)
+        };
         let why = format!("{shown}{line} has changed since the run began; put it back, or start a new run");
         self.journal.fail(Halt::Refused(why.clone()));
         Err(Fault::new("Error", why))

@@ -53,11 +53,15 @@ pub async fn request(
     parent: &Caller,
     envelope: &Value,
 ) -> Result<Value, ork_runtime::Fault> {
-    let caller = parent.child(Kind::Agent, envelope["agent"].as_str().unwrap_or("")).start();
+    let name = envelope["agent"].as_str().unwrap_or("");
+    let span = crate::telemetry::agent(parent, name);
+    let caller = span.attach(parent.child(Kind::Agent, name)).start();
     let _end = caller.end_on_drop();
     let reply = script.timed(&caller, script.invoke(&caller, "agent.command", envelope));
-    if script.stream().is_some() {
-        return reply.await;
-    }
-    journal::once(|| Label::new(&caller, "agents.request", ""), reply).await
+    let answer = match script.stream() {
+        Some(_) => reply.await,
+        None => journal::once(|| Label::new(&caller, "agents.request", ""), reply).await,
+    };
+    span.end(answer.as_ref().err());
+    answer
 }

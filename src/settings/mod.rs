@@ -6,9 +6,10 @@ mod bind;
 pub mod config;
 pub mod edit;
 mod models;
-mod runs;
 pub mod own_config;
+mod runs;
 mod sections;
+mod telemetry;
 mod tree;
 pub mod trust;
 mod values;
@@ -22,6 +23,7 @@ use crate::{disk, words};
 pub use models::*;
 pub use runs::Runs;
 pub use sections::*;
+pub use telemetry::*;
 use tree::{Content, Node};
 pub use values::{HttpUrl, Timeout, parse_duration};
 
@@ -135,7 +137,12 @@ impl Settings {
         let keys = self.llm.profiles.values().chain([&self.llm]).map(|llm| &llm.api_key_env_var);
         let keys = keys.chain([type_safe, liquid, kev].map(|service| &service.api_key_env_var));
         let secrets = self.secrets.iter().map(|(name, secret)| secret.env_var.as_ref().unwrap_or(name));
-        keys.chain([&tools.git_hub.token_variable]).flatten().chain(secrets).map(String::as_str).collect()
+        keys.chain([&tools.git_hub.token_variable])
+            .flatten()
+            .chain(secrets)
+            .map(String::as_str)
+            .chain(COLLECTOR_HEADERS)
+            .collect()
     }
 }
 

@@ -20,6 +20,7 @@ use crate::llm::Image;
 use crate::mounts::{Located, WORKSPACE};
 use crate::schema::Validator;
 use crate::services::Services;
+use crate::telemetry::{self, Span};
 
 /// Attached to a test, which may answer in a tool's place.
 #[derive(Clone)]
@@ -132,7 +133,7 @@ impl Call {
     }
 
     /// `None` for a tool that its caller is now to run.
-    async fn run(&self, prepared: Option<Box<dyn Prepared>>) -> Result<Option<Outcome>> {
+    async fn run(&self, prepared: Option<Box<dyn Prepared>>, span: &Span) -> Result<Option<Outcome>> {
         let mocked = match self.caller.nearest::<MockedTools>() {
             Some(mock) => mock.0(self.tool.name(), &self.input).await?,
             None => None,
@@ -155,7 +156,7 @@ impl Call {
         let outcome = match (prepared, &self.tool) {
             (Some(prepared), _) => prepared.run(self).await?,
             (None, AnyTool::Scripted(tool)) if tool.runs_in == RunsIn::Caller => return Ok(None),
-            (None, AnyTool::Scripted(tool)) => tool.run(&self.caller, self.origin, &self.input).await?,
+            (None, AnyTool::Scripted(tool)) => tool.run(&self.caller, self.origin, &self.input, span).await?,
             (None, tool) => bail!("{} was not prepared", tool.name()),
         };
         Ok(Some(Outcome { extras: std::mem::take(&mut self.extras.lock()), ..outcome }))
@@ -163,14 +164,20 @@ impl Call {
 }
 
 impl Scripted {
-    async fn run(&self, caller: &Caller, origin: Origin, input: &Value) -> Result<Outcome, Fault> {
+    async fn run(
+        &self,
+        caller: &Caller,
+        origin: Origin,
+        input: &Value,
+        span: &Span,
+    ) -> Result<Outcome, Fault> {
         let inner = caller.child(Kind::Tool, &self.offer.name);
         let inner = match origin {
             Origin::Model(mode) if self.delegates => inner.with(ModeCap(mode)),
             Origin::Model(mode) => inner.with(Held { access: self.access, mode }),
             Origin::Script => inner,
         };
-        let inner = inner.start();
+        let inner = span.attach(inner).start();
         let _end = inner.end_on_drop();
         Ok(Outcome { value: (self.execute)(inner, input.clone()).await?, ..Outcome::default() })
     }
@@ -191,6 +198,20 @@ pub async fn invoke(
     input: Value,
     origin: Origin,
 ) -> Result<Outcome, Fault> {
+    let span = telemetry::tool(caller, tool.name(), &input);
+    let outcome = invoke_within(&span, toolbox, caller, tool, input, origin).await;
+    span.end_tool(outcome.as_ref().map(|outcome| &outcome.value));
+    outcome
+}
+
+async fn invoke_within(
+    span: &Span,
+    toolbox: &'static Toolbox,
+    caller: &Caller,
+    tool: &AnyTool,
+    input: Value,
+    origin: Origin,
+) -> Result<Outcome, Fault> {
     let (mut input, mut notes) = (tool.normalise(input)?, Vec::new());
     let (name, by) = (tool.name(), if origin == Origin::Script { "script" } else { "model" });
     if toolbox.services.hooks.listens(caller, Event::BeforeTool, name) {
@@ -203,7 +224,7 @@ pub async fn invoke(
         input = tool.normalise(said.event["input"].clone())?;
     }
     let input = Arc::new(input);
-    let mut ran = perform(toolbox, caller, tool, &input, origin).await;
+    let mut ran = perform(span, toolbox, caller, tool, &input, origin).await;
     let never_ran = ran.as_mut().is_err_and(|fault| {
         fault.fields.remove(UNPREPARED).is_some() || fault.name == crate::gate::DENIED || fault.is_cancelled()
     });
@@ -225,6 +246,7 @@ const UNPREPARED: &str = "unprepared";
 
 /// The gate and the tool, which a journaled run passes once.
 async fn perform(
+    span: &Span,
     toolbox: &'static Toolbox,
     caller: &Caller,
     tool: &AnyTool,
@@ -234,7 +256,7 @@ async fn perform(
     let attempt = || async {
         let prepared = Call::prepare(toolbox, caller, tool, input.clone(), origin);
         let (call, prepared) = prepared.map_err(|error| Fault::from(error).with(UNPREPARED, true))?;
-        Ok(call.run(prepared).await?)
+        Ok(call.run(prepared, span).await?)
     };
     let label = || {
         let label = Label::new(caller, tool.name(), &tool.subject(input));
@@ -254,7 +276,7 @@ async fn perform(
         journal::saved().await;
     }
     match (ran?, tool) {
-        (None, AnyTool::Scripted(tool)) => tool.run(caller, origin, input).await,
+        (None, AnyTool::Scripted(tool)) => tool.run(caller, origin, input, span).await,
         (outcome, _) => Ok(outcome.unwrap_or_default()),
     }
 }
