@@ -147,6 +147,8 @@ impl Models {
         let reply = journal::once(label, fresh).await?;
         if !is_fresh {
             self.account(caller, &request, &reply);
+            // A recording must not give this answer to a later request with the same prompt.
+            drop(self.replay.as_ref().map(|replay| replay.answer(&request)));
         }
         journal::saved().await;
         for recorder in &self.recorders {

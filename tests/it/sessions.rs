@@ -96,12 +96,19 @@ fn a_database_of_each_format_opens_whole() {
         for log in ["db-wal", "db-shm"] {
             drop(fs::remove_file(project.database().with_extension(log)));
         }
-        fs::copy(fixture.unwrap().path(), project.database()).unwrap();
+        let fixture = fixture.unwrap().path();
+        let format: u32 = fixture.file_stem().unwrap().to_str().unwrap().parse().unwrap();
+        fs::copy(fixture, project.database()).unwrap();
         project.print("/kept").ok().prints("teal");
         project.print("/memory").ok().says("Use tabs");
         project.print("/resume").ok().says("Café");
         project.ork(&["-c", "-p", "Sure?"]).ok().prints("Yes.");
         assert_eq!(model.last().results(), ["corner"]);
+        if format >= 2 {
+            let runs = project.ork(&["runs", "--json"]).json();
+            let shown = project.ork(&["runs", "show", runs[0]["id"].as_str().unwrap()]);
+            shown.ok().says("paused").says("file_write kept.txt").says("Which colour?");
+        }
     }
 }
 
