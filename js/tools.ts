@@ -3,7 +3,11 @@
 import { call, callSync } from "./bridge.ts";
 import { isCancellation } from "./errors.ts";
 
-type Listed = Pick<Ork.ToolInfo, "name" | "access" | "builtIn">;
+interface Listed {
+  tools: Pick<Ork.ToolInfo, "name" | "access" | "builtIn" | "server">[];
+  /** Every MCP server is connected. */
+  complete: boolean;
+}
 type Member = (input?: object) => Promise<unknown>;
 
 /** An error shows the first of these that the input has. */
@@ -40,10 +44,11 @@ async function callTool<T>(name: string, input: object = {}): Promise<T> {
   }
 }
 
-export function listTools(): Ork.ToolInfo[] {
+/** Waits for the MCP servers that may bring the `awaited` tools. `*` is every tool. */
+export function listTools(awaited = ["*"]): Ork.ToolInfo[] {
   const describe = (name: string) => () =>
     callSync<ReturnType<Ork.ToolInfo["describe"]>>("tools.describe", { name });
-  return callSync<Listed[]>("tools.list").map((tool) => ({
+  return callSync<Listed>("tools.list", { awaited }).tools.map((tool) => ({
     ...tool,
     Name: tool.name,
     describe: describe(tool.name),
@@ -52,16 +57,33 @@ export function listTools(): Ork.ToolInfo[] {
 
 const members: Record<string | symbol, Member> = Object.defineProperty({}, "call", { value: callTool });
 
-/** Scripts add tools as they load, so the host is asked again for a name that is not known. */
+/** What JavaScript itself looks for on any object. */
+const PROBES = ["then", "toJSON"];
+
+/** Scripts and servers add tools as they go. Gives whether a server may have more. */
+function learn(awaited: string[]): boolean {
+  const { tools, complete } = callSync<Listed>("tools.list", { awaited });
+  for (const tool of tools) members[memberName(tool.name)] ??= (input) => callTool(tool.name, input);
+  return !complete;
+}
+
+/** A name that a server may yet bring is a function at once, and only calling it waits. */
+function member(name: string | symbol): Member | undefined {
+  if (typeof name === "symbol" || name in members) return members[name];
+  const mayCome = learn([]);
+  if (name in members || !mayCome || PROBES.includes(name)) return members[name];
+  return async (input) => callTool(await call<string>("tools.member", { name }), input);
+}
+
+/** Whether a tool exists can be told only once the servers have answered. */
 function knowing(name?: string | symbol): typeof members {
-  if (typeof name === "symbol" || (name !== undefined && name in members)) return members;
-  for (const tool of callSync<Listed[]>("tools.list"))
-    members[memberName(tool.name)] ??= (input) => callTool(tool.name, input);
+  const isKnown = () => typeof name === "symbol" || (name !== undefined && name in members);
+  if (!isKnown() && learn([]) && !isKnown()) learn(["*"]);
   return members;
 }
 
 export const tools = new Proxy(members, {
-  get: (_, name) => knowing(name)[name],
+  get: (_, name) => member(name),
   has: (_, name) => name in knowing(name),
   ownKeys: () => Reflect.ownKeys(knowing()),
   getOwnPropertyDescriptor: (_, name) => Reflect.getOwnPropertyDescriptor(knowing(name), name),

@@ -113,6 +113,32 @@ export function guardMemory({ name, input }: Ork.ToolCall): "allow" | { deny: st
   return writesThere ? { deny: "the shared memory changes only through memory_push" } : "allow";
 }
 
+/** The MCP tools that `tools.extra` names. The turn waits for their servers, and for no other. */
+async function extraTools(mode: Ork.Mode): Promise<string[]> {
+  const offersWrites = mode !== "plan" && mode !== "dontAsk";
+  const entries = (services.get("config").get("tools.extra") ?? "").split(/[\s,]+/).filter(Boolean);
+  const wanted = entries.flatMap((entry) => {
+    const [, name, kind] = entry.match(/^([\w-]+|\*)(?::(read|write))?$/i) ?? [];
+    if (!name) console.warn(`tools.extra: ${entry} is ignored; write name, name:read or name:write`);
+    const isOffered = offersWrites || kind?.toLowerCase() === "read";
+    return name && (isOffered || name === "*") ? [{ name, isOffered }] : [];
+  });
+  if (wanted.length === 0) return [];
+  const mcp = services.get("mcp");
+  await mcp.ready(wanted.map(({ name }) => name));
+  const known = mcp.toolsSoFar();
+  return wanted.flatMap(({ name, isOffered }) => {
+    const fits = (tool: Ork.ToolInfo) =>
+      name === "*"
+        ? tool.server && (isOffered || tool.access === "read")
+        : tool.name.toLowerCase() === name.toLowerCase();
+    const found = known.filter(fits).map((tool) => tool.name);
+    if (found.length === 0 && name !== "*")
+      console.warn(`tools.extra names ${name}, but no tool has that name; /mcp shows the servers`);
+    return found;
+  });
+}
+
 export async function toolbox(
   llm: Ork.Llm,
   project: Project,
@@ -121,12 +147,14 @@ export async function toolbox(
 ): Promise<(string | Ork.AnyTool)[]> {
   const { agents, skills, isSmall, sharesMemory } = project;
   const users = services
-    .get("tools")
-    .filter((each) => !each.builtIn)
+    .get("mcp")
+    .toolsSoFar()
+    .filter((each) => !each.builtIn && !each.server)
     .map((each) => each.name);
   const named = [
     ...CORE,
     ...users,
+    ...(await extraTools(mode)),
     ...([extra]
       .flat()
       .join(",")

@@ -35,13 +35,14 @@ pub struct Offer {
 }
 
 impl Offer {
-    pub fn new(
+    pub async fn new(
         host: &'static Host,
         caller: &Caller,
         callbacks: &Callbacks,
         spec: &mut Spec,
         mode: Mode,
     ) -> Result<Self, Fault> {
+        host.tools.wait_for(&spec.tools).await;
         let mut tools: Vec<_> = spec.own_tools.drain(..).map(|own| own.into_tool(callbacks)).collect();
         let mut unknown = Vec::new();
         for name in &spec.tools {
@@ -55,9 +56,10 @@ impl Offer {
             let (all, agent) = (host.tools.all(), caller.name());
             let available: Vec<_> = all.iter().map(AnyTool::name).collect();
             let message = format!(
-                "{agent} names the unknown tool {}{}",
+                "{agent} names the unknown tool {}{}{}",
                 unknown.join(", "),
-                hint(first, available.iter().copied())
+                hint(first, available.iter().copied()),
+                host.tools.mcp.failures()
             );
             return Err(Fault::new("UnknownToolError", message)
                 .with("agentName", agent)
@@ -65,8 +67,10 @@ impl Offer {
                 .with("availableTools", available));
         }
         // In plan mode no rule can allow an edit, so offering one would only waste a step.
+        // For a server's tool, the class in `tools.extra` has decided that.
         let is_useless = |tool: &AnyTool| {
-            mode == Mode::Plan && tool.access() > Access::Read && tool.name() != "shell_command"
+            let may_read = tool.name() == "shell_command" || matches!(tool, AnyTool::Mcp(_));
+            mode == Mode::Plan && tool.access() > Access::Read && !may_read
         };
         let offered = tools.iter().filter(|tool| !is_useless(tool) && !host.gate.hides(caller, tool.name()));
         Ok(Self { offers: Offers::new(offered.map(AnyTool::offer).collect()), tools })

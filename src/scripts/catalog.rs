@@ -140,7 +140,8 @@ impl Catalog {
             let tool = extensions::command_as_tool(scripts, command.clone());
             self.tools.entry(tool.offer.name.clone()).or_insert(tool);
         }
-        for hook in &self.hooks {
+        // Any name may be that of a server's tool.
+        for hook in self.hooks.iter().filter(|_| scripts.tools.mcp.all.is_empty()) {
             let is_known = |name: &&String| {
                 *name == "*"
                     || self.tools.contains_key(*name)

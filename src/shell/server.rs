@@ -1,0 +1,143 @@
+//! Programs that the user's settings keep running beside ork. None outlives it, nor do its children.
+
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::time::timeout;
+
+use super::environment::is_secret;
+use crate::settings::{Settings, variable};
+use crate::words;
+
+/// Leads the server's process group, and ends it when its input closes, as it does however ork dies.
+const WATCHDOG: &str = "trap '' TERM HUP INT; read _; kill -s TERM 0; sleep 0.3; kill -s KILL 0";
+/// How long a server has to leave once its input closes, and again once it is told to.
+const GRACE: Duration = Duration::from_millis(250);
+const TAIL_BYTES: usize = 4096;
+/// Marks the servers above this process, so that an `ork serve` in the settings does not start itself for ever.
+const ANCESTORS: &str = "ORK_SERVER_ANCESTORS";
+
+pub struct Server {
+    child: Child,
+    group: Group,
+}
+
+/// Dropping it kills all that is in it. The watchdog is never reaped before that, so the id stays ours.
+struct Group {
+    id: Pid,
+    _watchdog: Child,
+}
+
+/// The end of what a server wrote to stderr.
+#[derive(Clone, Default)]
+pub struct Tail(Arc<Mutex<Vec<u8>>>);
+
+pub struct Program<'a> {
+    pub path: &'a Path,
+    pub args: &'a [String],
+    pub folder: &'a Path,
+    pub variables: Vec<(String, String)>,
+}
+
+impl Program<'_> {
+    pub fn start(self, settings: &Settings, tail: Tail) -> Result<(Server, (ChildStdout, ChildStdin))> {
+        ensure!(self.folder.is_dir(), "the working directory {} does not exist", self.folder.display());
+        let mark = words::digest(format!("{:?}{:?}", self.path, self.args).as_bytes());
+        let ancestors = variable(ANCESTORS).unwrap_or_default();
+        ensure!(!ancestors.contains(&mark), "this ork runs inside that very server");
+        let inherited = std::env::vars_os()
+            .filter(|(name, value)| !is_secret(settings, &name.to_string_lossy(), &value.to_string_lossy()));
+        let group = Group::new()?;
+        let mut child = Command::new(self.path)
+            .args(self.args)
+            .current_dir(self.folder)
+            .env_clear()
+            .envs(inherited)
+            .envs(self.variables)
+            .env(ANCESTORS, ancestors + &mark)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(group.id.as_raw_pid())
+            .kill_on_drop(true)
+            .spawn()
+            .with_context(|| format!("cannot start {}", self.path.display()))?;
+        let pipes = child.stdout.take().zip(child.stdin.take()).context("the server has no pipes")?;
+        tokio::spawn(tail.follow(child.stderr.take().context("the server has no stderr")?));
+        Ok((Server { child, group }, pipes))
+    }
+}
+
+impl Server {
+    pub async fn exited(&mut self) -> std::io::Result<ExitStatus> {
+        self.child.wait().await
+    }
+
+    /// Call once its input is closed.
+    pub async fn stop(mut self) {
+        if timeout(GRACE, self.child.wait()).await.is_err() {
+            self.group.signal(Signal::TERM);
+            drop(timeout(GRACE, self.child.wait()).await);
+        }
+    }
+}
+
+impl Group {
+    fn new() -> Result<Self> {
+        let watchdog = Command::new("/bin/sh")
+            .args(["-c", WATCHDOG])
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .context("cannot start /bin/sh")?;
+        let id = watchdog.id().and_then(|id| Pid::from_raw(id as i32)).context("sh has no process id")?;
+        Ok(Self { id, _watchdog: watchdog })
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill_process_group(self.id, signal).unwrap_or(());
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+    }
+}
+
+impl Tail {
+    async fn follow(self, mut pipe: ChildStderr) {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+            let mut tail = self.0.lock();
+            tail.extend_from_slice(&buffer[..count]);
+            let excess = tail.len().saturating_sub(TAIL_BYTES);
+            tail.drain(..excess);
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let text = String::from_utf8_lossy(&self.0.lock()).into_owned();
+        words::without_escapes(words::last_lines(&text, 10)).trim().into()
+    }
+}
+
+/// Shows a page in the user's browser, if there is one.
+pub fn open_in_browser(url: &url::Url) {
+    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let mut command = Command::new(variable("BROWSER").unwrap_or(usual.into()));
+    command.arg(url.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // The address is shown too, so a machine without a browser loses nothing.
+    drop(command.process_group(0).spawn());
+}
