@@ -67,7 +67,7 @@ defineCommand({
     }
     if (action !== "list") return ctx.fail(`there is no server ${action}; /help mcp shows the usage`);
     if (all.length === 0)
-      return ctx.continue("No MCP server is declared. Add one under MCP:Servers in the settings.");
+      return ctx.continue("No MCP server is on. Declare one under MCP:Servers in the settings.");
     ctx.table(
       all.map(({ name, state, transport, protocol, tools, prompts }) => ({
         server: name,

@@ -39,6 +39,12 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
             }))
         }
         "member" => answer(host.tools.awaited_member(named).await?.name()),
+        "standIn" => {
+            if call.caller.nearest::<super::TestHost>().is_some() {
+                host.tools.stand_in_for(named);
+            }
+            answer(())
+        }
         "describe" => answer(host.tools.named(named)?.offer()),
         // A test has no secrets, and sends nothing.
         "secret" if call.caller.nearest::<super::TestHost>().is_some() => answer(format!("secret-{named}")),

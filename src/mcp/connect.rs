@@ -17,6 +17,8 @@ use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{AuthClient, StreamableHttpClientTransport};
 use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::ChildStdout;
 use tokio::time::{sleep, timeout};
 
 use super::handler::Handler;
@@ -29,6 +31,8 @@ pub type Client = RunningService<RoleClient, Handler>;
 type Greeted = Result<Client, ClientInitializeError>;
 
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
+/// A line longer than this is passed on in pieces, for rmcp to judge.
+const PIECE_BYTES: u64 = 1 << 20;
 /// How long a server's last words and its exit may take to arrive, one after the other.
 const LAST_WORDS: Duration = Duration::from_millis(50);
 /// How long an HTTP server has to hear that its session is over.
@@ -115,13 +119,37 @@ async fn attempt(
         variables: server.settings.env.iter().map(variable).collect::<Result<_>>()?,
     };
     let (mut process, (output, input)) = program.start(settings, stderr.clone())?;
-    let transport = AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
+    let transport =
+        AsyncRwTransport::new_client(without_logs(output), input).with_max_line_length(MAX_MESSAGE_BYTES);
     // A child of the server may hold the pipe open after the server has gone.
     let greeted = tokio::select! {
         greeted = handler.serve_with_lifecycle(transport, lifecycle) => greeted,
         _ = process.exited() => Err(ClientInitializeError::ConnectionClosed("it ended".into())),
     };
     Ok((greeted, Some(process)))
+}
+
+/// Drops the lines that are no messages. rmcp would answer a JSON log line with an error, and would
+/// keep the host's thread through a flood.
+fn without_logs(output: ChildStdout) -> impl AsyncRead + Send + Unpin {
+    let (kept, mut keep) = tokio::io::duplex(1 << 16);
+    tokio::spawn(async move {
+        let mut output = BufReader::new(output);
+        let mut is_mid_line = false;
+        loop {
+            let mut piece = Vec::new();
+            if (&mut output).take(PIECE_BYTES).read_until(b'\n', &mut piece).await? == 0 {
+                return std::io::Result::Ok(());
+            }
+            let is_whole = !is_mid_line && piece.ends_with(b"\n");
+            is_mid_line = !piece.ends_with(b"\n");
+            if !is_whole || memchr::memmem::find(&piece, b"\"jsonrpc\"").is_some() {
+                keep.write_all(&piece).await?;
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+    });
+    kept
 }
 
 async fn over_http(server: &Server, handler: Handler, lifecycle: ClientLifecycleMode) -> Result<Greeted> {

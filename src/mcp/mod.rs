@@ -26,6 +26,7 @@ pub struct Servers {
     pub all: Vec<Arc<Server>>,
     /// Counts each change of any server's state or lists.
     changes: watch::Sender<u64>,
+    has_disabled: bool,
 }
 
 impl Servers {
@@ -34,7 +35,8 @@ impl Servers {
         let changes = watch::Sender::new(0);
         let enabled = section.servers.iter().filter(|(_, settings)| section.enabled && settings.enabled);
         let all = enabled.map(|(name, settings)| Server::new(services, name, settings, changes.clone()));
-        Self { all: all.collect(), changes }
+        let all: Vec<_> = all.collect();
+        Self { has_disabled: all.len() < section.servers.len(), all, changes }
     }
 
     /// Starts the servers that have not been tried yet.
@@ -47,8 +49,13 @@ impl Servers {
     }
 
     /// Whether a server has yet to answer or fail.
-    pub fn is_pending(&self) -> bool {
+    fn is_pending(&self) -> bool {
         self.all.iter().any(|server| server.is_pending())
+    }
+
+    /// Whether a rule about an unknown tool may be about one that a declared server has.
+    pub fn may_have_more(&self) -> bool {
+        self.has_disabled || self.is_pending()
     }
 
     /// Waits until `is_enough`, or until every server has answered or failed.

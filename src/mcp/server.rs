@@ -259,17 +259,18 @@ impl Server {
     }
 
     async fn connected(&self) -> Result<(Arc<Client>, CancellationToken)> {
-        drop(self.changes.subscribe().wait_for(|_| self.state_is_settled()).await);
+        drop(
+            self.changes
+                .subscribe()
+                .wait_for(|_| !matches!(self.state.lock().status, Status::Connecting))
+                .await,
+        );
         let state = self.state.lock();
         if let Status::Connected(client) = &state.status {
             return Ok((client.clone(), state.over.clone()));
         }
         drop(state);
         Err(self.loss())
-    }
-
-    fn state_is_settled(&self) -> bool {
-        !matches!(self.state.lock().status, Status::Connecting)
     }
 
     fn loss(&self) -> anyhow::Error {
@@ -353,13 +354,21 @@ impl Server {
                 }
                 return refusal.context(format!("MCP server '{name}'"));
             }
+            Some(ServiceError::TransportClosed)
+                if !self.settings.is_stdio() && !client.is_transport_closed() =>
+            {
+                return anyhow!("MCP server '{name}' hung up before it answered");
+            }
             Some(ServiceError::TransportSend(_) | ServiceError::TransportClosed) => {
                 self.settings.is_stdio() || client.is_transport_closed()
             }
             _ => false,
         };
         if !is_closed {
-            return anyhow!("MCP server '{name}' failed: {}", error.root_cause());
+            return anyhow!(
+                "MCP server '{name}' failed: {}",
+                words::brief(&error.root_cause().to_string(), 300)
+            );
         }
         client.service().closed.cancel();
         over.cancelled().await;

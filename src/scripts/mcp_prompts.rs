@@ -58,7 +58,9 @@ pub async fn expand(scripts: &Scripts, caller: &Caller, line: &str) -> Result<Op
     let unknown = || format!("unknown command /{name}{}", hint(name, names.iter().map(String::as_str)));
     let prompt = &prompts[place.with_context(unknown)?];
     let schema = schema(prompt);
-    let arguments = schema.parse(text).map_err(|why| anyhow!("{why}; usage: /{name} {}", schema.usage()))?;
+    let mut arguments =
+        schema.parse(text).map_err(|why| anyhow!("{why}; usage: /{name} {}", schema.usage()))?;
+    arguments.as_object_mut().into_iter().for_each(|given| given.retain(|_, value| !value.is_null()));
     let params = json!({ "name": prompt.name, "arguments": arguments });
     let result = server.request(caller, Action::GetPrompt, params).await?;
     let messages = result["messages"].as_array().into_iter().flatten();

@@ -120,6 +120,8 @@ impl Tail {
     async fn follow(self, mut pipe: ChildStderr) {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+            // A flood must not keep the host's thread.
+            tokio::task::yield_now().await;
             let mut tail = self.0.lock();
             tail.extend_from_slice(&buffer[..count]);
             let excess = tail.len().saturating_sub(TAIL_BYTES);

@@ -34,10 +34,8 @@ pub(super) fn prepare(named: &Arc<NamedTool>, input: &Value) -> Result<Box<dyn P
 }
 
 impl Prepared for Checked {
-    /// `permissions: [...]` spares `Own`, whose inner calls it sees. It cannot see a server's, so the
-    /// second effect makes it need the tool's name.
     fn effects(&self, _: &Call) -> Result<Vec<Effect>> {
-        Ok(vec![Effect::Own(self.0.tool.access), Effect::Session])
+        Ok(vec![Effect::Remote(self.0.tool.access)])
     }
 
     fn preview(&self, call: &Call) -> Result<Option<Detail>> {

@@ -1,15 +1,20 @@
 //! Every tool by name, and what tools keep between calls.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
+use futures::FutureExt;
 use indexmap::IndexMap;
+use ork_runtime::Fault;
 use parking_lot::{Mutex, RwLock};
+use serde_json::json;
 
 use super::files::Seen;
 use super::web::Clients;
 use super::{ALL, AnyTool, Scripted, built_in, canonical_name, signature};
+use crate::gate::Access;
 use crate::gate::rule::Rule;
+use crate::llm::ToolOffer;
 use crate::mcp::Servers;
 use crate::mcp::naming::{self, NamedTool};
 use crate::names::same_name;
@@ -87,6 +92,23 @@ impl Toolbox {
             let hint = hint(name, self.all().iter().map(AnyTool::name));
             format!("no tool is named {name}{hint}{}", self.mcp.failures())
         })
+    }
+
+    /// A test has no MCP servers, so a tool that it mocks is made up.
+    pub fn stand_in_for(&self, name: &str) {
+        if self.find(name).is_some() || self.all().iter().any(|tool| same_name(tool.name(), name)) {
+            return;
+        }
+        let parameters = json!({ "type": "object" });
+        let unmocked = |_, _| async { Err(Fault::new("Error", "no mock fits this call")) }.boxed();
+        let tool = Scripted {
+            offer: ToolOffer { name: name.into(), description: "A mock".into(), parameters },
+            access: Access::Read,
+            delegates: false,
+            execute: Box::new(unmocked),
+            validator: OnceLock::new(),
+        };
+        self.scripted.write().insert(name.to_lowercase(), Arc::new(tool));
     }
 
     /// Waits until these tools are there, or no server can still bring them. `*` is every tool.
