@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::{Call, Prepared};
+use super::{Call, Outcome, Prepared};
 use crate::console::Detail;
 use crate::gate::Effect;
 use crate::llm::ToolOffer;
@@ -43,19 +43,19 @@ impl Prepared for Checked {
         Ok(Some(Detail::Text(format!("To the MCP server '{}':\n{input}", self.0.server.name))))
     }
 
-    fn run(self: Box<Self>, call: &Call) -> BoxFuture<'_, Result<(Value, Option<String>)>> {
+    fn run(self: Box<Self>, call: &Call) -> BoxFuture<'_, Result<Outcome>> {
         async move { run(&self.0, call).await }.boxed()
     }
 }
 
-async fn run(NamedTool { server, tool, .. }: &NamedTool, call: &Call) -> Result<(Value, Option<String>)> {
+async fn run(NamedTool { server, tool, .. }: &NamedTool, call: &Call) -> Result<Outcome> {
     let params = match tool.action {
         Action::CallTool => json!({ "name": tool.name, "arguments": *call.input }),
         _ => json!({ "uri": call.input["uri"] }),
     };
     let mut result = server.request(&call.caller, tool.action, params).await?;
     if tool.action == Action::ListResources {
-        return Ok((result, None));
+        return Ok(Outcome { value: result, ..Outcome::default() });
     }
     let key = if tool.action == Action::CallTool { "content" } else { "contents" };
     let structured = result["structuredContent"].take();
@@ -80,5 +80,5 @@ async fn run(NamedTool { server, tool, .. }: &NamedTool, call: &Call) -> Result<
         Value::Null => json!({ "text": text, "content": blocks }),
         structured => structured,
     };
-    Ok((value, Some(text)))
+    Ok(Outcome { value, text: call.by_model().then_some(text), ..Outcome::default() })
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::files::Seen;
 use super::web::Clients;
-use super::{ALL, AnyTool, Scripted, built_in, canonical_name, signature};
+use super::{ALL, AnyTool, RunsIn, Scripted, built_in, canonical_name, signature};
 use crate::gate::Access;
 use crate::gate::rule::Rule;
 use crate::llm::ToolOffer;
@@ -105,6 +105,7 @@ impl Toolbox {
             offer: ToolOffer { name: name.into(), description: "A mock".into(), parameters },
             access: Access::Read,
             delegates: false,
+            runs_in: RunsIn::CommandFile,
             execute: Box::new(unmocked),
             validator: OnceLock::new(),
         };

@@ -356,6 +356,20 @@ fn a_test_mocks_a_servers_tool_and_starts_no_server() {
 }
 
 #[test]
+fn a_resumed_run_repeats_no_call_unasked() {
+    let project = one(json!({ "tools": ["echo", "hang"] }));
+    project.crew("long", "await tools.echo({}); await tools.hang({});");
+    let mut ork = project.ork_command(&["run", "long"]).spawn().unwrap();
+    assert!(eventually(|| !logged(&project, "tools/call hang").is_empty()));
+    ork.kill().unwrap();
+    ork.wait().unwrap();
+    let runs = project.ork(&["runs", "--json"]).json();
+    let id = runs[0]["id"].as_str().unwrap();
+    project.ork(&["run", "long", "--resume", id]).exits(75).says("hang was under way");
+    assert_eq!(logged(&project, "tools/call "), ["echo", "hang"]);
+}
+
+#[test]
 fn an_agent_may_name_a_servers_tool() {
     let model = Server::new([call("getRow", json!({})), text("done")]);
     let project =
