@@ -5,6 +5,7 @@ import { commands, scriptHost } from "./commands/launch.ts";
 import { log } from "./console.ts";
 import { describeModel, llm } from "./llm/config.ts";
 import { pick } from "./llm/judge.ts";
+import { mcp } from "./mcp.ts";
 import { listTools, tools } from "./tools.ts";
 
 function addRule(denies: boolean) {
@@ -65,6 +66,7 @@ const makers: { [Key in keyof Ork.Services]: () => Ork.Services[Key] } = {
     return Object.assign(llm.default_, { Name: provider, profiles });
   },
   logger: () => log,
+  mcp: () => mcp,
   permissions: () => ({
     enabled: true,
     allow: addRule(false),
@@ -80,7 +82,7 @@ const makers: { [Key in keyof Ork.Services]: () => Ork.Services[Key] } = {
   runtime: () => ({ ...callSync<Ork.Runtime>("runtime.info"), health: () => callSync("runtime.health") }),
   "script-host": () => scriptHost,
   session: () => session,
-  tools: listTools,
+  tools: () => listTools(),
   usage: () => ({ report: () => callSync("llm.usage") }),
 };
 

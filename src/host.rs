@@ -167,6 +167,7 @@ impl Host {
                 if rule.tool == "*"
                     || rule.text.starts_with(SCRIPT_TOOL)
                     || crate::gate::rule::OTHER_TOOLS.contains(&rule.tool.as_str())
+                    || self.tools.mcp.may_have_more()
                     || is_built() =>
             {
                 Ok(())

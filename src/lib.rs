@@ -43,6 +43,8 @@ pub mod hooks;
 
 pub mod services;
 
+pub mod mcp;
+
 pub mod tools;
 
 pub mod scripts;

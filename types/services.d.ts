@@ -19,6 +19,7 @@ declare namespace Ork {
     hooks: Hooks;
     llm: LlmConfig & { Name: string; profiles: string[] };
     logger: Log;
+    mcp: Mcp;
     permissions: Permissions;
     pick: Pick<Llm, "pick">;
     runtime: Runtime;
@@ -33,6 +34,8 @@ declare namespace Ork {
     Name: string;
     access: Access;
     builtIn: boolean;
+    /** The MCP server that it comes from. */
+    server: string | null;
     describe(): { description: string; parameters: object };
   }
 

@@ -17,6 +17,8 @@ defineCommand({
       else permissions.save(verdict, rule);
     } else if (rule || action === "add")
       return ctx.fail("usage: /permissions add allow|deny <rule> [--save]");
-    return ctx.continue([`Mode: ${permissions.mode()}`, ...permissions.list()].join("\n"));
+    const extra = services.get("config").get("tools.extra");
+    const lines = [`Mode: ${permissions.mode()}`, ...permissions.list(), extra && `Extra tools: ${extra}`];
+    return ctx.continue(lines.filter(Boolean).join("\n"));
   },
 });

@@ -22,11 +22,11 @@ interface Request extends DeclarativeOptions {
 }
 
 function checkTools(crew: Crew): void {
-  const availableTools = listTools().map((tool) => tool.name);
   for (const { name: agentName, spec } of [...crew.agents, ...crew.spec.tasks]) {
-    const toolNames = spec.tools
-      .filter((tool) => typeof tool === "string")
-      .filter((tool) => !availableTools.includes(tool.toLowerCase()));
+    const named = spec.tools.filter((tool) => typeof tool === "string");
+    const availableTools = listTools(named).map((tool) => tool.name);
+    const known = availableTools.map((tool) => tool.toLowerCase());
+    const toolNames = named.filter((tool) => !known.includes(tool.toLowerCase()));
     if (toolNames.length === 0) continue;
     const message = `${agentName} names the unknown tool ${toolNames.join(", ")}; \`ork run --list-tools\` lists them`;
     throw Object.assign(new errors.UnknownToolError(message, { agentName, toolNames, availableTools }), {

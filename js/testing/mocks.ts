@@ -1,6 +1,6 @@
 // Answers for the model and the tools, and the record of what they were asked.
 
-import { handle } from "../bridge.ts";
+import { handle, notify } from "../bridge.ts";
 import { equals, failure, mentions } from "./expect.ts";
 
 type LlmCall = Ork.Test["llmCalls"][number];
@@ -86,6 +86,7 @@ export const mocking: Omit<Ork.Test, "command" | "crew"> = {
     },
   },
   mockTool(name) {
+    notify("tools.standIn", { name });
     const when = (input: object) =>
       responder(
         Mocks.current.results,

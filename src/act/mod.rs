@@ -79,7 +79,7 @@ pub async fn act(
     mut spec: Spec,
 ) -> Result<Acted> {
     let mode = host.gate.mode_for(caller, spec.permission_mode.as_deref().map(str::parse).transpose()?);
-    let offer = offer::Offer::new(host, caller, callbacks, &mut spec, mode)?;
+    let offer = offer::Offer::new(host, caller, callbacks, &mut spec, mode).await?;
     let opening = spec
         .system
         .take()

@@ -90,7 +90,15 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
             launched(tickets.start(host.scripts, caller, call.all()?, work))
         }
         "commands.catalog" => {
-            Ok(host.scripts.catalog().commands().into_iter().map(|command| describe(command)).collect())
+            let prompts = crate::scripts::mcp_prompts::described(host.scripts);
+            Ok(host
+                .scripts
+                .catalog()
+                .commands()
+                .into_iter()
+                .map(|each| describe(each))
+                .chain(prompts)
+                .collect())
         }
         "commands.run" => {
             answer(command::run_for_script(host.scripts, caller, &call.get::<String>("line")?).await?)

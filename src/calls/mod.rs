@@ -3,6 +3,7 @@
 mod console;
 mod launch;
 mod llm;
+mod mcp;
 mod permissions;
 mod replay;
 mod scope;
@@ -98,6 +99,7 @@ async fn route(call: &Call, method: &str) -> Result<Value> {
         ("console" | "script", name) => console::serve(call, name).await,
         ("tools", name) => tools::serve(call, name).boxed().await,
         ("llm", name) => llm::serve(call, name).boxed().await,
+        ("mcp", name) => mcp::serve(call, name).boxed().await,
         ("scope", name) => scope::serve(call, name).await,
         ("crews" | "tickets" | "agents" | "commands", _) => launch::serve(call, method).boxed().await,
         ("permissions", name) => permissions::serve(call, name),

@@ -26,6 +26,9 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
                 session_only || by_user(&key),
                 "a key is saved only when the user types it; set it for the session"
             );
+            if key.eq_ignore_ascii_case("tools.extra") {
+                super::mcp::check_extra_tools(call.args["value"].as_str().unwrap_or(""))?;
+            }
             let own = OwnConfig::new(&host.settings.home, &host.settings.project);
             let is_own = !session_only && !own.is_foreign();
             let note =

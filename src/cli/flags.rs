@@ -175,5 +175,6 @@ pub async fn start(
     host.scripts.refresh().await;
     let rules = host.gate.rules();
     rules.allow.iter().chain(&rules.deny).try_for_each(|rule| host.check_rule(rule, script))?;
+    super::mcp::check_rules_later(host, script);
     Ok(host)
 }

@@ -4,6 +4,7 @@ mod check;
 mod eject;
 mod flags;
 mod man;
+mod mcp;
 mod new;
 mod orca;
 mod print;
@@ -73,6 +74,9 @@ enum Command {
     /// Explains the permission rules, and shows what they decided
     #[command(subcommand)]
     Rules(rules::Rules),
+    /// Checks the MCP servers of the settings, and signs in to them
+    #[command(subcommand)]
+    Mcp(mcp::Mcp),
     /// Manages the folders whose own scripts may load
     #[command(subcommand)]
     Trust(trust::Trust),
@@ -170,6 +174,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         (Some(Command::Check(check)), _) => check.run(flags).await,
         (Some(Command::Test(test)), _) => test.run(flags).await,
         (Some(Command::Rules(rules)), _) => rules.run(flags).await,
+        (Some(Command::Mcp(mcp)), _) => mcp.run(flags).await,
         (Some(Command::Trust(trust)), _) => trust.run(),
         (Some(Command::Eject { folder }), _) => eject::eject(&folder),
         (Some(Command::Man { folder }), _) => man::write(Cli::command(), &folder),

@@ -49,7 +49,7 @@ fn arguments(tool: &AnyTool, given: Option<&str>) -> Result<Value> {
     }
     let main = match tool {
         AnyTool::BuiltIn(tool) => tool.main.argument(),
-        AnyTool::Scripted(_) => None,
+        AnyTool::Scripted(_) | AnyTool::Mcp(_) => None,
     };
     let main = main.with_context(|| {
         format!("{} takes no command, path or URL; give its arguments as a JSON object", tool.name())
@@ -67,7 +67,7 @@ async fn check(flags: Flags, tool: &str, input: Option<&str>) -> Result<()> {
     options.trusted = trust::admit(&settings, flags.trust, false)? == Some(true);
     let host =
         flags::start(settings, options, Arc::new(Plain::new(Format::Reserved, false)), spares, None).await?;
-    let tool = host.tools.named(name)?;
+    let tool = host.tools.awaited(name).await?;
     let line = match tools::explain(host.tools, &tool, arguments(&tool, input)?) {
         Ok(decision) => {
             format!("{} because {}", json!(decision.verdict).as_str().unwrap_or(""), decision.reason)

@@ -92,6 +92,7 @@ impl Run {
         let console = Arc::new(Plain::new(Format::Reserved, false));
         let host = flags::start(settings, options, console.clone(), spares, file.as_deref()).await?;
         if self.list_tools {
+            host.tools.wait_for(&["*"]).await;
             host.tools.all().iter().for_each(|tool| say(tool.name()));
             return Ok(0);
         }

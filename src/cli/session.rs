@@ -75,6 +75,7 @@ pub async fn repl(flags: Flags, which: Which) -> Result<u8> {
     }
     let console: Arc<dyn Console> = if has_terminal { terminal.clone() } else { plain.clone() };
     let host = flags::start(settings, options, console, spares, None).await?;
+    host.tools.mcp.start();
     open(host, which).await?;
     let start = async {
         if let Err(error) = start_script(host).await {

@@ -157,6 +157,7 @@ impl Gate {
         };
         let class = match effect {
             Effect::Read(_) | Effect::Session | Effect::Own(Access::Read) => Class::Read,
+            Effect::Remote(Access::Read) => Class::Read,
             Effect::Write(_) | Effect::Delete(_) | Effect::Own(Access::Edit) => Class::Edit,
             Effect::Net { changes: false, .. } => Class::NetRead,
             Effect::Shell(shell)

@@ -67,6 +67,8 @@ pub enum Effect {
     },
     /// A script's tool. Its own calls are judged when it makes them.
     Own(Access),
+    /// A tool of an MCP server. What it does there cannot be seen.
+    Remote(Access),
     /// The conversation or the memory.
     Session,
 }

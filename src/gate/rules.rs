@@ -66,7 +66,7 @@ impl Rules {
                     .find(refuses)
                     .or_else(|| shell.files().find_map(|(file, writes)| self.path_denial(file, writes)))
             }
-            Effect::Own(_) | Effect::Session => None,
+            Effect::Own(_) | Effect::Remote(_) | Effect::Session => None,
         }
     }
 
@@ -117,7 +117,7 @@ impl Rules {
                 }
                 named.or(whole)
             }
-            Effect::Own(_) | Effect::Session => whole,
+            Effect::Own(_) | Effect::Remote(_) | Effect::Session => whole,
         };
         found.map(|rule| vec![rule]).ok_or_else(|| "no rule matches".into())
     }
@@ -224,7 +224,7 @@ pub fn suggest(request: &Request, effect: &Effect, is_free: &dyn Fn(&Simple) -> 
                 .collect()
         }
         Effect::Own(_) => vec![format!("{SCRIPT_TOOL}{tool}")],
-        Effect::Session => vec![tool.into()],
+        Effect::Remote(_) | Effect::Session => vec![tool.into()],
     }
 }
 

@@ -56,7 +56,10 @@ impl Completer for Completions {
         let mut found = match word.strip_prefix('@') {
             Some(path) => self.paths(path),
             None if start == 0 && word.starts_with('/') => {
-                self.0.scripts.catalog().names().into_iter().map(|name| format!("/{name} ")).collect()
+                let prompts = self.0.tools.mcp.prompts();
+                let catalog = self.0.scripts.catalog();
+                let names = catalog.names().into_iter().chain(prompts.iter().map(|(name, _)| name.as_str()));
+                names.map(|name| format!("/{name} ")).collect()
             }
             None => self.arguments(&line[..start], word).unwrap_or_default(),
         };

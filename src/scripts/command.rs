@@ -236,7 +236,12 @@ impl Invocation {
 }
 
 pub async fn run_line(scripts: &'static Scripts, caller: &Caller, text: &str) {
-    match Invocation::of(scripts, text) {
+    let prompt = match super::mcp_prompts::expand(scripts, caller, text).await {
+        Ok(prompt) => prompt,
+        Err(_) if caller.has_ended() => return fail(caller, CANCELLED, ""),
+        Err(error) => return fail(caller, BAD_INPUT, &error.to_string()),
+    };
+    match Invocation::of(scripts, prompt.as_deref().unwrap_or(text)) {
         Ok(invocation) => invocation.run(scripts, caller).await,
         Err(error) => fail(caller, BAD_INPUT, &error.to_string()),
     }

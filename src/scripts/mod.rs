@@ -13,6 +13,7 @@ mod extensions;
 pub mod imports;
 mod index;
 mod markdown;
+pub mod mcp_prompts;
 mod mocks;
 mod pool;
 mod refresh;

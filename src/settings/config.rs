@@ -53,20 +53,12 @@ pub const KEYS: &[Key] = &[
     Key { name: "paths.deny", description: "Paths that no file tool may touch, separated by commas", choices: &[] },
     Key { name: "permissions.fallback", description: "The mode that a session starts in", choices: MODES },
     Key { name: "review.lenses", description: "What /review looks for: correctness, security, style", choices: &[] },
+    Key { name: "tools.extra", description: "The MCP tools that the assistant gets: name[:read|write], or *", choices: &[] },
 ];
 
 /// Orkeon Code's keys for features that ork does not have.
-const UNUSED: &[&str] = &[
-    "advisor.",
-    "compaction.prune",
-    "dev.",
-    "memory.",
-    "route.",
-    "skills.",
-    "spinnerVerbs",
-    "tools.extra",
-    "voice.",
-];
+const UNUSED: &[&str] =
+    &["advisor.", "compaction.prune", "dev.", "memory.", "route.", "skills.", "spinnerVerbs", "voice."];
 
 type Values = BTreeMap<&'static str, String>;
 

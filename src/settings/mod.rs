@@ -5,9 +5,10 @@
 mod bind;
 pub mod config;
 pub mod edit;
+pub mod mcp;
 mod models;
-mod runs;
 pub mod own_config;
+mod runs;
 mod sections;
 mod tree;
 pub mod trust;

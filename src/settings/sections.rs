@@ -23,7 +23,7 @@ section! {
         orkeon_code: IndexMap<String, serde_json::Value>,
         logging: Unused,
         #[serde(rename = "MCP")]
-        mcp: Unused,
+        mcp: super::mcp::Mcp,
     }
     Orkeon {
         cli: Cli,

@@ -61,7 +61,7 @@ const FIXED: [(&str, &str); 9] = [
 const SECRET_WORDS: [&str; 9] =
     ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "CREDENTIAL", "AUTH", "PAT"];
 
-fn is_secret(settings: &Settings, name: &str, value: &str) -> bool {
+pub(super) fn is_secret(settings: &Settings, name: &str, value: &str) -> bool {
     let upper = name.to_uppercase();
     let has_credentials = url::Url::parse(value)
         .is_ok_and(|url| url.has_host() && (!url.username().is_empty() || url.password().is_some()));

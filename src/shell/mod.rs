@@ -7,6 +7,7 @@ mod environment;
 pub mod jobs;
 mod output;
 mod process;
+pub mod server;
 mod watch;
 
 use std::sync::{Arc, OnceLock};

@@ -19,6 +19,7 @@ impl Call {
             Effect::Shell(_) | Effect::Net { changes: true, .. } => true,
             // A script's tool is run again, and its own calls are settled one by one.
             Effect::Own(access) => *access > Access::Read && !is_seen,
+            Effect::Remote(access) => *access > Access::Read,
             _ => false,
         };
         let what =

@@ -123,6 +123,7 @@ impl Call {
         let prepared = match tool {
             AnyTool::BuiltIn(tool) => Some((tool.prepare)(&call.input)?),
             AnyTool::Scripted(tool) => tool.check(&call.input).map(|()| None)?,
+            AnyTool::Mcp(named) => Some(super::mcp::prepare(named, &call.input)?),
         };
         call.effects = prepared
             .as_ref()

@@ -8,6 +8,7 @@ mod human_input;
 mod input;
 mod invoke;
 mod json_tool;
+mod mcp;
 mod memory_store;
 mod progress_report;
 mod session_store;
@@ -234,6 +235,7 @@ pub struct Scripted {
 pub enum AnyTool {
     BuiltIn(&'static BuiltIn),
     Scripted(Arc<Scripted>),
+    Mcp(Arc<crate::mcp::naming::NamedTool>),
 }
 
 impl AnyTool {
@@ -241,6 +243,7 @@ impl AnyTool {
         match self {
             Self::BuiltIn(tool) => tool.name,
             Self::Scripted(tool) => &tool.offer.name,
+            Self::Mcp(named) => &named.name,
         }
     }
 
@@ -248,6 +251,7 @@ impl AnyTool {
         match self {
             Self::BuiltIn(tool) => tool.access,
             Self::Scripted(tool) => tool.access,
+            Self::Mcp(named) => named.tool.access,
         }
     }
 
@@ -255,19 +259,25 @@ impl AnyTool {
         match self {
             Self::BuiltIn(tool) => input::offer(tool.name, tool.schema().clone()),
             Self::Scripted(tool) => tool.offer.clone(),
+            Self::Mcp(named) => mcp::offer(named),
         }
     }
 
     pub fn cut(&self, settings: &crate::settings::Settings) -> usize {
         let mut limits = settings.orkeon.tools.result_limits.limits.iter();
         let set = limits.find(|(name, _)| name.eq_ignore_ascii_case(self.name())).map(|(_, limit)| *limit);
-        set.unwrap_or(if let Self::BuiltIn(tool) = self { tool.cut } else { CUT })
+        set.unwrap_or(match self {
+            Self::BuiltIn(tool) => tool.cut,
+            Self::Scripted(_) => CUT,
+            Self::Mcp(_) => mcp::CUT,
+        })
     }
 
     pub fn normalise(&self, given: Value) -> Result<Value> {
         match self {
             Self::BuiltIn(tool) => input::normalise(tool.schema(), given, true),
             Self::Scripted(tool) => input::normalise(&tool.offer.parameters, given, false),
+            Self::Mcp(named) => input::normalise(&named.tool.schema.offered, given, false),
         }
     }
 

@@ -13,6 +13,7 @@ mod docs;
 mod files;
 mod gate;
 mod hooks;
+mod mcp;
 mod models;
 mod newcomer;
 mod properties;
