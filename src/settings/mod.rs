@@ -5,6 +5,7 @@
 mod bind;
 pub mod config;
 pub mod edit;
+pub mod mcp;
 mod models;
 pub mod own_config;
 mod runs;
