@@ -34,11 +34,11 @@ class Project:
     def command(self, name, body):
         self.write(f"~/commands/{name}.cmd.ts", f"defineCommand({{ name: '{name}', description: 'x', async handler(args, ctx) {{ {body} }} }});")
 
-    def run(self, *args, stdin="", program=None):
+    def run(self, *args, stdin="", program=None, code=0):
         """Milliseconds, and stdout."""
         started = time.perf_counter()
         ran = subprocess.run([program or self.ork, *args], input=stdin.encode(), cwd=self.root, env=self.env, capture_output=True)
-        assert ran.returncode == 0, ran.stderr[-500:]
+        assert ran.returncode == code, ran.stderr[-500:]
         return (time.perf_counter() - started) * 1e3, ran.stdout.decode()
 
     def time(self, *args, runs=5, **options):

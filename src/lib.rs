@@ -25,6 +25,8 @@ pub mod telemetry;
 
 pub mod store;
 
+pub mod keys;
+
 pub mod console;
 
 pub mod mounts;

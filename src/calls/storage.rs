@@ -27,7 +27,7 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
                     Ok(db.prepare_cached(GET)?.query_row((owner, key), |row| row.get(0)).optional()?)
                 })
                 .await?;
-            answer(found)
+            answer(found.map(|value| store.vault.open(value)).transpose()?)
         }
         "set" => {
             let value: String = call.get("json")?;
@@ -36,6 +36,7 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
                 "a stored value has at most {} MiB",
                 MAX_VALUE_BYTES >> 20
             );
+            let value = store.vault.seal(value)?;
             answer(
                 store
                     .run(move |db| {

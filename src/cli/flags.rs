@@ -177,6 +177,7 @@ pub async fn start(
 ) -> Result<&'static Host> {
     let host = Host::start(settings, options, console, spares, crate::calls::server)?;
     HOST.get_or_init(|| host);
+    crate::keys::unlock(&host.settings, &host.store, &host.database).await?;
     host.scripts.refresh().await;
     let rules = host.gate.rules();
     rules.allow.iter().chain(&rules.deny).try_for_each(|rule| host.check_rule(rule, script))?;

@@ -3,6 +3,7 @@
 mod check;
 mod eject;
 mod flags;
+mod keys;
 mod man;
 mod mcp;
 mod new;
@@ -77,6 +78,8 @@ enum Command {
     /// Checks the MCP servers of the settings, and signs in to them
     #[command(subcommand)]
     Mcp(mcp::Mcp),
+    /// Makes and rotates the key that encrypts what ork stores
+    Keys(keys::Keys),
     /// Manages the folders whose own scripts may load
     #[command(subcommand)]
     Trust(trust::Trust),
@@ -176,6 +179,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         (Some(Command::Test(test)), _) => test.run(flags).await,
         (Some(Command::Rules(rules)), _) => rules.run(flags).await,
         (Some(Command::Mcp(mcp)), _) => mcp.run(flags).await,
+        (Some(Command::Keys(keys)), _) => keys.run(flags).await,
         (Some(Command::Trust(trust)), _) => trust.run(),
         (Some(Command::Eject { folder }), _) => eject::eject(&folder),
         (Some(Command::Man { folder }), _) => man::write(Cli::command(), &folder),

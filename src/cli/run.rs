@@ -78,7 +78,7 @@ impl Run {
         let mut order =
             Order { crew: self.crew.clone().unwrap_or_default(), inputs: self.inputs()?, ..Order::default() };
         let earlier = match &self.resume {
-            Some(id) => Some(super::runs::records(&settings)?.named(id).await?),
+            Some(id) => Some(super::runs::records(&settings).await?.named(id).await?),
             None => None,
         };
         if let Some(run) = &earlier {

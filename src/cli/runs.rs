@@ -43,15 +43,17 @@ enum Action {
 }
 
 /// The runs, without a host.
-pub fn records(settings: &Settings) -> Result<Records> {
+pub async fn records(settings: &Settings) -> Result<Records> {
     let store = Arc::new(Store::new(&settings.state(), |_| {}));
-    Ok(Records::new(Box::leak(Box::new(Database::new(settings, store)?)), &settings.orkeon.runs))
+    let database = Box::leak(Box::new(Database::new(settings, store.clone())?));
+    crate::keys::unlock(settings, &store, database).await?;
+    Ok(Records::new(database, &settings.orkeon.runs))
 }
 
 impl Runs {
     pub async fn run(self, mut flags: Flags) -> Result<u8> {
         flags.settings = self.settings.or(flags.settings);
-        let records = records(&flags.settings()?)?;
+        let records = records(&flags.settings()?).await?;
         match self.action {
             Some(Action::Show { id }) => show(&records, &records.named(&id).await?, self.json).await?,
             Some(Action::Cancel { id }) => say(&row(&records.cancel(&id).await?)),

@@ -96,6 +96,10 @@ impl Editor {
                     }
                     Order::Remember(line) => {
                         drop(editor.add_history_entry(line));
+                        // That file would hold in the clear what the database keeps sealed.
+                        if host.settings.orkeon.encryption.is_on() {
+                            continue;
+                        }
                         drop(
                             crate::disk::create_private_folder(&host.settings.state())
                                 .map(|()| editor.append_history(&history)),

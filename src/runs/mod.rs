@@ -70,7 +70,7 @@ impl Records {
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9)
             ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING *";
         let state = if owner.is_some() { State::Running } else { State::Queued };
-        let (request, served) = (serde_json::to_string(&order)?, i64::from(owner.is_none()));
+        let (request, served) = (self.seal(&order)?, i64::from(owner.is_none()));
         let row = json!([token(), order.crew, order.label, request, state, served, owner, token(), now()]);
         let run = self.change(INSERT, row).await?.context("the run was not stored")?;
         if self.added.fetch_add(1, Relaxed).is_multiple_of(100) {
@@ -128,7 +128,7 @@ impl Records {
         const ANSWER: &str = "
             UPDATE runs SET state = 'queued', answer = $2, updated = $3, lease = $4
             WHERE id = $1 AND (state = 'paused' OR lease = $4) RETURNING *";
-        let answered = self.change(ANSWER, json!([id, json!(text).to_string(), now(), token()])).await?;
+        let answered = self.change(ANSWER, json!([id, self.seal(&text)?, now(), token()])).await?;
         match answered {
             Some(run) => Ok(run),
             None => bail!("the run {id} waits for no answer: it is {}", self.named(id).await?.state),
@@ -195,8 +195,8 @@ impl Records {
         const PUT: &str = "
             UPDATE runs SET state = $3, outcome = $4, answer = $5, updated = $6, lease = $7
             WHERE id = $1 AND lease IN ($2, $7) RETURNING *";
-        let answer = run.answer.as_ref().map(|text| json!(text).to_string());
-        let row = json!([run.id, run.lease, run.state, run.outcome().to_string(), answer, now(), token()]);
+        let answer = run.answer.as_ref().map(|text| self.seal(text)).transpose()?;
+        let row = json!([run.id, run.lease, run.state, self.seal(&run.outcome())?, answer, now(), token()]);
         Ok(self.change(PUT, row).await?.is_some())
     }
 
@@ -205,6 +205,10 @@ impl Records {
         const READ: &str = "SELECT body FROM journal WHERE run = $1 ORDER BY batch";
         let batches: Vec<Batch> = self.database.query(READ, vec![run.number.into()]).await?;
         Ok((History::read(batches.iter().map(|batch| batch.body.as_str()))?, batches.len()))
+    }
+
+    fn seal(&self, value: &impl serde::Serialize) -> Result<String> {
+        self.database.vault.seal(serde_json::to_string(value)?)
     }
 
     async fn change(&self, sql: &str, parameters: Value) -> Result<Option<Run>> {
@@ -231,7 +235,7 @@ async fn append(
         INSERT INTO journal (run, batch, body)
         SELECT number, $3, $4 FROM runs WHERE number = $1 AND lease = $2 FOR SHARE
         ON CONFLICT (run, batch) DO UPDATE SET body = excluded.body RETURNING run";
-    let row = vec![number.into(), lease.into(), batch.into(), body.into()];
+    let row = vec![number.into(), lease.into(), batch.into(), database.vault.seal(body)?.into()];
     ensure!(database.touches(APPEND, row).await?, TAKEN);
     Ok(())
 }

@@ -40,7 +40,9 @@ impl Session {
             const RECORD: &str =
                 "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
                 SET before = iif(after IS ?7, before, ?4), mode = iif(after IS ?7, mode, ?5), after = ?6";
+            let vault = self.store.vault.clone();
             self.store.run(move |db| {
+                let bytes = bytes.map(|bytes| vault.seal_bytes(bytes)).transpose()?;
                 Ok(db.execute(RECORD, params![id, turn, path, bytes, mode, after, was]).map(drop)?)
             })
         });
@@ -61,9 +63,14 @@ impl Session {
         };
         const LIST: &str = "SELECT turn, path, before, mode, after FROM checkpoints \
              WHERE session = ? ORDER BY turn DESC, path";
-        self.store
-            .run(move |db| Ok(db.prepare(LIST)?.query_map([id], read)?.collect::<Result<_, _>>()?))
-            .await
+        let list = move |db: &rusqlite::Connection| {
+            Ok(db.prepare(LIST)?.query_map([id], read)?.collect::<Result<_, _>>()?)
+        };
+        let mut checkpoints: Vec<Checkpoint> = self.store.run(list).await?;
+        for original in checkpoints.iter_mut().filter_map(|checkpoint| checkpoint.before.as_mut()) {
+            original.bytes = self.store.vault.open_bytes(&original.bytes)?.into();
+        }
+        Ok(checkpoints)
     }
 
     pub fn forget_checkpoint(&self, turn: i64, path: String) {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, params};
 
 use crate::llm::Message;
-use crate::store::{Store, now};
+use crate::store::{Store, Vault, now};
 pub use checkpoints::{Checkpoint, Original};
 pub use saved::Summary;
 
@@ -105,8 +105,8 @@ impl Session {
             None => current.state.remove(key),
         };
         if current.stored {
-            let (id, key) = (current.id.clone(), key.to_owned());
-            self.store.write(move |db| save_state(db, &id, &key, value.as_deref()));
+            let (id, key, vault) = (current.id.clone(), key.to_owned(), self.store.vault.clone());
+            self.store.write(move |db| save_state(db, &vault, &id, &key, value.as_deref()));
         }
     }
 
@@ -173,26 +173,39 @@ impl Session {
         if is_new {
             current.claim = crate::store::Claim::take(self.store.folder(), &id);
         }
-        let folder = self.store.folder().to_owned();
+        let (folder, vault) = (self.store.folder().to_owned(), self.store.vault.clone());
         self.store.write(move |db| {
             let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?3) ON \
                  CONFLICT DO UPDATE SET title = ?2, updated = ?3";
-            db.prepare_cached(upsert)?.execute(params![id, title, now()])?;
+            db.prepare_cached(upsert)?.execute(params![
+                id,
+                title.map(|title| vault.seal(title)).transpose()?,
+                now()
+            ])?;
             db.prepare_cached("DELETE FROM messages WHERE session = ? AND position >= ?")?
                 .execute(params![id, from as i64])?;
             let mut insert = db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?)")?;
             for (position, message) in (from as i64..).zip(&messages) {
-                insert.execute(params![id, position, serde_json::to_string(message)?])?;
+                insert.execute(params![id, position, vault.seal(serde_json::to_string(message)?)?])?;
             }
-            state.iter().try_for_each(|(key, value)| save_state(db, &id, key, Some(value)))?;
+            state.iter().try_for_each(|(key, value)| save_state(db, &vault, &id, key, Some(value)))?;
             if is_new { saved::prune(db, &folder) } else { Ok(()) }
         });
     }
 }
 
-fn save_state(db: &Connection, session: &str, key: &str, value: Option<&str>) -> anyhow::Result<()> {
+fn save_state(
+    db: &Connection,
+    vault: &Vault,
+    session: &str,
+    key: &str,
+    value: Option<&str>,
+) -> anyhow::Result<()> {
     match value {
-        Some(value) => db.execute("REPLACE INTO session_state VALUES (?, ?, ?)", [session, key, value])?,
+        Some(value) => db.execute(
+            "REPLACE INTO session_state VALUES (?, ?, ?)",
+            [session, key, &vault.seal(value.into())?],
+        )?,
         None => db.execute("DELETE FROM session_state WHERE session = ? AND key = ?", [session, key])?,
     };
     Ok(())

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use rusqlite::Connection;
+use rusqlite::types::ValueRef;
 use serde::Serialize;
 
 use super::{Current, Session};
-use crate::store::Claim;
+use crate::llm::Message;
+use crate::store::{Claim, Locked, Vault};
 use crate::{settings, words};
 
 #[derive(Clone, Serialize)]
@@ -39,13 +41,17 @@ impl Session {
     /// Newest first.
     pub async fn list(&self) -> Result<Vec<Summary>> {
         const LIST: &str = "
-            SELECT id, updated, (SELECT max(position) + 1 FROM messages WHERE session = id) AS count,
-                coalesce(title, (SELECT CASE WHEN json_valid(body) THEN substr(body ->> 'content', 1, 200) END
-                                 FROM messages WHERE session = id AND position = 0), '')
+            SELECT id, updated, (SELECT max(position) + 1 FROM messages WHERE session = id) AS count, title,
+                (SELECT body FROM messages WHERE session = id AND position = 0 AND title IS NULL)
             FROM sessions WHERE count > 0 ORDER BY updated DESC, rowid DESC";
-        let open = self.id();
+        let (open, vault) = (self.id(), self.store.vault.clone());
         let summary = move |row: &rusqlite::Row| {
-            let (id, title): (String, String) = (row.get(0)?, row.get(3)?);
+            let id: String = row.get(0)?;
+            let title = match row.get(3)? {
+                Some(title) => vault.open(title).map(Some),
+                None => read_message(&vault, row.get_ref(4)?).map(|first| first.map(|first| first.content)),
+            };
+            let title = title.unwrap_or(Some("(encrypted)".into())).unwrap_or_default();
             let updated = jiff::Timestamp::from_millisecond(row.get(1)?).unwrap_or_default();
             Ok(Summary {
                 current: id == open,
@@ -74,7 +80,8 @@ impl Session {
         }
         let claim = Claim::take(self.store.folder(), &id);
         let shared = claim.is_none();
-        let (loaded, damaged) = self.store.run(move |db| load(db, id)).await?;
+        let vault = self.store.vault.clone();
+        let (loaded, damaged) = self.store.run(move |db| load(db, &vault, id)).await?;
         *self.current.lock() = Current { claim, ..loaded };
         let mut notes = Vec::new();
         notes.extend(
@@ -90,16 +97,26 @@ impl Session {
     }
 }
 
-fn load(db: &Connection, id: String) -> Result<(Current, usize)> {
-    let title = db.query_row("SELECT title FROM sessions WHERE id = ?", [&id], |row| row.get(0))?;
+/// `None` for one that is damaged.
+fn read_message(vault: &Vault, body: ValueRef) -> Result<Option<Message>> {
+    match vault.open_bytes(body.as_bytes().unwrap_or_default()) {
+        Err(error) if error.is::<Locked>() => Err(error.context("cannot open that session")),
+        body => Ok(body.ok().and_then(|body| serde_json::from_slice(&body).ok())),
+    }
+}
+
+fn load(db: &Connection, vault: &Vault, id: String) -> Result<(Current, usize)> {
     let mut rows = db.prepare("SELECT body FROM messages WHERE session = ? ORDER BY position")?;
-    let read = |row: &rusqlite::Row| {
-        Ok(row.get_ref(0)?.as_bytes().ok().and_then(|body| serde_json::from_slice(body).ok()))
-    };
-    let bodies: Vec<_> = rows.query_map([&id], read)?.collect::<Result<_, _>>()?;
+    let bodies: Vec<_> =
+        rows.query_and_then([&id], |row| read_message(vault, row.get_ref(0)?))?.collect::<Result<_>>()?;
     let damaged = bodies.iter().filter(|body| body.is_none()).count();
     let messages = bodies.into_iter().flatten().map(Arc::new).collect();
+    let title: Option<String> =
+        db.query_row("SELECT title FROM sessions WHERE id = ?", [&id], |row| row.get(0))?;
+    let title = title.map(|title| vault.open(title)).transpose()?;
     let mut rows = db.prepare("SELECT key, value FROM session_state WHERE session = ?")?;
-    let state = rows.query_map([&id], |row| row.try_into())?.collect::<Result<_, _>>()?;
+    let state = rows
+        .query_and_then([&id], |row| Ok((row.get(0)?, vault.open(row.get(1)?)?)))?
+        .collect::<Result<_>>()?;
     Ok((Current { id, title, messages, state, stored: true, ..Current::default() }, damaged))
 }

@@ -5,6 +5,7 @@
 mod bind;
 pub mod config;
 pub mod edit;
+mod encryption;
 pub mod mcp;
 mod models;
 pub mod own_config;
@@ -143,6 +144,7 @@ impl Settings {
             .chain(secrets)
             .map(String::as_str)
             .chain(COLLECTOR_HEADERS)
+            .chain(self.orkeon.encryption.variable())
             .collect()
     }
 }

@@ -40,6 +40,7 @@ section! {
         liquid: DecisionService,
         kev: DecisionService,
         runs: super::Runs,
+        encryption: super::encryption::Encryption,
         rag: Unused,
         /// Runs are always durable.
         execution_state: Unused,

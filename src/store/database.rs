@@ -4,18 +4,54 @@
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
-use rusqlite::types::{Value as Cell, ValueRef};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rusqlite::types::{Value as Stored, ValueRef};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 use tokio::sync::broadcast;
 
 use super::postgres::Postgres;
-use super::{Claim, Store};
+use super::{Claim, SEALED, Store, Vault};
 use crate::settings::Settings;
 
 pub(super) type Row = Map<String, Value>;
 
+/// Text or bytes, as a row or a parameter has them.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Cell {
+    Text(String),
+    Blob { base64: String },
+}
+
+impl Cell {
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        Ok(match self {
+            Self::Text(text) => text.clone().into(),
+            Self::Blob { base64 } => BASE64_STANDARD.decode(base64)?,
+        })
+    }
+
+    /// A cell of the same kind.
+    pub fn with_bytes(&self, bytes: Vec<u8>) -> Result<Self> {
+        Ok(match self {
+            Self::Text(_) => Self::Text(String::from_utf8(bytes)?),
+            Self::Blob { .. } => Self::Blob { base64: BASE64_STANDARD.encode(bytes) },
+        })
+    }
+}
+
+impl From<Cell> for Value {
+    fn from(cell: Cell) -> Self {
+        json!(cell)
+    }
+}
+
 pub struct Database {
+    /// Seal a value of a [`SEALED`] column with this. Rows come back with such columns opened.
+    pub vault: Arc<Vault>,
     backend: Backend,
     /// Stands for this process, for as long as it holds its lock.
     owner: i64,
@@ -31,17 +67,36 @@ enum Backend {
 impl Database {
     /// Nothing is opened until it is needed.
     pub fn new(settings: &Settings, store: Arc<Store>) -> Result<Self> {
-        let (owner, news) = (fastrand::i64(1..1 << 53), broadcast::Sender::new(1024));
         let runs = &settings.orkeon.runs;
-        let backend = match &runs.database_url {
-            Some(url) => {
-                let postgres =
-                    Postgres::new(url, owner, runs.stall_timeout.0, news.clone(), store.alarm.clone());
-                Backend::Postgres(postgres.context("Orkeon:Runs:DatabaseUrl")?)
-            }
-            None => Backend::Sqlite(store, OnceLock::new()),
-        };
-        Ok(Self { backend, owner, news })
+        let (alarm, local) = (store.alarm.clone(), Self::local(store));
+        let Some(url) = &runs.database_url else { return Ok(local) };
+        let postgres = Postgres::new(url, local.owner, runs.stall_timeout.0, local.news.clone(), alarm);
+        let backend = Backend::Postgres(postgres.context("Orkeon:Runs:DatabaseUrl")?);
+        Ok(Self { backend, vault: Arc::default(), ..local })
+    }
+
+    pub fn local(store: Arc<Store>) -> Self {
+        Self {
+            vault: store.vault.clone(),
+            backend: Backend::Sqlite(store, OnceLock::new()),
+            owner: fastrand::i64(1..1 << 53),
+            news: broadcast::Sender::new(1024),
+        }
+    }
+
+    pub fn name(&self) -> String {
+        match &self.backend {
+            Backend::Sqlite(store, _) => store.path.display().to_string(),
+            Backend::Postgres(_) => "the PostgreSQL database".into(),
+        }
+    }
+
+    /// PostgreSQL's own vacuum and backups are its administrator's.
+    pub async fn erase_leftovers(&self) -> Result<()> {
+        match &self.backend {
+            Backend::Sqlite(store, _) => store.erase_leftovers().await,
+            Backend::Postgres(_) => Ok(()),
+        }
     }
 
     pub fn is_shared(&self) -> bool {
@@ -68,7 +123,20 @@ impl Database {
                 store.run(move |db| query_sqlite(db, &sql, parameters)).await?
             }
         };
-        Ok(rows.into_iter().map(|row| serde_json::from_value(row.into())).collect::<Result<_, _>>()?)
+        let read = |mut row: Row| {
+            for (name, cell) in &mut row {
+                if let Value::String(text) = cell
+                    && SEALED.iter().any(|(_, _, sealed)| sealed.contains(&name.as_str()))
+                {
+                    *text = self
+                        .vault
+                        .open(std::mem::take(text))
+                        .with_context(|| format!("cannot read {}", self.name()))?;
+                }
+            }
+            Ok(serde_json::from_value(row.into())?)
+        };
+        rows.into_iter().map(read).collect()
     }
 
     /// For a statement that ends in `RETURNING`: whether it touched a row.
@@ -106,9 +174,13 @@ impl Database {
 }
 
 fn query_sqlite(db: &rusqlite::Connection, sql: &str, parameters: Vec<Value>) -> Result<Vec<Row>> {
-    let cell = |value| match value {
-        Value::String(text) => Cell::Text(text),
-        other => other.as_i64().map_or(Cell::Null, Cell::Integer),
+    let cell = |value: Value| match value {
+        Value::String(text) => Stored::Text(text),
+        Value::Object(_) => Cell::deserialize(value)
+            .ok()
+            .and_then(|cell| cell.bytes().ok())
+            .map_or(Stored::Null, Stored::Blob),
+        other => other.as_i64().map_or(Stored::Null, Stored::Integer),
     };
     let mut statement = db.prepare_cached(sql)?;
     let names: Vec<_> = statement.column_names().into_iter().map(String::from).collect();
@@ -116,6 +188,7 @@ fn query_sqlite(db: &rusqlite::Connection, sql: &str, parameters: Vec<Value>) ->
         let value = |place| match row.get_ref_unwrap(place) {
             ValueRef::Integer(number) => number.into(),
             ValueRef::Text(text) => String::from_utf8_lossy(text).into(),
+            ValueRef::Blob(bytes) => Cell::Blob { base64: BASE64_STANDARD.encode(bytes) }.into(),
             _ => Value::Null,
         };
         Ok(names.iter().enumerate().map(|(place, name)| (name.clone(), value(place))).collect())

@@ -5,6 +5,7 @@ mod claim;
 mod database;
 mod postgres;
 mod schema;
+mod vault;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
@@ -17,7 +18,8 @@ use tokio::sync::oneshot;
 
 use crate::disk;
 pub use claim::Claim;
-pub use database::Database;
+pub use database::{Cell, Database};
+pub use vault::{Key, Locked, SEALED, Vault};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -33,12 +35,18 @@ struct Job {
 pub struct Store {
     path: PathBuf,
     alarm: Alarm,
+    pub vault: Arc<Vault>,
     jobs: Mutex<Option<mpsc::Sender<Job>>>,
 }
 
 impl Store {
     pub fn new(folder: &Path, alarm: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { path: folder.join("ork.db"), alarm: Arc::new(alarm), jobs: Mutex::default() }
+        Self {
+            path: folder.join("ork.db"),
+            alarm: Arc::new(alarm),
+            vault: Arc::default(),
+            jobs: Mutex::default(),
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -81,6 +89,13 @@ impl Store {
         if self.jobs.lock().is_some() {
             drop(self.run(|_| Ok(())).await);
         }
+    }
+
+    /// Rewrites the file and empties its log, which may both still hold values that were replaced.
+    async fn erase_leftovers(&self) -> Result<()> {
+        let path = self.path.clone();
+        let erase = move || Ok(open(&path)?.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?);
+        tokio::task::spawn_blocking(erase).await?
     }
 
     /// Ends the thread, once it has done what it was given.

@@ -35,6 +35,11 @@ const MIGRATIONS: &[&str] = &["
         run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, batch INTEGER NOT NULL, body TEXT NOT NULL,
         PRIMARY KEY (run, batch)
     );
+", "
+    CREATE TABLE keys (
+        generation INTEGER NOT NULL, master TEXT NOT NULL, origin TEXT NOT NULL, wrapped TEXT NOT NULL,
+        complete INTEGER NOT NULL, PRIMARY KEY (generation, master)
+    );
 "];
 
 /// The same for the tables that PostgreSQL may hold.
@@ -58,6 +63,11 @@ pub const POSTGRES_MIGRATIONS: &[&str] = &["
     CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql
         AS 'BEGIN PERFORM pg_notify(''ork_runs'', NEW.id); RETURN NULL; END';
     CREATE TRIGGER announce AFTER INSERT OR UPDATE OF state ON runs FOR EACH ROW EXECUTE FUNCTION announce()
+", "
+    CREATE TABLE keys (
+        generation bigint NOT NULL, master text NOT NULL, origin text NOT NULL, wrapped text NOT NULL,
+        complete bigint NOT NULL, PRIMARY KEY (generation, master)
+    )
 "];
 
 pub fn version(db: &Connection) -> Result<usize> {

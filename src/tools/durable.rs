@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::{AnyTool, Call, Outcome, RunsIn, Tool};
+use super::{AnyTool, Call, Outcome, Tool};
 use crate::gate::{Access, Effect};
 use crate::journal::{self, Change, Mark};
 use crate::mounts::Located;
@@ -14,11 +14,11 @@ const NOT_REPEATED: &str = "the run stopped during this call, and it was not mad
 impl Call {
     /// Call once the gate has let it pass. Gives the outcome of a call that is not to be made.
     pub(super) async fn begin(&self) -> Result<Option<Outcome>> {
-        let is_seen = matches!(&self.tool, AnyTool::Scripted(tool) if tool.runs_in != RunsIn::Server);
+        let is_scripted = matches!(self.tool, AnyTool::Scripted(_));
         let is_unrepeatable = |effect: &Effect| match effect {
             Effect::Shell(_) | Effect::Net { changes: true, .. } => true,
             // A script's tool is run again, and its own calls are settled one by one.
-            Effect::Own(access) => *access > Access::Read && !is_seen,
+            Effect::Own(access) => *access > Access::Read && !is_scripted,
             Effect::Remote(access) => *access > Access::Read,
             _ => false,
         };

@@ -72,7 +72,7 @@ impl Tool for MemoryStore {
         if operation == Operation::List && !database.exists() {
             return Ok(Output { success: true, ..Output::default() });
         }
-        let (sql, parameters) = self.statement(operation)?;
+        let (sql, parameters) = self.statement(operation, &database.vault)?;
         let rows: Vec<Row> = database.query(sql, parameters).await?;
         let mut entries: Vec<_> = rows.into_iter().map(Entry::from).collect();
         let mut output = Output { success: true, id: self.id.clone(), ..Output::default() };
@@ -95,11 +95,15 @@ impl Tool for MemoryStore {
 }
 
 impl MemoryStore {
-    fn statement(&self, operation: Operation) -> Result<(&'static str, Vec<Value>)> {
+    fn statement(
+        &self,
+        operation: Operation,
+        vault: &crate::store::Vault,
+    ) -> Result<(&'static str, Vec<Value>)> {
         let category = self.category.as_ref().map(|category| format!("{category:?}").to_lowercase());
         let id = json!(self.id.as_ref().and_then(|id| id.trim().parse::<i64>().ok()));
         let content = self.content.as_deref().filter(|content| !content.trim().is_empty());
-        let content = || content.context("this operation needs content").map(Value::from);
+        let content = || vault.seal(content.context("this operation needs content")?.into()).map(Value::from);
         Ok(match operation {
             Operation::List => (
                 "SELECT * FROM memories WHERE category = coalesce($1, category) ORDER BY id",

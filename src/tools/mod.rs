@@ -216,8 +216,6 @@ pub enum RunsIn {
     /// The script that offers it to its model.
     Caller,
     CommandFile,
-    /// Another program, whose effects ork does not see.
-    Server,
 }
 
 /// A tool that a script defines or builds.

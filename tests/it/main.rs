@@ -10,6 +10,7 @@ mod confinement;
 mod declarative;
 mod dialects;
 mod docs;
+mod encryption;
 mod files;
 mod gate;
 mod hooks;

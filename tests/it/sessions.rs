@@ -99,6 +99,9 @@ fn a_database_of_each_format_opens_whole() {
         let fixture = fixture.unwrap().path();
         let format: u32 = fixture.file_stem().unwrap().to_str().unwrap().parse().unwrap();
         fs::copy(fixture, project.database()).unwrap();
+        let project = project
+            .env("ORKEON_Orkeon__Encryption__Enabled", if format >= 3 { "true" } else { "false" })
+            .env("ORKEON_ENCRYPTION_KEY", &"0".repeat(64));
         project.print("/kept").ok().prints("teal");
         project.print("/memory").ok().says("Use tabs");
         project.print("/resume").ok().says("Café");

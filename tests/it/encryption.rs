@@ -1,0 +1,198 @@
+//! Encryption at rest, and rotating its key.
+
+use std::time::Duration;
+
+use crate::support::*;
+
+const OLD: &str = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
+const NEW: &str = "ffeeddccbbaa99887766554433221100ffeeddccbbaa99887766554433221100";
+const ROTATE: [&str; 4] = ["keys", "rotate", "--new-key-env", "NEXT"];
+
+fn command(project: &Project, key: &str, args: &[&str]) -> std::process::Command {
+    let mut command = project.ork_command(args);
+    command.envs([("ORKEON_Orkeon__Encryption__KeyEnvVar", "KEY"), ("KEY", key), ("NEXT", NEW)]);
+    command
+}
+
+/// An empty key is no encryption.
+fn ork(project: &Project, key: &str, args: &[&str]) -> Ran {
+    if key.is_empty() { project.ork(args) } else { command(project, key, args).output().unwrap().into() }
+}
+
+fn editing_model() -> Server {
+    Server::with(|seen, _| match seen.results().is_empty() {
+        true => call("file_write", json!({ "path": "file", "content": "new" })),
+        false => text("marker-reply"),
+    })
+}
+
+/// Stores a marked text in every column that is sealed.
+fn fill(project: &Project, key: &str) {
+    project.write("file", "marker-file").write(
+        "ask.ork.ts",
+        "
+        await tools.memoryStore({ operation: 'add', content: 'marker-memory' });
+        const first = await tools.humanInput({ prompt: 'First?' });
+        await tools.humanInput({ prompt: 'Second?' });",
+    );
+    project.command("all", "
+        const session = services.get('session');
+        if (args.raw[0] === 'fill') {
+            await ctx.storage.set('key', 'marker-stored');
+            session.rename('marker-title');
+            session.setState('key', 'marker-state');
+        }
+        const { entries } = await tools.memoryStore({});
+        const diff = await services.get('checkpoints').diff({ since: 0 });
+        ctx.write(JSON.stringify([await ctx.storage.get('key'), session.info().title, session.state('key'), session.messages(), entries, diff]));");
+    ork(project, key, &["--mode", "acceptEdits", "-p", "marker-prompt"]).ok();
+    ork(project, key, &["-c", "-p", "/all fill"]).ok();
+    ork(project, key, &["run", "ask.ork.ts", "--inputs", "\"marker-input\""]).exits(75);
+    ork(project, key, &["run", "--resume", &run_id(project, key), "--input", "marker-answer"]).exits(75);
+}
+
+fn run_id(project: &Project, key: &str) -> String {
+    ork(project, key, &["runs", "--json"]).json()[0]["id"].as_str().unwrap().into()
+}
+
+fn assert_whole(project: &Project, key: &str) {
+    let all = ork(project, key, &["-c", "-p", "/all"]);
+    for part in ["file", "memory", "stored", "title", "state", "prompt", "reply"] {
+        all.ok().says(&format!("marker-{part}"));
+    }
+    ork(project, key, &["runs", "show", &run_id(project, key)])
+        .ok()
+        .says("human_input First?")
+        .says("Second?");
+}
+
+fn holds_plain_text(project: &Project) -> bool {
+    let files = walkdir::WalkDir::new(project.path("~/projects")).into_iter().flatten();
+    let mut contents = files.filter_map(|file| std::fs::read(file.path()).ok());
+    contents.any(|bytes| memchr::memmem::find(&bytes, b"marker-").is_some())
+}
+
+fn dump(project: &Project) -> Vec<u8> {
+    rusqlite::Connection::open(project.database())
+        .unwrap()
+        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        .unwrap();
+    std::fs::read(project.database()).unwrap()
+}
+
+#[test]
+fn nothing_is_stored_in_the_clear_and_a_wrong_key_changes_nothing() {
+    let model = editing_model();
+    let project = Project::with_model(&model);
+    fill(&project, OLD);
+    assert_whole(&project, OLD);
+    assert!(!holds_plain_text(&project));
+    let before = dump(&project);
+    for args in [&["-c", "-p", "hello"][..], &["runs"], &["run", "ask.ork.ts"], &["keys", "decrypt"]] {
+        ork(&project, NEW, args).exits(1).says("is not the one in the variable KEY");
+        ork(&project, " ", args).exits(1).says("KEY holds no encryption key");
+        ork(&project, "hunter2", args).exits(1).says("32 bytes").hides("hunter2");
+    }
+    project.ork(&["-c", "-p", "hello"]).exits(1).says("it is encrypted");
+    project.ork(&["runs"]).exits(1).says("it is encrypted");
+    assert!(before == dump(&project));
+}
+
+#[test]
+fn what_was_stored_before_is_encrypted_and_can_be_decrypted() {
+    let model = editing_model();
+    let project = Project::with_model(&model);
+    fill(&project, "");
+    let lookalike = json!({ "operation": "add", "content": "\u{1}ork:1:AAAA" });
+    project.tool(&[], "memory_store", lookalike).ok();
+    assert!(holds_plain_text(&project));
+    assert_whole(&project, OLD);
+    assert!(!holds_plain_text(&project));
+    ork(&project, OLD, &["keys", "decrypt"]).ok();
+    assert_whole(&project, "");
+    assert_eq!(
+        project.tool(&[], "memory_store", json!({})).json()["entries"][1]["content"],
+        "\u{1}ork:1:AAAA"
+    );
+    assert_whole(&project, OLD);
+    assert!(!holds_plain_text(&project));
+}
+
+/// With whichever key opens it.
+fn assert_whole_in_rotation(project: &Project) {
+    assert_whole(project, if ork(project, OLD, &["runs"]).code == 0 { OLD } else { NEW });
+}
+
+fn assert_rotated(project: &Project) {
+    assert_whole(project, NEW);
+    ork(project, OLD, &["runs"]).exits(1).says("is not the one");
+}
+
+#[test]
+fn a_rotation_that_stops_at_any_write_loses_nothing_and_resumes() {
+    let model = editing_model();
+    let project = Project::with_model(&model);
+    fill(&project, OLD);
+    let start = dump(&project);
+    for allowed in 0.. {
+        std::fs::write(project.database(), &start).unwrap();
+        ["db-wal", "db-shm"]
+            .iter()
+            .for_each(|log| drop(std::fs::remove_file(project.database().with_extension(log))));
+        // Every write after the allowed ones fails, as if the process had died there.
+        let database = rusqlite::Connection::open(project.database()).unwrap();
+        database.execute_batch(&format!("CREATE TABLE fuel AS SELECT {allowed} AS writes")).unwrap();
+        for table in ork::store::SEALED.map(|(table, ..)| table).into_iter().chain(["keys"]) {
+            for verb in ["INSERT", "UPDATE", "DELETE"] {
+                let trigger = format!(
+                    "CREATE TRIGGER {table}_{verb} BEFORE {verb} ON {table} BEGIN
+                        SELECT raise(ABORT, 'out of fuel') FROM fuel WHERE writes = 0; UPDATE fuel SET writes = writes - 1;
+                    END"
+                );
+                database.execute_batch(&trigger).unwrap();
+            }
+        }
+        let rotated = ork(&project, OLD, &ROTATE);
+        database.execute_batch("UPDATE fuel SET writes = -1").unwrap();
+        drop(database);
+        if rotated.code == 0 {
+            assert!(allowed > 15, "there were only {allowed} steps");
+            return assert_rotated(&project);
+        }
+        rotated.says("out of fuel");
+        // Starting ork would itself finish the sealing, so every other time the rotation goes on first.
+        if allowed % 2 == 0 {
+            assert_whole_in_rotation(&project);
+        }
+        ork(&project, OLD, &ROTATE).ok();
+        assert_whole(&project, NEW);
+    }
+}
+
+#[test]
+fn a_killed_rotation_resumes_on_both_stores() {
+    let (model, server) = (editing_model(), Postgres::start());
+    let mut project = Project::with_model(&model);
+    if let Some(server) = &server {
+        project = project.env("ORKEON_Orkeon__Runs__DatabaseUrl", &server.url);
+    }
+    fill(&project, OLD);
+    for wait in (0..).map(|round| Duration::from_millis(10 + round * round * 2)) {
+        let mut child = command(&project, OLD, &ROTATE).spawn().unwrap();
+        std::thread::sleep(wait);
+        child.kill().unwrap();
+        let ran = Ran::from(child.wait_with_output().unwrap());
+        if ran.code != -1 {
+            ran.ok().says("Put the new one in KEY");
+            break;
+        }
+    }
+    assert_rotated(&project);
+    assert!(!holds_plain_text(&project));
+    for sealed in ["request FROM ork.runs", "body FROM ork.journal", "content FROM ork.memories"] {
+        let generations = server.as_ref().map(|server| {
+            server.sql(&format!("SELECT DISTINCT substr({}", sealed.replacen(' ', ", 2, 6) ", 1)))
+        });
+        assert!(generations.is_none_or(|found| found == "ork:2:"));
+    }
+}
