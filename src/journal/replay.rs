@@ -13,10 +13,24 @@ use super::{Halt, Journal, Phase, Place};
 pub(super) type Waiting = HashMap<Key, Waiter>;
 
 pub(super) enum Waiter {
-    /// With the entry that records it, the place of the work that it starts, and its number.
-    Frame(Passage, Entry, Option<Place>, u64),
+    /// With its number in the order of arrival.
+    Frame(Box<Held>, u64),
     /// Gets a sender if its turn was a recorded one. It drops that as it goes on.
     Task(oneshot::Sender<oneshot::Sender<()>>),
+}
+
+pub(super) struct Held {
+    pub passage: Passage,
+    /// What records its turn.
+    pub entry: Entry,
+    /// Of the work that it starts.
+    pub place: Option<Place>,
+}
+
+impl Held {
+    fn go(self) {
+        Place::enter(self.place, || self.passage.go());
+    }
 }
 
 impl Journal {
@@ -29,7 +43,7 @@ impl Journal {
                 return self.diverge(&why);
             };
             match waiter {
-                Some(Waiter::Frame(passage, _, place, _)) => Place::enter(place, || passage.go()),
+                Some(Waiter::Frame(frame, _)) => frame.go(),
                 Some(Waiter::Task(task)) => {
                     let (resumed, has_resumed) = oneshot::channel();
                     drop(task.send(resumed));
@@ -49,9 +63,9 @@ impl Journal {
         let mut waiting: Vec<_> = waiting.into_values().collect();
         waiting.sort_by_key(|waiter| if let Waiter::Frame(.., number) = waiter { *number } else { 0 });
         for waiter in waiting {
-            if let Waiter::Frame(passage, entry, place, _) = waiter {
-                self.add(&entry);
-                Place::enter(place, || passage.go());
+            if let Waiter::Frame(frame, _) = waiter {
+                self.add(&frame.entry);
+                frame.go();
             }
         }
     }
@@ -74,15 +88,15 @@ impl Journal {
         self.fail(Halt::Refused(format!("the replay left the path of the run: {why}")));
     }
 
-    pub(super) fn pass(&self, key: Key, passage: Passage, entry: Entry, place: Option<Place>) {
+    pub(super) fn pass(&self, key: Key, frame: Held) {
         if self.is_replaying() {
             let state = &mut *self.state.lock();
             state.arrivals += 1;
-            state.waiting.insert(key, Waiter::Frame(passage, entry, place, state.arrivals));
+            state.waiting.insert(key, Waiter::Frame(frame.into(), state.arrivals));
             return self.has_arrival.notify_one();
         }
-        self.add(&entry);
-        Place::enter(place, || passage.go());
+        self.add(&frame.entry);
+        frame.go();
     }
 
     /// Waits for a recorded turn, or for the replay to end. True for the first.

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
 use super::entry::{Entry, Key};
+use super::replay::Held;
 use super::{Halt, Place};
 use crate::caller::Caller;
 use crate::words;
@@ -57,7 +58,9 @@ impl Stream {
         let (is_up, frame) = (passage.is_up(), passage.frame_mut());
         if !is_up {
             return match self.down_key(frame) {
-                Some(key) => journal.pass(key, passage, Entry::Turn(key, stream), None),
+                Some(key) => {
+                    journal.pass(key, Held { passage, entry: Entry::Turn(key, stream), place: None })
+                }
                 None => passage.go(),
             };
         }
@@ -83,7 +86,7 @@ impl Stream {
             }
         }
         let entry = Entry::Up(key, stream, frame.method.clone());
-        journal.pass(key, passage, entry, Some(self.place.at(key, Some(stream))));
+        journal.pass(key, Held { passage, entry, place: Some(self.place.at(key, Some(stream))) });
     }
 
     fn up_key(&self, frame: &Frame) -> Key {

@@ -183,7 +183,7 @@ fn query_sqlite(db: &rusqlite::Connection, sql: &str, parameters: Vec<Value>) ->
         other => other.as_i64().map_or(Stored::Null, Stored::Integer),
     };
     let mut statement = db.prepare_cached(sql)?;
-    let names: Vec<_> = statement.column_names().into_iter().map(String::from).collect();
+    let names: Vec<_> = statement.column_names().map(String::from).collect();
     let read = |row: &rusqlite::Row| {
         let value = |place| match row.get_ref_unwrap(place) {
             ValueRef::Integer(number) => number.into(),

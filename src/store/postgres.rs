@@ -71,7 +71,7 @@ impl Postgres {
                     tokio::task::yield_now().await;
                 }
                 Err(_) if session.client.is_closed() => {}
-                outcome => return Ok(outcome.context("PostgreSQL refused")?),
+                outcome => return outcome.context("PostgreSQL refused"),
             }
         }
     }
