@@ -1,0 +1,3 @@
+//! What runs models, in a build that has the feature.
+
+pub use ork_inference::{Model, check};
