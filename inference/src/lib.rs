@@ -78,7 +78,6 @@ impl Model {
     }
 
     fn clipped<'a>(&self, text: &'a str) -> &'a str {
-        let text = text.trim();
         &text[..text.floor_char_boundary(self.recipe.most_tokens * BYTES_PER_TOKEN)]
     }
 
