@@ -31,6 +31,8 @@ pub mod mounts;
 
 pub mod journal;
 
+pub mod inference;
+
 pub mod llm;
 
 pub mod session;

@@ -4,6 +4,7 @@ mod check;
 mod eject;
 mod flags;
 mod man;
+mod models;
 mod new;
 mod orca;
 mod print;
@@ -64,6 +65,9 @@ enum Command {
     Runs(runs::Runs),
     /// Chooses a model, proves it with one call, and writes the settings
     Setup(setup::Setup),
+    /// Downloads and lists local models, for embeddings and reranking
+    #[command(subcommand)]
+    Models(models::Models),
     /// Writes a working command, crew, tool or hook under .orkeon/, with its test
     New(new::New),
     /// Loads every script, and reports each problem at its line
@@ -167,6 +171,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         (Some(Command::Run(run)), _) => run.run(flags).await,
         (Some(Command::Runs(runs)), _) => runs.run(flags).await,
         (Some(Command::Setup(setup)), _) => setup.run(flags).await,
+        (Some(Command::Models(models)), _) => models.run(flags).await,
         (Some(Command::New(new)), _) => new.run(),
         (Some(Command::Check(check)), _) => check.run(flags).await,
         (Some(Command::Test(test)), _) => test.run(flags).await,

@@ -228,12 +228,27 @@ impl Models {
         }
     }
 
+    /// Only the settings may name one, because its folder is read past the gate.
+    fn local_embedder(&self, options: &Options) -> Option<&str> {
+        let llm = &self.settings.llm;
+        let profile = match options.profile.as_deref().filter(|name| !name.eq_ignore_ascii_case("default")) {
+            Some(name) => llm.profiles.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?.1,
+            None => llm,
+        };
+        let model = profile.embedding_model.as_ref()?;
+        let is_meant = options.model.as_ref().is_none_or(|asked| asked == model);
+        model.strip_prefix(crate::inference::PREFIX).filter(|_| is_meant)
+    }
+
     pub async fn embed(
         &self,
         caller: &Caller,
         options: &Options,
         texts: &[String],
     ) -> Result<Vec<Vec<f32>>, Fault> {
+        if let Some(model) = self.local_embedder(options) {
+            return Ok(crate::inference::embed(&self.settings, caller, model, texts.to_vec()).await?);
+        }
         let endpoint = self.target(options.profile.as_deref())?;
         let model = options.model.as_ref().or(endpoint.settings.embedding_model.as_ref());
         let model = model.ok_or_else(|| {
@@ -242,6 +257,11 @@ impl Models {
                 format!("embed needs a model; set {}:EmbeddingModel", endpoint.section),
             )
         })?;
+        if model.starts_with(crate::inference::PREFIX) {
+            let message =
+                format!("only the settings can name {model}; set {}:EmbeddingModel", endpoint.section);
+            return Err(Failure::new(Code::NoModel, message).into());
+        }
         let mut vectors = Vec::with_capacity(texts.len());
         // Gemini takes 100 texts at most.
         for batch in texts.chunks(96) {

@@ -13,6 +13,7 @@ mod docs;
 mod files;
 mod gate;
 mod hooks;
+mod inference;
 mod models;
 mod newcomer;
 mod properties;
