@@ -7,7 +7,7 @@
 #   ./x cargo ARGS    any other cargo command, on the same engine
 #
 # The engine is V8 where its prebuilt archive can be had, and QuickJS otherwise.
-# ORK_ENGINE=v8 or ORK_ENGINE=quickjs decides instead.
+# ORK_ENGINE=v8 or ORK_ENGINE=quickjs decides instead. ORK_FEATURES=local-models adds that feature.
 set -euo pipefail
 cd "$(dirname "$0")"
 target=${CARGO_TARGET_DIR:-$PWD/target}
@@ -30,10 +30,10 @@ prepare_quickjs() {
     exit 1
   }
   export CMAKE_TOOLCHAIN_FILE=$PWD/.cargo/quickjs.cmake
-  features=(--no-default-features --features quickjs)
+  features=(--no-default-features --features "quickjs ${ORK_FEATURES:-}")
 }
 
-features=(--features v8)
+features=(--features "v8 ${ORK_FEATURES:-}")
 if [[ ${ORK_ENGINE:-} == v8 ]] || { [[ -z ${ORK_ENGINE:-} ]] && has_v8; }; then
   echo "Engine: V8" >&2
 else

@@ -14,6 +14,7 @@ mod encryption;
 mod files;
 mod gate;
 mod hooks;
+mod inference;
 mod mcp;
 mod models;
 mod newcomer;
