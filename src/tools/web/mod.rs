@@ -1,6 +1,7 @@
 //! The web tools, and the one way in which they send. Each redirect is judged as a new request,
 //! and the address that was judged is the one connected to.
 
+pub mod a2a_agent;
 pub mod github;
 pub mod http_api;
 pub mod scrape_element;

@@ -1,0 +1,3 @@
+const { response } = await tools.humanInput({ prompt: "Which city?" });
+
+export const result = `Off to ${response}`;

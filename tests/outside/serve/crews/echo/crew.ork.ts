@@ -1,0 +1,3 @@
+// Says back what it is given.
+
+export const result = inputs;
