@@ -40,13 +40,19 @@ impl Server {
             self.backlog.0.store(self.room().await?, Relaxed);
             ensure!(take_room(), BUSY);
         }
-        self.host.runs.submit(Order { crew: crew.into(), inputs: Some(inputs), label: Some(label), ..Order::default() }).await
+        self.host
+            .runs
+            .submit(Order { crew: crew.into(), inputs: Some(inputs), label: Some(label), ..Order::default() })
+            .await
     }
 
     async fn room(&self) -> Result<usize> {
         let limit = self.settings.max_waiting_runs;
-        let queued =
-            self.host.runs.list(Filter { state: Some(State::Queued), limit: Some(limit as u32), ..Filter::default() }).await?;
+        let queued = self
+            .host
+            .runs
+            .list(Filter { state: Some(State::Queued), limit: Some(limit as u32), ..Filter::default() })
+            .await?;
         Ok(limit.saturating_sub(queued.len()))
     }
 
