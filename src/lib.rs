@@ -63,6 +63,8 @@ pub mod act;
 
 pub mod calls;
 
+pub mod serve;
+
 pub mod repl;
 
 pub mod cli;

@@ -13,6 +13,7 @@ mod print;
 mod rules;
 mod run;
 mod runs;
+mod serve;
 mod session;
 mod setup;
 mod test;
@@ -65,6 +66,8 @@ enum Command {
     Run(run::Run),
     /// Lists the runs of crews, and shows what each did
     Runs(runs::Runs),
+    /// Serves the commands, tools and crews that you name, over MCP and A2A
+    Serve(serve::Serve),
     /// Chooses a model, proves it with one call, and writes the settings
     Setup(setup::Setup),
     /// Downloads and lists local models, for embeddings and reranking
@@ -156,9 +159,10 @@ fn raise_file_limit() {
 
 async fn until_signalled(cli: Cli) -> Result<u8> {
     let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let drains = matches!(cli.command, Some(Command::Serve(_)));
     let ended = tokio::select! {
         ended = dispatch(cli) => ended,
-        _ = terminate.recv() => Ok(143),
+        _ = terminate.recv(), if !drains => Ok(143),
         _ = hangup.recv() => Ok(129),
     };
     if let Some(host) = flags::HOST.get() {
@@ -177,6 +181,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         (Some(_), Some(_)) => anyhow::bail!("-p cannot be given with a subcommand"),
         (Some(Command::Run(run)), _) => run.run(flags).await,
         (Some(Command::Runs(runs)), _) => runs.run(flags).await,
+        (Some(Command::Serve(serve)), _) => serve.run(flags).await,
         (Some(Command::Setup(setup)), _) => setup.run(flags).await,
         (Some(Command::Models(models)), _) => models.run(flags).await,
         (Some(Command::New(new)), _) => new.run(),

@@ -263,6 +263,11 @@ impl Gate {
         *self.mode.lock()
     }
 
+    /// As if the present mode had been given with `--mode`: no script goes beyond it.
+    pub fn cap_mode(&self) {
+        *self.ceiling.lock() = Some(self.mode());
+    }
+
     /// For the user's own keys.
     pub fn choose_mode(&self, mode: Mode) {
         *self.mode.lock() = mode;

@@ -57,6 +57,11 @@ impl Command {
         self.usage.clone().or_else(|| self.args.as_ref().map(|args| args.usage())).unwrap_or_default()
     }
 
+    /// Whether it is a Markdown file.
+    pub fn is_prompt(&self) -> bool {
+        matches!(self.site.unit.file.role, Role::Prompt { .. })
+    }
+
     pub fn group(&self) -> &str {
         match (&self.group, &self.site.unit.file.role) {
             (Some(group), _) | (None, Role::Commands { group } | Role::Prompt { group }) => group,

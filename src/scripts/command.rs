@@ -11,7 +11,6 @@ use tokio_util::task::TaskTracker;
 use super::Scripts;
 use super::catalog::Command;
 use super::definition::Invoker;
-use super::discovery::Role;
 use super::waits::Background;
 use super::{args, markdown, report};
 use crate::caller::{Builder, Caller, Kind};
@@ -136,7 +135,7 @@ impl Invocation {
             mark(caller, FAILED);
             return caller.notice(Level::Warn, &scripts.tickets.reject(caller, &command.name, max));
         }
-        if !matches!(command.site.unit.file.role, Role::Prompt { .. }) {
+        if !command.is_prompt() {
             return self
                 .call(scripts, caller, if command.dispatch { "dispatch" } else { "handler" }, &arguments, 0)
                 .await;
@@ -160,6 +159,17 @@ impl Invocation {
             Ok(inner) => Box::pin(self.run(scripts, &inner)).await,
             Err(fault) => fail(caller, code_of(&fault), &fault.message),
         }
+    }
+
+    /// The text of a Markdown command, for another model than the assistant.
+    pub async fn prompt(&self, scripts: &'static Scripts, parent: &Caller) -> Result<String> {
+        markdown::expand(
+            scripts,
+            &self.caller(parent, 0, &Span::default())?,
+            &self.command.site.unit.text()?,
+            &self.text,
+        )
+        .await
     }
 
     fn caller(&self, parent: &Caller, depth: usize, span: &Span) -> Result<Caller> {

@@ -35,6 +35,7 @@ pub use callbacks::Callbacks;
 pub use catalog::{Catalog, Command};
 pub use definition::is_command_name;
 pub use discovery::{Roots, is_searched};
+pub use extensions::command_as_tool;
 pub use mocks::with_mocks;
 pub use pool::Spares;
 pub use script::{Script, Serve};

@@ -11,6 +11,7 @@ mod models;
 pub mod own_config;
 mod runs;
 mod sections;
+mod serve;
 mod telemetry;
 mod tree;
 pub mod trust;
@@ -25,6 +26,7 @@ use crate::{disk, words};
 pub use models::*;
 pub use runs::Runs;
 pub use sections::*;
+pub use serve::Serve;
 pub use telemetry::*;
 use tree::{Content, Node};
 pub use values::{HttpUrl, Timeout, parse_duration};
@@ -135,10 +137,11 @@ impl Settings {
 
     /// The variables that hold keys and tokens, which no child process may inherit.
     pub fn secret_variables(&self) -> Vec<&str> {
-        let Orkeon { type_safe, liquid, kev, tools, .. } = &self.orkeon;
+        let Orkeon { type_safe, liquid, kev, tools, serve, .. } = &self.orkeon;
         let keys = self.llm.profiles.values().chain([&self.llm]).map(|llm| &llm.api_key_env_var);
         let keys = keys.chain([type_safe, liquid, kev].map(|service| &service.api_key_env_var));
         let secrets = self.secrets.iter().map(|(name, secret)| secret.env_var.as_ref().unwrap_or(name));
+        let secrets = secrets.chain([&serve.token_env_var]);
         keys.chain([&tools.git_hub.token_variable])
             .flatten()
             .chain(secrets)

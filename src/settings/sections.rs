@@ -41,6 +41,7 @@ section! {
         kev: DecisionService,
         runs: super::Runs,
         encryption: super::encryption::Encryption,
+        serve: super::Serve,
         rag: Unused,
         /// Runs are always durable.
         execution_state: Unused,

@@ -61,6 +61,7 @@ pub static ALL: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| vec![
     BuiltIn::of::<web::scrape_element::ScrapeElement>(),
     BuiltIn::of::<web::web_search::WebSearch>(),
     BuiltIn::of::<web::github::Github>(),
+    BuiltIn::of::<web::a2a_agent::A2aAgent>(),
     BuiltIn::of::<json_tool::JsonTool>(),
     BuiltIn::of::<csv_reader::CsvReader>(),
     BuiltIn::of::<human_input::HumanInput>(),

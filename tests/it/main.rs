@@ -2,6 +2,7 @@
 
 #![expect(clippy::disallowed_methods, reason = "tests act as the user does")]
 
+mod a2a;
 mod act;
 mod architecture;
 mod cli;
@@ -23,6 +24,7 @@ mod real_model;
 mod reload;
 mod runs;
 mod runtime;
+mod serve;
 mod sessions;
 mod settings;
 mod shell;

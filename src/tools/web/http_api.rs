@@ -1,7 +1,7 @@
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::header::{self, HeaderName};
+use http::header::{self, HeaderMap, HeaderName};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -52,11 +52,7 @@ impl HttpApi {
         let mut request =
             Outgoing { follows: self.redirect != Some(false), ..Outgoing::get(parse_url(&self.url)?) };
         request.method = self.method.as_deref().unwrap_or("GET").trim().to_uppercase().parse()?;
-        for (name, value) in self.headers.iter().filter(|(name, _)| !is_reserved(name)) {
-            let header = || anyhow::Ok((name.parse::<HeaderName>()?, value.parse()?));
-            let (name, value) = header().with_context(|| format!("the header {name:?} cannot be sent"))?;
-            request.headers.append::<HeaderName>(name, value);
-        }
+        request.headers = parse_headers(&self.headers)?;
         let raw = self.body_base64.as_ref().map(|coded| BASE64_STANDARD.decode(coded)).transpose()?;
         if raw.is_none()
             && self.body.as_ref().is_some_and(|body| !body.is_empty())
@@ -71,6 +67,16 @@ impl HttpApi {
             raw.or(self.body.clone().map(String::into_bytes)).filter(|body| !body.is_empty()).map(Into::into);
         Ok(request)
     }
+}
+
+pub(super) fn parse_headers(given: &IndexMap<String, String>) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in given.iter().filter(|(name, _)| !is_reserved(name)) {
+        let header = || anyhow::Ok((name.parse::<HeaderName>()?, value.parse()?));
+        let (name, value) = header().with_context(|| format!("the header {name:?} cannot be sent"))?;
+        headers.append::<HeaderName>(name, value);
+    }
+    Ok(headers)
 }
 
 fn is_reserved(name: &str) -> bool {
