@@ -147,5 +147,5 @@ class Model(socketserver.ThreadingTCPServer):
         return [(after - before) * 1e3 for before, after in zip(self.times, self.times[1:])]
 
     def handle_error(self, request, address):
-        if not isinstance(sys.exception(), ConnectionResetError):  # A terminal's ork is killed.
+        if not isinstance(sys.exception(), ConnectionError):  # A terminal's ork is killed.
             raise

@@ -325,6 +325,32 @@ declare namespace Ork {
       }>;
       truncated: boolean;
     }>;
+    /** Gives a task to a remote A2A agent, and waits for its answer. */
+    a2aAgent(input: {
+      /** The agent's address, or its card's. */
+      url: string;
+      /** Default: send. `card` says what the agent does; `get` and `cancel` take a task_id. */
+      action?: "send" | "get" | "cancel" | "card";
+      message?: string;
+      /** Structured input, beside the message or in its place. */
+      data?: unknown;
+      /** With a message, answers a task whose state is input_required. */
+      task_id?: string;
+      /** Goes on with an earlier conversation. */
+      context_id?: string;
+      headers?: Record<string, string>;
+      /** After this long, the task is returned as it stands. Default: 1800. */
+      wait_seconds?: number;
+    }): Promise<{
+      /** completed, input_required, auth_required, failed, rejected, canceled, submitted or working. */
+      state: string;
+      /** The answer, the question, or the reason for a failure. */
+      text: string;
+      /** The structured parts and files of the answer. */
+      data: Array<unknown>;
+      task_id?: string;
+      context_id?: string;
+    }>;
     /** Parses, queries or formats JSON text. */
     jsonTool(input: {
       input: string;

@@ -102,6 +102,7 @@ impl Runs {
                 Ending::Paused(wording)
             }
             Halt::Refused(why) => Ending::Refused(why),
+            Halt::Unsaved(why) if why == super::TAKEN => Ending::Interrupted(Some(why)),
             Halt::Unsaved(why) => Ending::Interrupted(Some(format!("its journal cannot be written: {why}"))),
         };
         let mut ending = tokio::select! {

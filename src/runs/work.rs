@@ -72,8 +72,10 @@ impl Runs {
         let (id, user) = (run.id.clone(), &self.services.user);
         let ending = match Crew::named(self.scripts, &run.crew) {
             Ok(crew) => {
-                self.execute(run, State::Queued, &Crew { may_be_declarative: true, ..crew }, user, false)
-                    .await
+                let variables =
+                    run.inputs.as_ref().and_then(|inputs| inputs.as_object()).cloned().unwrap_or_default();
+                let crew = Crew { may_be_declarative: true, variables, ..crew };
+                self.execute(run, State::Queued, &crew, user, false).await
             }
             Err(error) => self.conclude(run, State::Queued, Ending::Refused(error.to_string())).await,
         };

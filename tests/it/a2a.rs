@@ -241,3 +241,47 @@ fn a_card_cannot_lead_past_the_gate() {
     project.tool(&both, "a2a_agent", json!({ "url": far.url, "message": "go" })).exits(2).says("no A2A 1.0");
     project.tool(&both, "a2a_agent", json!({ "url": far.url })).exits(2).says("give a message");
 }
+
+#[test]
+fn three_servers_share_a_queue_while_one_is_killed_again_and_again() {
+    const RUNS: usize = 60;
+    let Some(store) = Postgres::start() else { return };
+    let project = Project::new().env("ORKEON_Orkeon__Runs__DatabaseUrl", &store.url);
+    project.crew(
+        "work",
+        "
+        await tools.fileWrite({ path: `out/${inputs.text}`, content: 'begun ', append: true });
+        await new Promise((done) => setTimeout(done, 20));
+        await tools.fileWrite({ path: `out/${inputs.text}`, content: 'ended', append: true });
+        export default inputs.text;",
+    );
+    let start = || Serving::http(&project, &["--crew", "work", "--max-runs", "2"]);
+    let (first, _second, mut victim) = (start(), start(), start());
+    project.ork(&["runs"]).ok();
+    store.sql(
+        "
+        CREATE TABLE public.changes (id text, state text);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO public.changes VALUES (NEW.id, NEW.state); RETURN NULL; END';
+        CREATE TRIGGER note AFTER UPDATE OF state ON ork.runs FOR EACH ROW EXECUTE FUNCTION note()",
+    );
+    let count = |state: &str| {
+        store.sql(&format!("SELECT count(*) FROM changes WHERE state = '{state}'")).parse::<usize>().unwrap()
+    };
+    let mut tasks = Vec::new();
+    while tasks.len() < RUNS || count("interrupted") < 5 {
+        assert!(tasks.len() < 20 * RUNS, "no kill met a run");
+        for _ in 0..10 {
+            tasks.push(first.send("work", at_once(&tasks.len().to_string())));
+        }
+        assert!(eventually(|| count("done") + 7 >= tasks.len()));
+        drop(victim);
+        victim = start();
+    }
+    assert!(eventually(|| count("done") >= tasks.len()));
+    for (number, task) in tasks.iter().enumerate() {
+        assert_eq!(victim.task("work", task)["artifacts"][0]["parts"][0]["text"], number.to_string());
+        assert_eq!(project.read(&format!("out/{number}")), "begun ended");
+    }
+    assert_eq!(count("done"), tasks.len());
+}
