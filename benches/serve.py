@@ -103,6 +103,7 @@ def measure(processes, runs, kills):
                 server.kill()
         assert store.count("done") == runs, "a run was finished twice"
         assert all((project.root / f"out/{number}").read_text() == "once" for number in range(runs))
+        assert not kills or store.count("interrupted"), "no kill met a run; ask for more runs"
         note = f", after {killed} kills that interrupted {store.count('interrupted')} runs" if kills else ""
         print(f"{processes} of ork serve: {runs / seconds:.1f} runs a second{note}", flush=True)
 
