@@ -42,6 +42,10 @@ pub fn replace(path: &Path, bytes: &[u8], durable: bool) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+pub fn remove(path: &Path) -> Result<()> {
+    fs::remove_file(path).with_context(|| format!("cannot delete {}", path.display()))
+}
+
 /// Holds other `ork`s out of a read-change-write of `path` until dropped.
 pub fn lock_folder_of(path: &Path) -> Result<fs::File> {
     let folder = path.parent().context("the file has no folder")?;

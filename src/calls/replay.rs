@@ -40,7 +40,7 @@ pub async fn answer(call: &Call, method: &str) -> Result<Value> {
     };
     let answer = journal::once(|| if is_paid { label.costly() } else { label }, Box::pin(fresh)).await?;
     if !is_fresh && IN_MEMORY.iter().any(|start| method.starts_with(start)) {
-        route(call, method).await?;
+        journal::Place::hold(None, route(call, method)).await?;
     }
     if is_paid {
         journal::saved().await;

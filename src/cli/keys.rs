@@ -74,7 +74,7 @@ async fn status(databases: &[Database]) -> Result<()> {
         let state = match &keys.masters()[..] {
             [] => "not encrypted".into(),
             [only] if keys.is_complete() => format!("key {only}"),
-            [only] => format!("key {only}, but not every value is encrypted with it"),
+            [only] => format!("in the clear, wholly or in part; the rest has the key {only}"),
             several => format!("in rotation, between the keys {}", several.join(" and ")),
         };
         say(&format!("{}: {state}", database.name()));

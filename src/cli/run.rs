@@ -132,7 +132,7 @@ impl Run {
         );
         let crew = self.crew.clone().unwrap_or(run.crew.clone());
         Ok((
-            Order { crew, inputs: run.inputs.clone(), ..order },
+            Order { crew, inputs: run.inputs.clone(), label: run.label.clone(), ..order },
             Started { flags: before.flags.and(now.flags), ..before },
         ))
     }
@@ -156,7 +156,7 @@ impl Run {
                 ));
             }
             Some(run) => {
-                let mut taken = host.runs.take(&run).await?;
+                let mut taken = host.runs.take(&run, &order).await?;
                 taken.answer = self.input.clone().or(taken.answer);
                 Some((taken, run.state))
             }
@@ -199,12 +199,12 @@ impl Run {
                 });
                 code
             }
-            Ending::Failed(fault) => {
+            Ending::Failed(fault, may_mend) => {
                 let whole = report::describe(&fault);
                 if whole != fault.message {
                     tell(&whole);
                 }
-                if id.is_some() && fault.name == "LlmError" {
+                if may_mend {
                     tell(&format!("To try again from that call: {resume}"));
                 }
                 if self.validate {

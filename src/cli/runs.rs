@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::flags::Flags;
 use super::say;
 use crate::gate::DENIED;
-use crate::journal::Done;
+use crate::journal::{Done, MODEL};
 use crate::llm::Reply;
 use crate::runs::{Filter, Records, Run, State};
 use crate::settings::Settings;
@@ -89,13 +89,13 @@ fn verdict(done: &Done) -> &'static str {
     match &done.outcome {
         Err(fault) if fault.name == DENIED => "deny",
         Err(_) => "error",
-        Ok(_) if done.what == "model" => "ok",
+        Ok(_) if done.what == MODEL => "ok",
         Ok(_) => "allow",
     }
 }
 
 fn tokens(done: &Done) -> Option<u64> {
-    let reply = done.outcome.as_ref().ok().filter(|_| done.what == "model")?;
+    let reply = done.outcome.as_ref().ok().filter(|_| done.what == MODEL)?;
     serde_json::from_str::<Reply>(reply.get()).ok()?.usage.total()
 }
 
@@ -120,11 +120,11 @@ async fn show(records: &Records, run: &Run, as_json: bool) -> Result<()> {
         return Ok(());
     }
     say(&row(run));
-    let span = calls.iter().map(|done| done.at + done.ms as i64 - start).max().unwrap_or(0).max(1);
+    let span = calls.iter().map(|done| done.end() - start).max().unwrap_or(0).max(1);
     let width = calls.iter().map(|done| done.who.chars().count()).max().unwrap_or(0).min(20);
     for done in &calls {
         let cell = |ms: i64| ((ms - start) * BAR_CELLS / span).clamp(0, BAR_CELLS - 1) as usize;
-        let (from, to) = (cell(done.at), cell(done.at + done.ms as i64));
+        let (from, to) = (cell(done.at), cell(done.end()));
         let bar = format!("{}{}", " ".repeat(from), "█".repeat(to - from + 1));
         let detail = match (&done.outcome, tokens(done)) {
             (Err(fault), _) => format!(": {}", brief(&fault.message, 80)),

@@ -12,8 +12,8 @@ use crate::{store, words};
 /// Tells an effect from others at its place, and stands for it in a timeline.
 #[derive(Clone)]
 pub struct Label {
-    who: String,
-    what: String,
+    pub(super) who: String,
+    pub(super) what: String,
     subject: String,
     content: Key,
     is_costly: bool,
@@ -61,10 +61,13 @@ pub async fn once<T: Serialize + DeserializeOwned>(
     let (journal, label) = (&place.journal, label());
     let key = place.next(place.key.and(&label.what).and(label.content.bytes()));
     let was_replayed = place.takes_turns() && journal.replays(key).await;
-    let recorded = journal.state.lock().history.done.remove(&key);
+    let recorded = {
+        let history = &mut journal.state.lock().history;
+        history.done.remove(&key).inspect(|_| drop(history.strays.shift_remove(&key)))
+    };
     let outcome = match recorded {
         Some(done) => done.outcome.and_then(|value| Ok(serde_json::from_str(value.get())?)),
-        None => perform(place.at(key, None), label, work).await,
+        None => perform(place.inside(key), label, work).await,
     };
     if let Some(stream) = place.stream.filter(|_| !was_replayed) {
         journal.add(&Entry::Turn(key, stream));
@@ -87,6 +90,7 @@ async fn perform<T: Serialize>(
     let label = Label { at: store::now(), ..label };
     place.local.lock().label = Some(label.clone());
     let outcome = Place::hold(Some(place.clone()), work).await;
+    journal.state.lock().has_model_failed |= outcome.is_err() && label.what == MODEL;
     journal.add(&Entry::Done(label.done(place.key, outcome.as_ref())));
     outcome
 }
@@ -129,6 +133,8 @@ pub async fn expired(caller: &Caller, limit: std::time::Duration) {
     drop(once(|| Label::new(caller, "scope.expire", ""), expiry).await);
 }
 
+/// The `what` of a call to a model.
+pub const MODEL: &str = "model";
 /// The `what` of an effect that hands a part of a model's reply to a script.
 pub const PIECES: &str = "llm.pieces";
 

@@ -37,9 +37,11 @@ pub enum Entry {
     /// Any other turn, and its stream.
     Turn(Key, Key),
     Done(Done),
-    /// An effect that must not be repeated is about to start.
+    /// An effect that must not be repeated is about to start, perhaps inside another.
     Begun {
         key: Key,
+        #[serde(default)]
+        within: Option<Key>,
         intent: Option<Intent>,
     },
     /// An effect that had begun turned out to have changed nothing.
@@ -48,8 +50,12 @@ pub enum Entry {
     /// A script has begun to get the pieces of a reply, and has had the last.
     Opened(Key),
     Closed(Key),
-    /// The run goes on from before this effect, which failed, or this reply, which was cut off.
+    /// The run goes on from before this reply, which was cut off.
     Rewound(Key),
+    /// The run goes on from before this effect, which failed. What came of that is void.
+    Retried(Key),
+    /// The user has said what to do about this effect, which the replay did not come to.
+    Dismissed(Key),
 }
 
 /// What a file tool is about to do, and its outcome if it does.
@@ -70,4 +76,10 @@ pub struct Done {
     pub what: String,
     pub subject: String,
     pub outcome: Result<Box<RawValue>, Fault>,
+}
+
+impl Done {
+    pub fn end(&self) -> i64 {
+        self.at + self.ms as i64
+    }
 }

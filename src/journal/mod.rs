@@ -22,13 +22,13 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::TaskTracker;
 
-pub use effects::{Label, PIECES, Streaming, expired, once, saved};
+pub use effects::{Label, MODEL, PIECES, Streaming, expired, once, saved};
 use entry::Entry;
 pub use entry::{Done, Key};
 pub use history::History;
 pub use place::{Place, inherit};
 pub use stream::Stream;
-pub use unsettled::{Change, Mark, await_answer, hold_files, intend, is_kept, may_start};
+pub use unsettled::{Change, Mark, Start, await_answer, hold_files, intend, is_kept, may_start};
 
 /// How long entries that are cheap to lose may wait for others to share their commit.
 const LAZY: Duration = Duration::from_millis(5);
@@ -80,6 +80,7 @@ struct State {
     history: History,
     waiting: replay::Waiting,
     arrivals: u64,
+    has_model_failed: bool,
     unsaved: Vec<u8>,
     entries: u64,
     /// The streams whose workers have gone.
@@ -120,6 +121,10 @@ impl Journal {
 
     pub fn is_replaying(&self) -> bool {
         *self.phase.borrow() == Phase::Replaying
+    }
+
+    pub fn has_model_failed(&self) -> bool {
+        self.state.lock().has_model_failed
     }
 
     /// Call before the run is cancelled, so that a resumed run does not see that.

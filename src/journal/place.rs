@@ -17,6 +17,8 @@ pub struct Place {
     pub(super) key: Key,
     /// The stream that its turns belong to. Work inside an effect takes no turns: a replay skips it.
     pub(super) stream: Option<Key>,
+    /// The effect that takes a turn, and that this place is or is inside.
+    pub(super) outermost: Option<Key>,
     pub(super) local: Arc<Mutex<Local>>,
 }
 
@@ -31,7 +33,13 @@ pub(super) struct Local {
 
 impl Place {
     pub fn root(journal: Arc<Journal>) -> Self {
-        Self { journal, key: Key::default(), stream: Some(Key::default()), local: Arc::default() }
+        Self {
+            journal,
+            key: Key::default(),
+            stream: Some(Key::default()),
+            outermost: None,
+            local: Arc::default(),
+        }
     }
 
     pub fn current() -> Option<Self> {
@@ -58,7 +66,12 @@ impl Place {
     }
 
     pub(super) fn at(&self, key: Key, stream: Option<Key>) -> Self {
-        Self { journal: self.journal.clone(), key, stream, local: Arc::default() }
+        Self { journal: self.journal.clone(), key, stream, outermost: self.outermost, local: Arc::default() }
+    }
+
+    /// The place of an effect that starts here.
+    pub(super) fn inside(&self, key: Key) -> Self {
+        Self { outermost: self.outermost.or(Some(key)), ..self.at(key, None) }
     }
 
     /// Tells the several things of one key apart, by their order.

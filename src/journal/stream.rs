@@ -58,6 +58,7 @@ impl Stream {
         let (is_up, frame) = (passage.is_up(), passage.frame_mut());
         if !is_up {
             return match self.down_key(frame) {
+                Some(key) if frame.kind == FrameKind::Reject => self.reject(key, passage),
                 Some(key) => {
                     journal.pass(key, Held { passage, entry: Entry::Turn(key, stream), place: None })
                 }
@@ -87,6 +88,17 @@ impl Stream {
         }
         let entry = Entry::Up(key, stream, frame.method.clone());
         journal.pass(key, Held { passage, entry, place: Some(self.place.at(key, Some(stream))) });
+    }
+
+    fn reject(&self, answer: Key, mut passage: Passage) {
+        let journal = &self.place.journal;
+        if journal.is_replaying() && journal.state.lock().history.has_turn.contains(&answer) {
+            let fault = serde_json::from_str::<Fault>(&passage.frame_mut().body);
+            let why = fault.map_or_else(|error| error.to_string(), |fault| fault.message);
+            return journal.diverge(&format!("a call that had succeeded now fails: {why}"));
+        }
+        let key = answer.and("error");
+        journal.pass(key, Held { passage, entry: Entry::Turn(key, self.place.key), place: None });
     }
 
     fn up_key(&self, frame: &Frame) -> Key {

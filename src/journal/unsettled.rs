@@ -4,9 +4,10 @@ use std::io::{Read, Seek, SeekFrom};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::entry::{Entry, Intent};
+use super::entry::{Done, Entry, Intent, Key};
 use super::{Halt, Phase, Place};
 use crate::caller::Caller;
 use crate::console::{Answer, Question, Reading};
@@ -71,24 +72,30 @@ pub fn is_kept() -> bool {
     Place::current().is_some()
 }
 
-/// Call inside an effect that must not be repeated, before it starts. False if it had begun when the
-/// run stopped, and the user does not want it again. `what` completes "the run stopped while".
-pub async fn may_start(caller: &Caller, what: impl FnOnce() -> String) -> bool {
-    let Some(place) = Place::current() else { return true };
-    let goes = place.may_repeat(caller, what).await;
-    if goes {
+/// Whether an effect that must not be repeated is to start.
+pub enum Start {
+    Go,
+    /// The user does not want it again. With its earlier outcome, if that is known.
+    Skip(Option<Box<RawValue>>),
+}
+
+/// Call inside an effect that must not be repeated, before it starts. `what` names the call.
+pub async fn may_start(caller: &Caller, what: impl FnOnce() -> String) -> Start {
+    let Some(place) = Place::current() else { return Start::Go };
+    let start = place.may_repeat(caller, what).await;
+    if matches!(start, Start::Go) {
         place.begin(None).await;
     }
-    goes
+    start
 }
 
 /// As [`may_start`], for an effect on files, which then calls [`intend`].
-pub async fn hold_files(caller: &Caller, what: impl FnOnce() -> String) -> bool {
-    let Some(place) = Place::current() else { return true };
-    let goes = place.may_repeat(caller, what).await;
+pub async fn hold_files(caller: &Caller, what: impl FnOnce() -> String) -> Start {
+    let Some(place) = Place::current() else { return Start::Go };
+    let start = place.may_repeat(caller, what).await;
     let lock = place.journal.files.clone().lock_owned().await;
     place.local.lock().held.push(Box::new(lock));
-    goes
+    start
 }
 
 /// Saves what is about to change, and the outcome that the effect has once it has.
@@ -101,34 +108,74 @@ pub async fn intend<T: Serialize>(changes: Vec<Change>, outcome: &T) {
 /// For a question that nobody is there to answer. In a journaled run it resolves only with the answer
 /// that a resume brings; until there is one, the run pauses.
 pub async fn await_answer(question: &Question) -> Option<Answer> {
-    Some(Place::current()?.await_answer(question, 0).await)
+    Some(Place::current()?.await_answer(question, None).await)
 }
 
 impl Place {
     async fn begin(&self, intent: Option<Intent>) {
         self.may_act().await;
         self.local.lock().held.push(Box::new(self.journal.costly.token()));
-        self.journal.add(&Entry::Begun { key: self.key, intent });
+        self.journal.add(&Entry::Begun {
+            key: self.key,
+            within: self.outermost.filter(|outer| *outer != self.key),
+            intent,
+        });
         self.journal.commit().await;
     }
 
-    async fn may_repeat(&self, caller: &Caller, what: impl FnOnce() -> String) -> bool {
-        let tries = {
-            let history = &self.journal.state.lock().history;
-            history.tries.get(&self.key).copied().filter(|_| history.begun.contains_key(&self.key))
+    async fn may_repeat(&self, caller: &Caller, what: impl FnOnce() -> String) -> Start {
+        let (tries, stray) = self.doubts();
+        // The call's own key may change with its arguments at each resume, so a stray names its question.
+        let (key, message) = match (tries, &stray) {
+            (Some(tries), _) => (
+                self.key.and(tries.to_le_bytes()),
+                format!(
+                    "This was under way when the run stopped, and may have taken effect: {}
+Do it again?",
+                    what()
+                ),
+            ),
+            (None, Some(done)) => (
+                done.key.and(done.at.to_le_bytes()),
+                format!(
+                    "The run has already done this: {} {}
+Now it comes to: {}
+Do that too?",
+                    done.what,
+                    done.subject,
+                    what()
+                ),
+            ),
+            (None, None) => return Start::Go,
         };
-        let Some(tries) = tries else { return true };
-        let message = format!("The run stopped while {}. It may have taken effect. Do it again?", what());
         let question = Question::Confirm { message, default: false };
         let answer = match caller.ask(question.clone()).await {
             Some(answer) => answer,
-            None => self.await_answer(&question, tries).await,
+            None => self.await_answer(&question, Some(key)).await,
         };
-        matches!(answer, Answer::Confirm(true))
+        stray.as_ref().inspect(|done| self.journal.add(&Entry::Dismissed(done.key)));
+        match answer {
+            Answer::Confirm(true) => Start::Go,
+            _ => Start::Skip(stray.and_then(|done| done.outcome.ok())),
+        }
     }
 
-    async fn await_answer(&self, question: &Question, tries: u32) -> Answer {
-        let key = self.next(self.key.and("question").and(tries.to_le_bytes()));
+    /// How often this effect has begun without ending, or else a finished one that it may be a repeat of.
+    fn doubts(&self) -> (Option<u32>, Option<Done>) {
+        let history = &mut self.journal.state.lock().history;
+        if history.begun.contains_key(&self.key) {
+            return (history.tries.get(&self.key).copied(), None);
+        }
+        let local = self.local.lock();
+        let is_alike = |done: &Done| {
+            local.label.as_ref().is_some_and(|own| own.who == done.who && own.what == done.what)
+        };
+        let found = history.strays.values().position(is_alike);
+        (None, found.and_then(|place| history.strays.shift_remove_index(place)).map(|(_, done)| done))
+    }
+
+    async fn await_answer(&self, question: &Question, key: Option<Key>) -> Answer {
+        let key = key.unwrap_or_else(|| self.next(self.key.and("question")));
         let given = self.journal.state.lock().history.answers.get(&key).map(|text| question.read(text));
         let mut wording = words::without_escapes(&question.wording("")).trim_end().to_owned();
         match given {

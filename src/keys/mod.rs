@@ -10,11 +10,11 @@ mod reseal;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use crate::settings::Settings;
-use crate::store::{Database, Key, Store};
+use crate::store::{Database, KEY_NEEDED, Key, Store};
 pub use master::{Master, Source};
 
 #[derive(Deserialize)]
@@ -37,7 +37,10 @@ pub struct Keys<'a> {
 
 /// Readies the project's stores, if the settings name a key. What is still plain is sealed first.
 pub async fn unlock(settings: &Settings, store: &Arc<Store>, database: &Database) -> Result<()> {
-    let Some(source) = Source::of(settings) else { return Ok(()) };
+    let Some(source) = Source::of(settings) else {
+        ensure!(!store.encryption_mark().exists(), KEY_NEEDED);
+        return Ok(());
+    };
     // A key that is missing is reported before a database is made.
     source.check()?;
     let local = database.is_shared().then(|| Database::local(store.clone()));
@@ -51,9 +54,13 @@ pub async fn unlock(settings: &Settings, store: &Arc<Store>, database: &Database
             keys.open(&masters, &source)?;
         }
         database.vault.fill(keys.open.clone(), seals);
-        if seals && !keys.is_complete() {
-            keys.reseal().await?;
+        match (seals, keys.is_complete()) {
+            (true, false) => drop(keys.reseal().await?),
+            // What is now stored plain must be sealed if encryption comes on again.
+            (false, true) => drop(database.touches("UPDATE keys SET complete = 0", vec![]).await?),
+            _ => {}
         }
+        database.mark_encrypted(seals)?;
     }
     Ok(())
 }
@@ -131,6 +138,7 @@ impl<'a> Keys<'a> {
         self.database
             .touches("UPDATE keys SET complete = 1 WHERE generation = $1", vec![generation.into()])
             .await?;
+        self.database.mark_encrypted(generation > 0)?;
         Ok(changed)
     }
 

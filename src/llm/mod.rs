@@ -138,8 +138,10 @@ impl Models {
     pub async fn send(&self, caller: &Caller, mut request: Request, sink: Sink<'_>) -> Result<Reply, Fault> {
         request.messages = message::repair(&request.messages);
         let mut is_fresh = false;
-        let label =
-            || Label::new(caller, "model", request.messages.last().map_or("", |last| &last.content)).costly();
+        let label = || {
+            Label::new(caller, journal::MODEL, request.messages.last().map_or("", |last| &last.content))
+                .costly()
+        };
         let fresh = async {
             is_fresh = true;
             self.fetch(caller, &request, sink).await

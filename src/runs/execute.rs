@@ -21,7 +21,8 @@ use crate::scripts::tickets::Attended;
 pub enum Ending {
     /// With the exit code of the tickets that it started.
     Done(Finished, u8),
-    Failed(Fault),
+    /// With whether a call to a model has failed, which a resume would make again.
+    Failed(Fault, bool),
     Paused(String),
     /// It can be resumed. Without a reason, it was told to stop.
     Interrupted(Option<String>),
@@ -42,7 +43,7 @@ async fn run_crew(
             line.tickets.wait().await;
             Ending::Done(finished, line.code())
         }
-        Err(fault) => Ending::Failed(fault),
+        Err(fault) => Ending::Failed(fault, false),
     }
 }
 
@@ -114,10 +115,13 @@ impl Runs {
                 Ending::Interrupted(Some(super::TAKEN.into()))
             }
         };
-        if matches!(ending, Ending::Done(..) | Ending::Failed(_) | Ending::Paused(_))
+        if matches!(ending, Ending::Done(..) | Ending::Failed(..) | Ending::Paused(_))
             && let Err(halt) = journal.finish().await
         {
             ending = halted(halt);
+        }
+        if let Ending::Failed(_, may_mend) = &mut ending {
+            *may_mend = journal.has_model_failed();
         }
         drop(stop);
         drop(work);
@@ -144,7 +148,7 @@ impl Runs {
             history.answer(question, text);
         }
         if let Some(error) = run.error.as_deref().filter(|_| from == State::Failed) {
-            history.rewind(error);
+            history.retry(error);
         }
         history.settle(&self.services.mounts);
         let (database, number, lease) = (self.database, run.number, run.lease.clone());
@@ -163,12 +167,13 @@ impl Runs {
             (run.error, run.question) = (None, None);
         }
         run.state = match &ending {
-            Ending::Done(finished, _) => {
+            Ending::Done(finished, code) => {
                 let Finished { result, summary, note, declarative, .. } = finished.clone();
                 (run.result, run.summary, run.note, run.declarative) = (result, summary, note, declarative);
-                State::Done
+                run.error = (*code != 0).then(|| "work that it started in the background failed".into());
+                if *code == 0 { State::Done } else { State::Failed }
             }
-            Ending::Failed(fault) => {
+            Ending::Failed(fault, _) => {
                 run.error = Some(fault.message.clone());
                 State::Failed
             }

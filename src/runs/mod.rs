@@ -146,12 +146,14 @@ impl Records {
         }
     }
 
-    /// Takes a run that nobody is running.
-    pub async fn take(&self, run: &Run) -> Result<Run> {
+    /// Takes a run that nobody is running, to go on as `order` now says.
+    pub async fn take(&self, run: &Run, order: &Order) -> Result<Run> {
         const TAKE: &str = "
-            UPDATE runs SET state = 'running', owner = $2, lease = $3, updated = $4
+            UPDATE runs SET state = 'running', owner = $2, lease = $3, updated = $4, request = $5
             WHERE id = $1 AND (state NOT IN ('running', 'done') OR lease = $3) RETURNING *";
-        let taken = self.change(TAKE, json!([run.id, self.database.owner()?, token(), now()])).await?;
+        let taken = self
+            .change(TAKE, json!([run.id, self.database.owner()?, token(), now(), self.seal(order)?]))
+            .await?;
         taken.with_context(|| format!("the run {} is under way in another process", run.id))
     }
 

@@ -20,6 +20,10 @@ impl Encryption {
         self.enabled.unwrap_or(self.keyring || self.key_env_var.is_some())
     }
 
+    pub fn names_key(&self) -> bool {
+        self.keyring || self.variable().is_some()
+    }
+
     pub fn variable(&self) -> Option<&str> {
         self.key_env_var.as_deref().or((self.is_on() && !self.keyring).then_some(USUAL_VARIABLE))
     }

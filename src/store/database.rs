@@ -70,7 +70,9 @@ impl Database {
         let runs = &settings.orkeon.runs;
         let (alarm, local) = (store.alarm.clone(), Self::local(store));
         let Some(url) = &runs.database_url else { return Ok(local) };
-        let postgres = Postgres::new(url, local.owner, runs.stall_timeout.0, local.news.clone(), alarm);
+        let has_key = settings.orkeon.encryption.names_key();
+        let postgres =
+            Postgres::new(url, local.owner, runs.stall_timeout.0, local.news.clone(), alarm, has_key);
         let backend = Backend::Postgres(postgres.context("Orkeon:Runs:DatabaseUrl")?);
         Ok(Self { backend, vault: Arc::default(), ..local })
     }
@@ -88,6 +90,15 @@ impl Database {
         match &self.backend {
             Backend::Sqlite(store, _) => store.path.display().to_string(),
             Backend::Postgres(_) => "the PostgreSQL database".into(),
+        }
+    }
+
+    pub fn mark_encrypted(&self, is_encrypted: bool) -> Result<()> {
+        let Backend::Sqlite(store, _) = &self.backend else { return Ok(()) };
+        match store.encryption_mark() {
+            mark if mark.exists() == is_encrypted => Ok(()),
+            mark if is_encrypted => crate::disk::replace(&mark, b"", false),
+            mark => crate::disk::remove(&mark),
         }
     }
 

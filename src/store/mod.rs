@@ -19,7 +19,7 @@ use tokio::sync::oneshot;
 use crate::disk;
 pub use claim::Claim;
 pub use database::{Cell, Database};
-pub use vault::{Key, Locked, SEALED, Vault};
+pub use vault::{KEY_NEEDED, Key, Locked, SEALED, Vault};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -51,6 +51,11 @@ impl Store {
 
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// A file that says that the database is encrypted, so that a start with no key need not open it.
+    pub fn encryption_mark(&self) -> PathBuf {
+        self.folder().join("encrypted")
     }
 
     /// False until something has been stored for this project.

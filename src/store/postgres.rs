@@ -29,6 +29,7 @@ pub struct Postgres {
     stall: Duration,
     news: broadcast::Sender<String>,
     alarm: Alarm,
+    has_key: bool,
     session: tokio::sync::Mutex<Option<Arc<Session>>>,
 }
 
@@ -45,6 +46,7 @@ impl Postgres {
         stall: Duration,
         news: broadcast::Sender<String>,
         alarm: Alarm,
+        has_key: bool,
     ) -> Result<Arc<Self>> {
         // The certificate is always verified, which is what these two modes ask for.
         let url = url
@@ -54,7 +56,7 @@ impl Postgres {
         let mut config: Config =
             url.parse().context("it must be a URL such as postgres://user@host/database")?;
         config.application_name("ork").connect_timeout(stall);
-        Ok(Arc::new(Self { config, owner, stall, news, alarm, session: Default::default() }))
+        Ok(Arc::new(Self { config, owner, stall, news, alarm, has_key, session: Default::default() }))
     }
 
     pub async fn query(&self, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
@@ -159,6 +161,8 @@ impl Postgres {
         );
         session.client.batch_execute(&setup).await?;
         migrate(&mut session.client).await?;
+        let is_encrypted = !session.query("SELECT 1 FROM keys WHERE complete = 1", &[]).await?.is_empty();
+        ensure!(self.has_key || !is_encrypted, super::KEY_NEEDED);
         Ok(session)
     }
 }

@@ -15,6 +15,9 @@ use ring::rand::{SecureRandom, SystemRandom};
 /// to start like this.
 const MARK: &str = "\u{1}ork:";
 
+pub const KEY_NEEDED: &str = "what ork has stored is encrypted, and Orkeon:Encryption names no key; name it, \
+    and if you want encryption off, run `ork keys decrypt`";
+
 /// Each with the columns that tell its rows apart, and those that are sealed.
 pub const SEALED: [(&str, [&str; 2], &[&str]); 8] = [
     ("runs", ["number", "number"], &["request", "outcome", "answer"]),
@@ -128,9 +131,7 @@ impl Vault {
         let plain = match keys.by_generation.get(&generation) {
             _ if generation == 0 => BASE64_STANDARD.decode(body).ok(),
             Some(key) => key.decrypt(body),
-            None if keys.by_generation.is_empty() => {
-                Err(Locked("it is encrypted, and Orkeon:Encryption names no key"))?
-            }
+            None if keys.by_generation.is_empty() => Err(Locked(KEY_NEEDED))?,
             None => Err(Locked("the encryption key has been rotated; start ork again with the new one"))?,
         };
         Ok(plain.context("an encrypted value is damaged")?.into())

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{AnyTool, Call, Outcome, Tool};
 use crate::gate::{Access, Effect};
-use crate::journal::{self, Change, Mark};
+use crate::journal::{self, Change, Mark, Start};
 use crate::mounts::Located;
 use crate::words::brief;
 
@@ -22,19 +22,22 @@ impl Call {
             Effect::Remote(access) => *access > Access::Read,
             _ => false,
         };
-        let what =
-            || format!("{} was under way: {}", self.tool.name(), brief(&self.tool.subject(&self.input), 300));
-        let goes = if self.effects.iter().any(is_unrepeatable) {
+        let what = || {
+            let subject = Some(self.tool.subject(&self.input)).filter(|subject| !subject.is_empty());
+            format!("{} {}", self.tool.name(), brief(&subject.unwrap_or_else(|| self.input.to_string()), 300))
+        };
+        let start = if self.effects.iter().any(is_unrepeatable) {
             journal::may_start(&self.caller, what).await
         } else if self.effects.iter().any(|effect| matches!(effect, Effect::Write(_) | Effect::Delete(_))) {
             journal::hold_files(&self.caller, what).await
         } else {
-            true
+            Start::Go
         };
-        match self.effects.first() {
-            _ if goes => Ok(None),
+        match (start, self.effects.first()) {
+            (Start::Go, _) => Ok(None),
+            (Start::Skip(Some(earlier)), _) => Ok(Some(serde_json::from_str(earlier.get())?)),
             // As for a command that timed out, the script may go on.
-            Some(Effect::Shell(_)) => {
+            (_, Some(Effect::Shell(_))) => {
                 let value =
                     json!({ "exit_code": -1, "stdout": "", "stderr": NOT_REPEATED, "completed": false });
                 Ok(Some(Outcome { value, ..Outcome::default() }))

@@ -271,7 +271,7 @@ async fn perform(
     let ran = journal::once(label, fresh).await;
     // The conversation is in the host's memory, which a replay must fill again.
     if !is_fresh && matches!(tool.name(), "session_store" | "session_snip") {
-        drop(attempt().await);
+        drop(journal::Place::hold(None, attempt()).await);
     }
     if tool.access() > Access::Read {
         journal::saved().await;

@@ -92,9 +92,8 @@ fn nothing_is_stored_in_the_clear_and_a_wrong_key_changes_nothing() {
         ork(&project, NEW, args).exits(1).says("is not the one in the variable KEY");
         ork(&project, " ", args).exits(1).says("KEY holds no encryption key");
         ork(&project, "hunter2", args).exits(1).says("32 bytes").hides("hunter2");
+        project.ork(args).exits(1).says("Orkeon:Encryption names no key");
     }
-    project.ork(&["-c", "-p", "hello"]).exits(1).says("it is encrypted");
-    project.ork(&["runs"]).exits(1).says("it is encrypted");
     assert!(before == dump(&project));
 }
 

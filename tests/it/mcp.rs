@@ -365,7 +365,7 @@ fn a_resumed_run_repeats_no_call_unasked() {
     ork.wait().unwrap();
     let runs = project.ork(&["runs", "--json"]).json();
     let id = runs[0]["id"].as_str().unwrap();
-    project.ork(&["run", "long", "--resume", id]).exits(75).says("hang was under way");
+    project.ork(&["run", "long", "--resume", id]).exits(75).says("taken effect: hang {");
     assert_eq!(logged(&project, "tools/call "), ["echo", "hang"]);
 }
 

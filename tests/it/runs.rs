@@ -254,7 +254,7 @@ fn a_command_or_post_in_flight_is_asked_about() {
     project.write("quick", "");
     resume(&project, &[]).exits(75).says(command).says("Do it again?");
     kill_when(start(&project, &["--resume", &latest(&project), "--input", "no"]), || site.seen().len() == 1);
-    resume(&project, &[]).exits(75).says("http_api was under way");
+    resume(&project, &[]).exits(75).says("taken effect: http_api");
     assert_eq!(site.seen().len(), 1);
     assert_eq!(resume(&project, &["--input", "yes"]).json()["result"], json!([false, "made"]));
     assert_eq!(project.read("marks"), "ran\n");
@@ -279,7 +279,7 @@ fn a_write_in_flight_is_settled_by_its_hashes() {
         project.write("f", found);
         let mut ran = resume(&project, &[]);
         if let Some(answer) = answer {
-            ran.exits(75).says("file_write was under way: f");
+            ran.exits(75).says("taken effect: file_write f");
             ran = resume(&project, &["--input", answer]);
         }
         assert_eq!((&ran.json()["result"], project.read("f")), (&json!("/workspace/f"), left.into()));
@@ -437,4 +437,69 @@ fn journals_grow_with_the_steps_and_old_ones_are_pruned() {
         assert!(runs(&project).len() == 2 && runs(&project).iter().all(|run| run["id"] != first));
     }
     assert!(sizes[&100] < 11 * sizes[&10], "{sizes:?}");
+}
+
+#[test]
+fn one_resume_mends_an_outage_and_what_came_of_it_is_asked_about() {
+    let is_down = Arc::new(AtomicBool::new(true));
+    let down = is_down.clone();
+    let model = Server::with(move |seen, _| match down.load(SeqCst) {
+        true => Reply::json(401, json!({ "error": { "message": "bad key" } })),
+        false => text(&seen.last()),
+    });
+    let project = Project::with_model(&model);
+    project.write("out", "").write(FILE, body("
+        await tools.sessionStore({ operation: 'set_state', key: 'k', value: 'v' });
+        try {
+            const settled = await Promise.allSettled(['a', 'b', 'c'].map((prompt) => ctx.llm.complete(prompt)));
+            if (settled.some(({ reason }) => reason)) throw new Error('no summary');
+            await tools.fileWrite({ path: 'out', content: settled.map(({ value }) => value).join('') });
+        } finally {
+            await tools.copyFile({ path: 'out', destination: 'published', overwrite: true });
+        }
+        return services.get('session').state('k');"));
+    project.ork(&["run", FILE]).exits(2).says("--resume");
+    is_down.store(false, SeqCst);
+    resume(&project, &[]).exits(75).says("already done this: copy_file out");
+    assert_eq!(resume(&project, &["--input", "yes"]).json()["result"], "v");
+    assert_eq!((project.read("published"), model.seen().len()), ("abc".into(), 6));
+}
+
+#[test]
+fn work_beside_a_reply_that_was_cut_off_is_not_repeated() {
+    let model = hanging_model();
+    let project = Project::with_model(&model);
+    project.write(FILE, body("
+        let streamed = '';
+        const { promise: begun, resolve } = Promise.withResolvers();
+        const stream = async () => { for await (const piece of ctx.llm.stream('hang')) resolve(streamed += piece); };
+        const order = async () => {
+            await begun;
+            await tools.fileWrite({ path: 'log', content: crypto.randomUUID(), append: true });
+            await ctx.llm.complete(`at ${Date.now()}`);
+            await tools.fileWrite({ path: 'ordered', content: '' });
+        };
+        await Promise.all([stream(), order()]);
+        return streamed;"));
+    kill_when(start(&project, &[]), || project.has("ordered"));
+    assert_eq!(resume(&project, &[]).json()["result"], "re hang");
+    assert_eq!((project.read("log").len(), model.seen().len()), (36, 3));
+}
+
+#[test]
+fn a_tool_that_runs_again_with_other_arguments_asks_first() {
+    let project = Project::new();
+    project.write(
+        "~/commands/extra.cmd.ts",
+        "
+        defineTool({ name: 'order', description: 'd', async execute() {
+            await tools.fileWrite({ path: 'log', content: crypto.randomUUID(), append: true });
+            return (await tools.humanInput({ prompt: 'Name?' })).response;
+        } });",
+    );
+    project.write(FILE, "export default await tools.order({});");
+    project.ork(&["run", FILE]).exits(75).says("Name?");
+    resume(&project, &["--input", "Ann"]).exits(75).says("already done this: file_write log");
+    assert_eq!(resume(&project, &["--input", "no"]).json()["result"], "Ann");
+    assert_eq!(project.read("log").len(), 36);
 }
