@@ -5,10 +5,12 @@ use std::io::Cursor;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
+use crate::console::Detail;
 use crate::gate::Held;
+use crate::journal::Mark;
 use crate::mounts::Located;
 use crate::session::Original;
 use crate::tools::Call;
@@ -103,6 +105,44 @@ pub async fn write(call: &Call, file: &Located, before: Option<&[u8]>, after: &[
         if after.len() < 1 << 20 {
             call.extras.lock().diff += &words::diff(&file.shown, before.unwrap_or_default(), after);
         }
+    }
+    Ok(())
+}
+
+/// One file of a change that is made whole or not at all.
+pub struct Planned {
+    pub file: Located,
+    pub before: Vec<u8>,
+    pub after: Vec<u8>,
+}
+
+pub fn shown(plan: &[Planned]) -> Detail {
+    let diff = |planned: &Planned| words::diff(&planned.file.shown, &planned.before, &planned.after);
+    Detail::Diff(plan.iter().map(diff).collect())
+}
+
+/// For `Call::intend`.
+pub fn marks(plan: &[Planned]) -> Vec<(&Located, Mark, Mark)> {
+    plan.iter()
+        .map(|planned| (&planned.file, Mark::bytes(0, &planned.before), Mark::bytes(0, &planned.after)))
+        .collect()
+}
+
+pub async fn apply(call: &Call, plan: &[Planned]) -> Result<()> {
+    for (index, planned) in plan.iter().enumerate() {
+        if let Err(error) = write(call, &planned.file, Some(&planned.before), &planned.after).await {
+            take_back(call, &plan[..index], &error).await?;
+            return Err(error);
+        }
+    }
+    Ok(())
+}
+
+pub async fn take_back(call: &Call, done: &[Planned], cause: &anyhow::Error) -> Result<()> {
+    for planned in done {
+        write(call, &planned.file, Some(&planned.after), &planned.before)
+            .await
+            .with_context(|| format!("{cause:#}; and in taking back the other edits"))?;
     }
     Ok(())
 }

@@ -5,12 +5,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::change::{self, Planned};
 use super::read::FileInfo;
-use super::{change, replacement};
+use super::replacement;
 use crate::console::Detail;
 use crate::gate::{Access, Effect};
-use crate::journal::Mark;
-use crate::mounts::Located;
 use crate::tools::{Call, Main, Tool};
 use crate::words::count;
 
@@ -64,66 +63,28 @@ pub struct AllEdited {
     replacements: usize,
 }
 
-struct Planned<'a> {
-    file: &'a Located,
-    before: Vec<u8>,
-    after: Option<Vec<u8>>,
-    replacements: usize,
-}
-
-impl Planned<'_> {
-    fn after(&self) -> &[u8] {
-        self.after.as_ref().unwrap_or(&self.before)
-    }
-}
-
-/// Change N is to the file of the call's effect N.
-fn plan<'a, 'c>(call: &'a Call, changes: impl Iterator<Item = &'c Replacement>) -> Result<Vec<Planned<'a>>> {
+/// Change N is to the file of the call's effect N. It also gives the number of replacements.
+fn plan<'c>(call: &Call, changes: impl Iterator<Item = &'c Replacement>) -> Result<(Vec<Planned>, usize)> {
     let mut files = IndexMap::new();
+    let mut total = 0;
     for (index, Replacement { old_string, new_string, replace_all }) in changes.enumerate() {
         let file = call.file(index)?;
-        if !files.contains_key(&file.real) {
+        let is_first = !files.contains_key(&file.real);
+        if is_first {
             let before =
                 change::current(call, file)?.with_context(|| format!("File not found: {}", file.asked))?;
-            files.insert(&file.real, Planned { file, before, after: None, replacements: 0 });
+            files.insert(&file.real, Planned { file: file.clone(), before, after: Vec::new() });
         }
         let planned = &mut files[&file.real];
         let place =
             || if index == 0 { file.asked.clone() } else { format!("{}, edit {}", file.asked, index + 1) };
+        let so_far = if is_first { &planned.before } else { &planned.after };
         let (after, replacements) =
-            replacement::replace(planned.after(), old_string, new_string, *replace_all)
-                .with_context(place)?;
-        (planned.after, planned.replacements) = (Some(after), planned.replacements + replacements);
+            replacement::replace(so_far, old_string, new_string, *replace_all).with_context(place)?;
+        planned.after = after;
+        total += replacements;
     }
-    Ok(files.into_values().collect())
-}
-
-fn shown(plan: Vec<Planned>) -> Option<Detail> {
-    Some(Detail::Diff(
-        plan.iter()
-            .map(|planned| crate::words::diff(&planned.file.shown, &planned.before, planned.after()))
-            .collect(),
-    ))
-}
-
-fn marks<'a>(plan: &[Planned<'a>]) -> Vec<(&'a Located, Mark, Mark)> {
-    plan.iter()
-        .map(|planned| (planned.file, Mark::bytes(0, &planned.before), Mark::bytes(0, planned.after())))
-        .collect()
-}
-
-async fn apply(call: &Call, plan: &[Planned<'_>]) -> Result<()> {
-    for (index, planned) in plan.iter().enumerate() {
-        if let Err(error) = change::write(call, planned.file, Some(&planned.before), planned.after()).await {
-            for done in &plan[..index] {
-                change::write(call, done.file, Some(done.after()), &done.before)
-                    .await
-                    .with_context(|| format!("{error:#}; and in taking back the other edits"))?;
-            }
-            return Err(error);
-        }
-    }
-    Ok(())
+    Ok((files.into_values().collect(), total))
 }
 
 impl Tool for EditFile {
@@ -139,22 +100,23 @@ impl Tool for EditFile {
     }
 
     fn preview(&self, call: &Call) -> Result<Option<Detail>> {
-        plan(call, [&self.change].into_iter()).map(shown)
+        plan(call, [&self.change].into_iter()).map(|(plan, _)| Some(change::shown(&plan)))
     }
 
     async fn run(self, call: &Call) -> Result<Edited> {
-        let (file, plan) = (call.file(0)?, plan(call, [&self.change].into_iter())?);
+        let file = call.file(0)?;
+        let (plan, replacements) = plan(call, [&self.change].into_iter())?;
         let output = Edited {
             success: true,
             path: file.shown.clone(),
-            replacements: plan[0].replacements,
-            file_info: FileInfo::of(file)?.once_it_holds(plan[0].after()),
+            replacements,
+            file_info: FileInfo::of(file)?.once_it_holds(&plan[0].after),
             backup_path: change::backup_path(call, file),
             errors: Vec::new(),
         };
-        call.intend::<Self>(&output, || marks(&plan)).await?;
+        call.intend::<Self>(&output, || change::marks(&plan)).await?;
         change::back_up(call, Some(&plan[0].before)).await?;
-        apply(call, &plan).await?;
+        change::apply(call, &plan).await?;
         Ok(Edited { file_info: FileInfo::of(file)?, ..output })
     }
 
@@ -179,19 +141,19 @@ impl Tool for MultiEdit {
     }
 
     fn preview(&self, call: &Call) -> Result<Option<Detail>> {
-        plan(call, self.edits.iter().map(|edit| &edit.change)).map(shown)
+        plan(call, self.edits.iter().map(|edit| &edit.change)).map(|(plan, _)| Some(change::shown(&plan)))
     }
 
     async fn run(self, call: &Call) -> Result<AllEdited> {
         ensure!(!self.edits.is_empty(), "edits is empty");
-        let plan = plan(call, self.edits.iter().map(|edit| &edit.change))?;
+        let (plan, replacements) = plan(call, self.edits.iter().map(|edit| &edit.change))?;
         let output = AllEdited {
             success: true,
             paths: plan.iter().map(|planned| planned.file.shown.clone()).collect(),
-            replacements: plan.iter().map(|planned| planned.replacements).sum(),
+            replacements,
         };
-        call.intend::<Self>(&output, || marks(&plan)).await?;
-        apply(call, &plan).await?;
+        call.intend::<Self>(&output, || change::marks(&plan)).await?;
+        change::apply(call, &plan).await?;
         Ok(output)
     }
 }

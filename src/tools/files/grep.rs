@@ -94,9 +94,7 @@ impl Grep {
         let matcher =
             matcher.map_err(|error| anyhow!("the pattern is not a valid regular expression: {error}"))?;
         let glob = self.glob.filter(|glob| !glob.is_empty() && root.real.is_dir());
-        let glob = glob
-            .map(|glob| walk::matcher(&if glob.contains('/') { glob } else { format!("**/{glob}") }))
-            .transpose()?;
+        let glob = glob.as_deref().map(walk::file_matcher).transpose()?;
         let ([scanned, skipped], stopped) = ([0, 0].map(AtomicUsize::new), AtomicBool::new(false));
         // The first in order are kept, however the threads run.
         let first = Mutex::new(BinaryHeap::<Hit>::new());

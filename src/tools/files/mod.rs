@@ -1,6 +1,6 @@
 //! The file tools. One that reports success changed exactly what it says, and nothing else.
 
-mod change;
+pub(super) mod change;
 pub mod count_pattern;
 pub mod create_directory;
 pub mod delete;
@@ -12,7 +12,7 @@ pub mod list_mounts;
 pub mod read;
 pub mod replacement;
 pub mod transfer;
-mod walk;
+pub(super) mod walk;
 pub mod write;
 
 use anyhow::{Context, Result};

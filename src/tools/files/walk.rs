@@ -21,6 +21,11 @@ pub fn matcher(pattern: &str) -> Result<GlobMatcher> {
     Ok(GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build()?.compile_matcher())
 }
 
+/// A pattern with no slash matches at any depth.
+pub fn file_matcher(pattern: &str) -> Result<GlobMatcher> {
+    if pattern.contains('/') { matcher(pattern) } else { matcher(&format!("**/{pattern}")) }
+}
+
 /// The virtual path of something found under `root`.
 pub fn shown(root: &Located, real: &Path) -> String {
     match real.strip_prefix(&root.real).unwrap_or(real) {
