@@ -24,6 +24,8 @@ const STYLES: Record<string, string> = {
 /** Below this many tokens, the prompt and the tools are cut to the least. */
 const SMALL_WINDOW = 16_000;
 
+const MAP_TOKENS = 1000;
+
 export interface Project {
   system: string;
   context: string;
@@ -63,6 +65,13 @@ async function attachedSkills(): Promise<string[]> {
   );
 }
 
+/** Empty in a project that has no index yet, unless it is tiny: a turn never waits for one. */
+async function codeMap(window: number): Promise<string> {
+  const digest_tokens = Math.min(MAP_TOKENS, Math.floor(window / 50));
+  const { text } = await tools.codebaseMap({ digest_tokens }).catch(() => ({ text: "" }));
+  return text ? `The project's main files and names, as last indexed:\n${text}` : "";
+}
+
 export async function gather(mode: Ork.Mode): Promise<Project> {
   const [session, config] = [services.get("session"), services.get("config")];
   const [{ window }, isFast, language] = [
@@ -75,8 +84,9 @@ export async function gather(mode: Ork.Mode): Promise<Project> {
     .catch(() => ({ files: [], directories: [] }));
   const names = new Set([...top.files, ...top.directories].map((entry) => entry.name));
   const has = (name: string) => names.has(name);
-  const [rules, remembered, attached, skills, agents, candidates] = await Promise.all([
+  const [rules, map, remembered, attached, skills, agents, candidates] = await Promise.all([
     instructions(names, Math.min(window, 64_000)),
+    isFast || window < SMALL_WINDOW ? "" : codeMap(window),
     isFast ? "" : notes(names, Math.min(Math.floor(window / 2), 16_000)),
     isFast ? [] : attachedSkills(),
     isFast ? [] : findSkills(has),
@@ -85,6 +95,7 @@ export async function gather(mode: Ork.Mode): Promise<Project> {
       (has(".orkeon") && findFiles(".orkeon/memory", "**/*.md").then((paths) => paths.length > 0)),
   ]);
   const context = [
+    map,
     remembered,
     ...attached,
     STYLES[session.state("output_style") ?? ""],

@@ -183,7 +183,8 @@ impl<'a, 'tree> Walk<'a, 'tree> {
     }
 
     fn package(&mut self, node: Node) {
-        let name = children(node).pop().map_or("", |name| text_of(self.text, name));
+        let name = node.child_by_field_name("name").or_else(|| children(node).pop());
+        let name = name.map_or("", |name| text_of(self.text, name));
         if self.language != Language::Go {
             self.facts.namespaces.push(name.into());
         }
@@ -306,6 +307,13 @@ impl<'a, 'tree> Walk<'a, 'tree> {
         if qualifier.is_empty() { UNKNOWN_RECEIVER } else { qualifier }
     }
 
+    fn is_on_value(&self, start: usize, qualifier: &str) -> bool {
+        let Some(before) = self.text[..start].strip_suffix('.') else { return false };
+        let is_field = |before: &str| before.ends_with("this.") || before.ends_with("self.");
+        (self.language == Language::Rust && qualifier != "self")
+            || before.strip_suffix(qualifier).is_some_and(is_field)
+    }
+
     /// Keeps the mentions that may lead somewhere. Most names are local variables.
     fn finish(self) {
         let facts = &*self.facts;
@@ -329,10 +337,19 @@ impl<'a, 'tree> Walk<'a, 'tree> {
             if *kind == EdgeKind::Uses && !may_lead_on() {
                 continue;
             }
+            let on_value = self.is_on_value(bytes.start, qualifier);
             let (name, qualifier) = (names.place(name), names.place(qualifier));
             if *kind != EdgeKind::Uses || seen.insert((scope.symbol, name, qualifier)) {
                 let (from, in_loop) = (scope.symbol, scope.in_loop);
-                references.push(Reference { from, name, qualifier, kind: *kind, line: *line, in_loop });
+                references.push(Reference {
+                    from,
+                    name,
+                    qualifier,
+                    kind: *kind,
+                    line: *line,
+                    in_loop,
+                    on_value,
+                });
             }
         }
         self.facts.references = references;

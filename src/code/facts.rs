@@ -178,6 +178,8 @@ pub struct Reference {
     pub kind: EdgeKind,
     pub line: u32,
     pub in_loop: bool,
+    /// The qualifier is a variable or a field, even if a module has the same name.
+    pub on_value: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -86,11 +86,14 @@ impl Index {
         caller: &'a Caller,
         readable: &'a dyn Fn(&Located) -> Readable,
     ) -> Result<Session<'a>> {
+        // The user may have mounted the project under another name.
+        let project = mounts.resolve(WORKSPACE, "/")?.shown;
         loop {
             ensure!(!caller.has_ended(), "it was cancelled");
             if let Some(state) = self.state.try_lock_for(Duration::from_millis(20)) {
-                let state =
-                    MutexGuard::map(state, |state| state.get_or_insert_with(|| State::load(&self.folder)));
+                let state = MutexGuard::map(state, |state| {
+                    state.get_or_insert_with(|| State::load(&self.folder, project))
+                });
                 return Ok(Session { index: self, state, mounts, caller, readable });
             }
         }
@@ -109,7 +112,7 @@ impl Index {
 }
 
 impl State {
-    fn load(folder: &Path) -> Self {
+    fn load(folder: &Path, project: String) -> Self {
         let mut store = Store::new(folder);
         let mut entries = BTreeMap::new();
         let mut unusable = Vec::new();
@@ -121,7 +124,7 @@ impl State {
         }
         store.apply(&unusable);
         let mut roots: BTreeMap<String, Root> = store.note("roots").unwrap_or_default();
-        roots.entry(WORKSPACE.into()).or_default();
+        roots.entry(project).or_default();
         Self { store, roots, entries, snapshot: None, trusted_until: Instant::now(), has_saved_digest: false }
     }
 
@@ -157,8 +160,7 @@ impl Session<'_> {
     pub fn roots(&self) -> Vec<(Located, Root)> {
         let located = |(path, root): (&String, &Root)| {
             let folder = self.mounts.resolve(path, "/").ok()?;
-            (folder.real.is_dir() && (folder.shown == *path || path == WORKSPACE))
-                .then(|| (folder, root.clone()))
+            (folder.real.is_dir() && folder.shown == *path).then(|| (folder, root.clone()))
         };
         self.state.roots.iter().filter_map(located).collect()
     }

@@ -94,7 +94,15 @@ pub fn read(text: &str, facts: &mut Facts) {
                     let from = if heading.is_some() { facts.symbols.len() } else { from } as u32;
                     let (name, qualifier) = (names.place(name), names.place(qualifier));
                     let kind = EdgeKind::Documents;
-                    facts.references.push(Reference { from, name, qualifier, kind, line, in_loop: false });
+                    facts.references.push(Reference {
+                        from,
+                        name,
+                        qualifier,
+                        kind,
+                        line,
+                        in_loop: false,
+                        on_value: false,
+                    });
                 }
             }
             _ => {}

@@ -35,6 +35,15 @@ fn among(ids: &[Id], files: &[u32]) -> Vec<Id> {
     }
 }
 
+/// A value is often named after its type: `_order_book` is likely an `OrderBook`.
+fn likely_type(qualifier: &str) -> String {
+    let mut name = String::new();
+    for mut word in qualifier.rsplit("::").next().unwrap_or("").split('_').map(str::chars) {
+        name.extend(word.next().into_iter().flat_map(char::to_uppercase).chain(word));
+    }
+    name
+}
+
 impl Graph {
     fn imports(&self, file: u32) -> impl Iterator<Item = (&Import, &[u32])> {
         self.file(file).facts.imports.iter().zip(self.targets(file).iter().map(Vec::as_slice))
@@ -182,6 +191,10 @@ impl Graph {
         near.sort();
         near.dedup();
         let mut found = few(&near);
+        if found.len() > MAX_GUESSES {
+            let local = few(in_files(candidates, from.file..from.file + 1));
+            return if local.len() > MAX_GUESSES { Vec::new() } else { local };
+        }
         if found.is_empty() {
             found = few(in_files(candidates, self.under(file.package())));
         }
@@ -212,6 +225,7 @@ impl Graph {
         let exact = match qualifier {
             "" => self.bound(from, name),
             _ if candidates.is_empty() => return Targets::default(),
+            _ if reference.on_value => None,
             _ => self.qualified(from, qualifier, name),
         };
         let is_lower = !name.starts_with(char::is_uppercase);
@@ -231,7 +245,7 @@ impl Graph {
             (EdgeKind::Calls, _) => self.symbol(id).kind == Kind::Method,
             _ => true,
         };
-        let of_type = self.definitions(qualifier.rsplit("::").next().unwrap_or(""), name);
+        let of_type = self.definitions(&likely_type(qualifier), name);
         let candidates = if of_type.is_empty() { candidates } else { of_type };
         Targets { ids: self.guess(from, candidates, &|id| fits(id) && is_reachable(id)), by_name: true }
     }

@@ -13,8 +13,8 @@ use crate::code::{Graph, Id};
 use crate::tools::Call;
 use crate::words::count;
 
-const RECEIVERS: &str = "db database repo repository store dao client http https api fs file directory socket \
-    conn connection session cursor sql redis cache bus queue requests axios fetch";
+const RECEIVERS: &str = "db database repo repository store dao client http https api fs file \
+    directory socket conn connection session cursor sql redis cache bus queue requests axios fetch";
 const MAX_CALLS: usize = 500;
 
 /// Lists the I/O calls that functions make, themselves or through others, and flags those in loops.

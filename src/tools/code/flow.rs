@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,7 @@ use crate::tools::Call;
 
 /// The number of paths can be exponential, so the search is bounded.
 const MAX_PARTIAL_PATHS: usize = 50_000;
+const MAX_SEEDS: usize = 10_000;
 
 /// Finds the chains of calls that start at a symbol, or lead from one to another.
 #[derive(Deserialize, JsonSchema)]
@@ -185,6 +186,11 @@ query!(ImpactAnalysis, "impact_analysis", Impact, listed);
 impl ImpactAnalysis {
     fn answer(self, graph: &Graph, _: &Call) -> Result<Impact> {
         let seeds = graph.scope(&self.target)?;
+        ensure!(
+            seeds.len() <= MAX_SEEDS,
+            "{} holds more than {MAX_SEEDS} symbols; name a part of it, or use dependency_graph",
+            self.target
+        );
         let direction = self.direction.unwrap_or(Direction::Backward);
         let limit = self.max_nodes.unwrap_or(100);
         let edges = |id| graph.edges(id, direction, &DEPENDENCIES);

@@ -18,7 +18,7 @@ use crate::code::structural::{Rules, check, parse_rule};
 use crate::gate::{Access, Effect, Request, Verdict};
 use crate::mounts::Located;
 use crate::tools::files::change::{self, Planned};
-use crate::tools::{Call, Tool};
+use crate::tools::{Call, Main, Tool};
 use crate::words::diff;
 
 /// Files are searched in order, this many at once, until there are enough matches.
@@ -168,6 +168,7 @@ impl StructuralSearch {
 
 impl Tool for StructuralSearch {
     const NAME: &'static str = "structural_search";
+    const MAIN: Main = Main::Path("paths");
     const CUT: usize = super::CUT;
     type Output = Matches;
 
@@ -276,6 +277,7 @@ impl StructuralRewrite {
 impl Tool for StructuralRewrite {
     const NAME: &'static str = "structural_rewrite";
     const ACCESS: Access = Access::Edit;
+    const MAIN: Main = Main::Path("paths");
     const CUT: usize = super::CUT;
     type Output = Rewrites;
 
