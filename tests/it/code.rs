@@ -10,8 +10,8 @@ const SHOP: [(&str, &str); 19] = [
         "ts/cart.ts",
         "/** Sums the prices of a basket. */\nexport function total(prices: number[]) {\n  let sum = 0;\n  \
          for (const price of prices) if (price > 0 && sum < 9) sum += price;\n  return sum;\n}\n\n\
-         export class Cart extends Base implements Sized {\n  add(item: string) {\n    this.log(item);\n  }\n  \
-         log(item: string) {}\n}\n",
+         export class Cart extends Base implements Sized {\n  add(item: string) {\n    \
+         this.log(item);\n  }\n  log(item: string) {}\n}\n",
     ),
     ("ts/index.ts", "export * from './cart.js';\n"),
     (
@@ -247,7 +247,7 @@ fn bad_files_are_counted_and_a_damaged_index_is_rebuilt() {
         assert_eq!(ask(&project, "index_codebase", json!({}))["filter_stats"], stats);
     }
     assert_eq!(search(&project, "Marked"), ["bom.cs::Marked"]);
-    assert_eq!(ask(&project, "structural_search", json!({ "pattern": "[$A]" }))["files_skipped"], 4);
+    assert_eq!(ask(&project, "structural_search", json!({ "pattern": "[$A]" }))["files_skipped"], 3);
     assert!(search(&project, "ignored").is_empty());
     ask(&project, "index_codebase", json!({ "respect_gitignore": false }));
     assert_eq!(search(&project, "ignored"), ["out/a.ts::ignored"]);
@@ -297,7 +297,9 @@ fn a_denied_file_is_in_no_result_though_it_was_indexed() {
     let narrowed = project.print("/narrowed");
     narrowed.says("open.ts::shared");
     assert_eq!(tells(narrowed), 0);
-    assert_eq!(tells(project.ork(&["--deny", "file_read(vault/**)", "-p", "/all"])), 0);
+    let denied = project.ork(&["--deny", "file_read(vault/**)", "-p", "/all"]);
+    denied.says("open.ts::shared");
+    assert_eq!(tells(denied), 0);
     assert_eq!(search(&project, "hunter2").len(), 1);
 }
 
@@ -389,10 +391,13 @@ fn a_batch_is_made_whole_or_not_at_all() {
     };
     // It parses, but the build is not allowed to run.
     batch(&["--deny", "shell_command"], "x = 1", "build").exits(2).says("taken back");
-    let insert = |path, selector| json!({ "kind": "insert", "path": path, "selector": selector, "position": "before", "text": "e()" });
+    let insert = |path, selector| {
+        let position = "before";
+        json!({ "kind": "insert", "path": path, "selector": selector, "position": position, "text": "e()" })
+    };
     let both = |selector| json!({ "operations": [insert("a.ts", "f"), insert("b.py", selector)] });
     project.tool(&[], "edit_batch", both("nothing")).exits(2).says("operation 2");
-    project.tool(&["--deny", "edit_file(b.py)"], "edit_batch", both("g")).exits(3);
+    project.tool(&["--deny", "edit_file(b.py)"], "edit_batch", both("g")).exits(2).says("deny");
     assert_eq!(
         project.read("a.ts") + &project.read("b.py"),
         "// About f.\nfunction f() {}\ndef g():\n    pass\n"

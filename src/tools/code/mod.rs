@@ -84,7 +84,10 @@ fn is_visible(call: &Call) -> impl Fn(&str) -> bool + Send + Sync + use<> {
     let project = services.mounts.resolve(WORKSPACE, "/").ok();
     let is_open = project.is_some_and(|project| !services.gate.restricts(&caller, &project));
     move |path| {
-        let file = || services.mounts.at(services.mounts.translate(path)?.1);
+        let file = || {
+            let (mount, rest) = services.mounts.translate(path)?;
+            services.mounts.at(mount.real.join(rest))
+        };
         caller.all::<WorkingRoot>().all(|root| inside(path, &root.0).is_some())
             && ((is_open && inside(path, WORKSPACE).is_some())
                 || file().is_some_and(|file| services.gate.read_refusal(&caller, &file).is_none()))
