@@ -29,6 +29,8 @@ pub mod console;
 
 pub mod mounts;
 
+pub mod code;
+
 pub mod journal;
 
 pub mod llm;

@@ -208,6 +208,771 @@ declare namespace Ork {
         }>;
       }>;
     }>;
+    /** Indexes a folder's code, and sets what is indexed there from now on. */
+    indexCodebase(input?: {
+      root_path?: string;
+      languages?: Array<string>;
+      /** Patterns, as in .gitignore. */
+      exclude?: Array<string>;
+      respect_gitignore?: boolean;
+      /** A label for index_status. */
+      root_alias?: string;
+      /** Parse every file again. */
+      rebuild?: boolean;
+      /** It has no effect: the index uses no model. */
+      enrich_with_llm?: boolean;
+      /** It has no effect: the index uses no model. */
+      embedding_model?: string;
+    }): Promise<{
+      index_id: string;
+      file_count: number;
+      line_count: number;
+      /** Files and symbols. */
+      node_count: number;
+      /** References and imports, wherever they lead. */
+      edge_count: number;
+      statement_count: number;
+      /** The number of files in each language. */
+      language_summary: Record<string, number>;
+      filter_stats: {
+        skipped: number;
+        binary: number;
+        minified: number;
+        too_large: number;
+        unreadable: number;
+      };
+      /** The files that were added, changed or removed. */
+      changed_count: number;
+      /** In milliseconds. */
+      elapsed: number;
+      /** Files with syntax errors, which are indexed as far as they parse. */
+      errors: Array<string>;
+      embedding_stats: {
+        embedded: number;
+        note?: string;
+      };
+      truncated: boolean;
+    }>;
+    /** Brings the index up to date with the files as they are now. */
+    incrementalReindex(input?: {
+      root_path?: string;
+      /** Parsed again even if they seem unchanged. Other changes are found as well. */
+      changed_files?: Array<string>;
+      from_commit?: string;
+      to_commit?: string;
+      /** Count only these. */
+      languages?: Array<string>;
+      /** It has no effect: the index uses no model. */
+      enrich_with_llm?: boolean;
+    }): Promise<{
+      index_id: string;
+      file_count: number;
+      line_count: number;
+      /** Files and symbols. */
+      node_count: number;
+      /** References and imports, wherever they lead. */
+      edge_count: number;
+      statement_count: number;
+      /** The number of files in each language. */
+      language_summary: Record<string, number>;
+      filter_stats: {
+        skipped: number;
+        binary: number;
+        minified: number;
+        too_large: number;
+        unreadable: number;
+      };
+      /** The files that were added, changed or removed. */
+      changed_count: number;
+      /** In milliseconds. */
+      elapsed: number;
+      /** Files with syntax errors, which are indexed as far as they parse. */
+      errors: Array<string>;
+      embedding_stats: {
+        embedded: number;
+        note?: string;
+      };
+      truncated: boolean;
+    }>;
+    /** Says what is indexed, and which files have changed since. */
+    indexStatus(input?: Record<string, unknown>): Promise<{
+      roots: Array<{
+        virtual_root: string;
+        alias?: string;
+        indexed_at: string;
+        languages: Array<string>;
+        exclude: Array<string>;
+        file_count: number;
+        line_count: number;
+        /** Files and symbols. */
+        node_count: number;
+        /** References and imports, wherever they lead. */
+        edge_count: number;
+        statement_count: number;
+        /** The number of files in each language. */
+        language_summary: Record<string, number>;
+        filter_stats: {
+          skipped: number;
+          binary: number;
+          minified: number;
+          too_large: number;
+          unreadable: number;
+        };
+      }>;
+      dirty_count: number;
+      dirty_paths: Array<string>;
+      truncated: boolean;
+    }>;
+    /** Lists the packages, folders, files or symbols of the codebase. */
+    codebaseMap(input?: {
+      level?: "package" | "folder" | "file" | "symbol";
+      /** Only what is in this folder, file or symbol. */
+      root_fqn?: string;
+      max_entries?: number;
+      include_metrics?: boolean;
+      /** Gives only `text`, a map of this size for a prompt. It is empty rather than wait for an index. */
+      digest_tokens?: number;
+    }): Promise<{
+      level: "package" | "folder" | "file" | "symbol";
+      entries: Array<{
+        fqn: string;
+        name: string;
+        kind: string;
+        language: string;
+        metrics?: {
+          files: number;
+          symbols: number;
+          lines: number;
+          /** The sum of the functions' cyclomatic complexity. */
+          complexity: number;
+        };
+      }>;
+      totals: {
+        packages: number;
+        files: number;
+        symbols: number;
+        lines: number;
+        /** The sum of the functions' cyclomatic complexity. */
+        complexity: number;
+      };
+      text?: string;
+      truncated: boolean;
+    }>;
+    /** Sums up a package or folder: its size, what it depends on, what it exports and where it starts. */
+    packageSummary(input?: {
+      /** Its folder, or its name. */
+      fqn?: string;
+      include_dependencies?: boolean;
+      include_public_exports?: boolean;
+      max_exports?: number;
+    }): Promise<{
+      fqn: string;
+      name: string;
+      file_count: number;
+      symbol_count: number;
+      /** The folders of packages in the index, then the names of those outside it. */
+      dependencies?: Array<string>;
+      public_exports?: Array<{
+        fqn: string;
+        name: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        line: number;
+      }>;
+      entry_points: Array<string>;
+      truncated: boolean;
+    }>;
+    /** Finds functions, types and other symbols by the words in their names, signatures and comments. */
+    codebaseSearch(input: {
+      query: string;
+      top_k?: number;
+      /** `exact` finds only the very name. */
+      mode?: string;
+      levels?: Array<"package" | "folder" | "file" | "symbol">;
+      min_score?: number;
+      filter_kinds?: Array<"file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section">;
+      filter_languages?: Array<string>;
+      /** Folders, or the names of packages. */
+      filter_packages?: Array<string>;
+      include_signature?: boolean;
+    }): Promise<{
+      hits: Array<{
+        fqn: string;
+        name: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        path: string;
+        line: number;
+        score: number;
+        match_origin: "name" | "signature" | "doc";
+        signature?: string;
+        summary_short: string;
+      }>;
+      total_candidates: number;
+      refreshed_files: number;
+      truncated: boolean;
+    }>;
+    /** Finds statements by their kind, their function and their words. */
+    statementQuery(input?: {
+      kinds?: Array<"if" | "for" | "while" | "switch" | "try" | "catch" | "throw" | "return" | "await">;
+      /** Symbols, files or folders. */
+      parent_fqns?: Array<string>;
+      /** Words to look for in the statement. */
+      semantic_query?: string;
+      top_k?: number;
+    }): Promise<{
+      hits: Array<{
+        /** For symbol_source. */
+        statement_id: string;
+        parent_fqn: string;
+        kind: "if" | "for" | "while" | "switch" | "try" | "catch" | "throw" | "return" | "await";
+        start_line: number;
+        end_line: number;
+        /** Its first line. */
+        text: string;
+        score?: number;
+      }>;
+      truncated: boolean;
+    }>;
+    /** Reads the source of one symbol. */
+    symbolSource(input: {
+      /** `name`, `Type.member` or `path::Type.member`. */
+      fqn: string;
+      mode?: "full" | "signature" | "body" | "with_doc";
+      max_lines?: number;
+      statement_id?: string;
+    }): Promise<{
+      fqn: string;
+      source: string;
+      virtual_file_path: string;
+      start_line: number;
+      end_line: number;
+      language: string;
+      /** Of all that was asked for, even if `source` is cut. */
+      sha256: string;
+      short_sha: string;
+      /** The file is as it was indexed. */
+      stable: boolean;
+      markdown_ready_block: string;
+      truncated: boolean;
+    }>;
+    /** Describes a symbol: its signature, comment, members, bases, callers and callees. */
+    symbolDetail(input: {
+      fqn: string;
+      /** `statements` and `body` are given only if they are listed here, or `all` is. */
+      expand?: Array<string>;
+      include_signature?: boolean;
+      include_doc?: boolean;
+      include_body_metrics?: boolean;
+      max_children?: number;
+    }): Promise<{
+      fqn: string;
+      name: string;
+      kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+      line: number;
+      signature?: string;
+      doc_comment?: string;
+      members: Array<{
+        fqn: string;
+        name: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        line: number;
+      }>;
+      /** A base that is not in the index, or is known only by name, has only its name. */
+      extends: Array<string>;
+      implements: Array<string>;
+      top_callers: Array<{
+        fqn: string;
+        name: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        line: number;
+        /** The number of references. */
+        count: number;
+        /** Only a name links the two, so it may be wrong. */
+        by_name: boolean;
+      }>;
+      top_callees: Array<{
+        fqn: string;
+        name: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        line: number;
+        /** The number of references. */
+        count: number;
+        /** Only a name links the two, so it may be wrong. */
+        by_name: boolean;
+      }>;
+      statements?: Array<{
+        /** For symbol_source. */
+        statement_id: string;
+        parent_fqn: string;
+        kind: "if" | "for" | "while" | "switch" | "try" | "catch" | "throw" | "return" | "await";
+        start_line: number;
+        end_line: number;
+        /** Its first line. */
+        text: string;
+        score?: number;
+      }>;
+      body?: {
+        lines: number;
+        cyclomatic: number;
+        cognitive: number;
+        nesting: number;
+        parameters: number;
+      };
+      truncated: boolean;
+    }>;
+    /** Finds the chains of calls that start at a symbol, or lead from one to another. */
+    flowTrace(input?: {
+      from?: string;
+      to?: string;
+      /** `backward` follows callers. */
+      direction?: "forward" | "backward" | "both";
+      max_depth?: number;
+      max_paths?: number;
+      edge_kinds?: Array<"calls" | "uses" | "extends" | "implements" | "imports" | "documents">;
+      /** Also paths that come to a symbol by a second way. */
+      include_all_paths?: boolean;
+    }): Promise<{
+      paths: Array<{
+        fqns: Array<string>;
+        /** The number of calls. */
+        length: number;
+        call_sites: Array<{
+          path: string;
+          line: number;
+          /** Only a name links the two, so it may be wrong. */
+          by_name: boolean;
+        }>;
+        by_name: boolean;
+      }>;
+      truncated: boolean;
+    }>;
+    /** Lists what uses a symbol or file, directly and through others: what a change to it may break. */
+    impactAnalysis(input: {
+      /** `name`, `Type.member`, `path::Type.member` or a path. */
+      target: string;
+      /** `forward` lists what it uses instead. */
+      direction?: "forward" | "backward" | "both";
+      max_depth?: number;
+      max_nodes?: number;
+    }): Promise<{
+      target: string;
+      direct_impact: Array<{
+        fqn: string;
+        name: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        line: number;
+        depth: number;
+        edge_kind: "calls" | "uses" | "extends" | "implements" | "imports" | "documents";
+        /** The line of the reference. */
+        site_line: number;
+        /** Only a name links some step on the way, so it may be wrong. */
+        by_name: boolean;
+      }>;
+      /** Those that are two or more steps away. */
+      transitive_impact: Array<{
+        fqn: string;
+        name: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        line: number;
+        depth: number;
+        edge_kind: "calls" | "uses" | "extends" | "implements" | "imports" | "documents";
+        /** The line of the reference. */
+        site_line: number;
+        /** Only a name links some step on the way, so it may be wrong. */
+        by_name: boolean;
+      }>;
+      by_package: Record<string, number>;
+      top_callers: Array<{
+        fqn: string;
+        name: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        line: number;
+        /** The number of references. */
+        count: number;
+        /** Only a name links the two, so it may be wrong. */
+        by_name: boolean;
+      }>;
+      truncated: boolean;
+    }>;
+    /** Draws what depends on what, among packages, folders, files or symbols. */
+    dependencyGraph(input?: {
+      scope?: "package" | "folder" | "file" | "symbol";
+      /** Only what starts in this folder, file or symbol. */
+      root_fqn?: string;
+      edge_kinds?: Array<"calls" | "uses" | "extends" | "implements" | "imports" | "documents">;
+      /** For the scope `symbol`. */
+      node_kinds?: Array<"file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section">;
+      max_nodes?: number;
+      include_external?: boolean;
+      include_mermaid?: boolean;
+      include_dot?: boolean;
+    }): Promise<{
+      nodes: Array<{
+        fqn: string;
+        name: string;
+        kind: string;
+      }>;
+      edges: Array<{
+        from: string;
+        to: string;
+        kind: "calls" | "uses" | "extends" | "implements" | "imports" | "documents";
+        count: number;
+        /** Only a name links the two, so it may be wrong. It is drawn dotted. */
+        by_name: boolean;
+      }>;
+      metrics: {
+        node_count: number;
+        edge_count: number;
+        /** The groups of nodes that depend on each other. */
+        cycles: Array<Array<string>>;
+      };
+      mermaid_flowchart?: string;
+      dot?: string;
+      truncated: boolean;
+    }>;
+    /** Draws the neighbourhood of some symbols or files. */
+    subGraph(input: {
+      seeds: Array<string>;
+      depth?: number;
+      direction?: "forward" | "backward" | "both";
+      edge_kinds?: Array<"calls" | "uses" | "extends" | "implements" | "imports" | "documents">;
+      node_kinds?: Array<"file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section">;
+      max_nodes?: number;
+      include_mermaid?: boolean;
+    }): Promise<{
+      nodes: Array<{
+        fqn: string;
+        name: string;
+        kind: string;
+      }>;
+      edges: Array<{
+        from: string;
+        to: string;
+        kind: "calls" | "uses" | "extends" | "implements" | "imports" | "documents";
+        count: number;
+        /** Only a name links the two, so it may be wrong. It is drawn dotted. */
+        by_name: boolean;
+      }>;
+      metrics: {
+        node_count: number;
+        edge_count: number;
+        /** The groups of nodes that depend on each other. */
+        cycles: Array<Array<string>>;
+      };
+      mermaid_flowchart?: string;
+      dot?: string;
+      truncated: boolean;
+    }>;
+    /** Ranks functions by a measure of their complexity. */
+    complexityReport(input?: {
+      metric?: "cyclomatic" | "cognitive" | "nesting" | "lines" | "parameters" | "fan_in" | "fan_out";
+      /** Only in this folder, file or symbol. */
+      root_fqn?: string;
+      top_n?: number;
+    }): Promise<{
+      metric: "cyclomatic" | "cognitive" | "nesting" | "lines" | "parameters" | "fan_in" | "fan_out";
+      top: Array<{
+        fqn: string;
+        metric: "cyclomatic" | "cognitive" | "nesting" | "lines" | "parameters" | "fan_in" | "fan_out";
+        value: number;
+      }>;
+      median: number;
+      p95: number;
+      evaluated_count: number;
+      truncated: boolean;
+    }>;
+    /** Finds the tests that depend on changed files. */
+    affectedTests(input?: {
+      /** The commit to compare the files with. With no changed_files, it is HEAD. */
+      base?: string;
+      changed_files?: Array<string>;
+    }): Promise<{
+      /** Run every test: a file changed whose effect cannot be told. */
+      all: boolean;
+      /** The folders of the packages that the tests are in. */
+      test_projects: Array<string>;
+      /** The classes, and the files whose tests are in none. */
+      test_classes: Array<string>;
+      test_files: Array<string>;
+      /** The changed files that are not in the index. */
+      unresolved: Array<string>;
+    }>;
+    /** Lists the I/O calls that functions make, themselves or through others, and flags those in loops. */
+    accessCost(input?: {
+      fqns?: Array<string>;
+      changed_files?: Array<string>;
+      /** Follow calls only within these folders. */
+      roots?: Array<string>;
+      /** The names of the objects that do I/O, in place of the usual ones such as `db` and `client`. */
+      receivers?: Array<string>;
+    }): Promise<{
+      report: string;
+      calls: Array<{
+        fqn: string;
+        call: string;
+        line: number;
+        /** It is in a loop, or a call on the way to it is. */
+        in_loop: boolean;
+        /** Only a name links some call on the way to it. */
+        by_name: boolean;
+      }>;
+      errors: Array<string>;
+      truncated: boolean;
+    }>;
+    /** `closure` lists symbols with their members and what those use directly. `overlap` compares two closures. */
+    batchAnchors(input?: {
+      action?: "closure" | "overlap";
+      fqns?: Array<string>;
+      files?: Array<string>;
+      /** Symbols or files. */
+      a?: Array<string>;
+      b?: Array<string>;
+    }): Promise<{
+      nodes: Array<string>;
+      shared: Array<string>;
+      /** Nothing is shared, and every name was found. */
+      disjoint?: boolean;
+      unresolved: Array<string>;
+      unresolved_a: Array<string>;
+      unresolved_b: Array<string>;
+      /** The nodes that are listed only because of an edge found by name. */
+      by_name: Array<string>;
+      truncated: boolean;
+    }>;
+    /** Finds the Markdown sections that name a symbol or file. */
+    documentedIn(input: {
+      fqn: string;
+    }): Promise<{
+      sections: Array<{
+        fqn: string;
+        name: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        line: number;
+        /** The number of references. */
+        count: number;
+        /** Only a name links the two, so it may be wrong. */
+        by_name: boolean;
+      }>;
+      /** The name that was asked for, if nothing has it. */
+      unresolved: Array<string>;
+      truncated: boolean;
+    }>;
+    /** Finds the symbols and files that a Markdown file names. */
+    documentsOf(input: {
+      path: string;
+    }): Promise<{
+      symbols: Array<{
+        fqn: string;
+        name: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        line: number;
+        /** The number of references. */
+        count: number;
+        /** Only a name links the two, so it may be wrong. */
+        by_name: boolean;
+      }>;
+      /** Names in backticks, and links, that lead to nothing in the index. */
+      unresolved: Array<string>;
+      truncated: boolean;
+    }>;
+    /** Lists a file's declarations, or its headings, with their lines. */
+    nodeOutline(input: {
+      path: string;
+    }): Promise<{
+      path: string;
+      members: Array<{
+        selector: string;
+        kind: "file" | "module" | "class" | "struct" | "interface" | "trait" | "enum" | "type" | "impl" | "function" | "method" | "constructor" | "macro" | "property" | "field" | "variant" | "constant" | "variable" | "section";
+        signature: string;
+        start_line: number;
+        end_line: number;
+        start_byte: number;
+        end_byte: number;
+      }>;
+      has_errors: boolean;
+      truncated: boolean;
+    }>;
+    /** Reads one declaration or section, with the hash that node_replace needs. */
+    nodeRead(input: {
+      path: string;
+      /** `Type.member`, `Type.member(int)`, `Section/Sub` or `@ts:kind[0]/kind`. */
+      selector: string;
+    }): Promise<{
+      text: string;
+      sha256: string;
+      kind: string;
+      path: string;
+      selector: string;
+      start_line: number;
+      end_line: number;
+      start_byte: number;
+      end_byte: number;
+    }>;
+    /** Replaces a declaration or section, if it is still as it was read. */
+    nodeReplace(input: {
+      path: string;
+      selector: string;
+      /** The sha256 that node_read gave. */
+      expected_hash: string;
+      text: string;
+    }): Promise<{
+      path: string;
+      /** False if the file already was as wanted. */
+      applied: boolean;
+      new_hash: string;
+      /** As the file was after this edit. */
+      range: {
+        start_line: number;
+        end_line: number;
+        start_byte: number;
+        end_byte: number;
+      };
+    }>;
+    /** Adds text before or after a declaration or section, or at the end of its body. */
+    nodeInsert(input: {
+      path: string;
+      selector: string;
+      position: "inside" | "before" | "after";
+      text: string;
+    }): Promise<{
+      path: string;
+      /** False if the file already was as wanted. */
+      applied: boolean;
+      new_hash: string;
+      /** As the file was after this edit. */
+      range: {
+        start_line: number;
+        end_line: number;
+        start_byte: number;
+        end_byte: number;
+      };
+    }>;
+    /** Adds an import, member or section unless it is there, or replaces a Mermaid block. */
+    nodeEnsure(input: {
+      path: string;
+      op: "ensure_using" | "ensure_import" | "ensure_field" | "ensure_member" | "ensure_section" | "insert_under_heading" | "replace_mermaid";
+      /** Of the import, member or section. */
+      name?: string;
+      /** Where an import comes from. */
+      module?: string;
+      /** The type or section to work in. */
+      selector?: string;
+      text?: string;
+      /** Of a new heading. */
+      level?: number;
+      /** Which Mermaid block, from 0. */
+      index?: number;
+    }): Promise<{
+      path: string;
+      /** False if the file already was as wanted. */
+      applied: boolean;
+      new_hash: string;
+      /** As the file was after this edit. */
+      range: {
+        start_line: number;
+        end_line: number;
+        start_byte: number;
+        end_byte: number;
+      };
+    }>;
+    /** Makes several node edits in order, in one file or many. Either all are made, or none. */
+    editBatch(input: {
+      operations: Array<{
+        /** `replace`, `insert` or `ensure`. */
+        kind: string;
+        path: string;
+        expected_hash?: string;
+        position?: "inside" | "before" | "after";
+        op?: "ensure_using" | "ensure_import" | "ensure_field" | "ensure_member" | "ensure_section" | "insert_under_heading" | "replace_mermaid";
+        /** Of the import, member or section. */
+        name?: string;
+        /** Where an import comes from. */
+        module?: string;
+        /** The type or section to work in. */
+        selector?: string;
+        text?: string;
+        /** Of a new heading. */
+        level?: number;
+        /** Which Mermaid block, from 0. */
+        index?: number;
+      }>;
+      /** `build` also runs the project's build, and takes the edits back if it fails. */
+      validate?: "parse" | "build";
+    }): Promise<{
+      operations: Array<{
+        path: string;
+        /** False if the file already was as wanted. */
+        applied: boolean;
+        new_hash: string;
+        /** As the file was after this edit. */
+        range: {
+          start_line: number;
+          end_line: number;
+          start_byte: number;
+          end_byte: number;
+        };
+      }>;
+      validation: {
+        mode: "parse" | "build";
+        passed: boolean;
+        commands: Array<string>;
+      };
+    }>;
+    /** Finds code by its syntax, whatever its layout. It takes ast-grep's patterns and rules. */
+    structuralSearch(input?: {
+      /** Code in which `$A` stands for one node and `$$$A` for any number: `console.log($$$ARGS)`. */
+      pattern?: string;
+      /** An ast-grep rule, as YAML or JSON. */
+      rule?: string;
+      rule_file?: string;
+      language?: string;
+      /** Files or folders. */
+      paths?: Array<string>;
+      glob?: string;
+      max_files?: number;
+      max_results?: number;
+    }): Promise<{
+      matches: Array<{
+        path: string;
+        line: number;
+        /** From 1. */
+        column: number;
+        text: string;
+        captures: Record<string, string>;
+        enclosing_symbol?: string;
+      }>;
+      files_scanned: number;
+      files_skipped: number;
+      truncated: boolean;
+    }>;
+    /** Rewrites the code that a pattern matches. Unless dry_run is false, it only shows the changes. */
+    structuralRewrite(input?: {
+      /** Code in which `$A` stands for one node and `$$$A` for any number: `console.log($$$ARGS)`. */
+      pattern?: string;
+      /** An ast-grep rule, as YAML or JSON. */
+      rule?: string;
+      rule_file?: string;
+      language?: string;
+      /** Files or folders. */
+      paths?: Array<string>;
+      glob?: string;
+      max_files?: number;
+      /** What each match becomes, with the pattern's `$A`. A rule may have its own. */
+      fix?: string;
+      dry_run?: boolean;
+    }): Promise<{
+      files: Array<{
+        path: string;
+        matches: number;
+        applied: boolean;
+        diff: string;
+        skipped: boolean;
+        refused_reason?: string;
+      }>;
+      files_scanned: number;
+      files_skipped: number;
+      dry_run: boolean;
+      truncated: boolean;
+    }>;
     /** Runs a bash command line, with no input. For a server, use the action start_job. */
     shellCommand(input?: {
       command?: string;

@@ -4,7 +4,14 @@ import type { AgentKind } from "../../commands/lib/agents.ts";
 import type { Project } from "./context.ts";
 
 const CORE = ["file_read", "glob", "grep", "edit_file", "file_write", "shell_command"];
-const MORE = ["directory_read", "web_scrape"];
+const MORE = [
+  "directory_read",
+  "web_scrape",
+  "codebase_search",
+  "symbol_source",
+  "impact_analysis",
+  "node_outline",
+];
 const SUB_AGENT_STEPS = 30;
 
 function tool<Input>(

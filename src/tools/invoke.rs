@@ -273,6 +273,7 @@ async fn perform(
         drop(attempt().await);
     }
     if tool.access() > Access::Read {
+        toolbox.code.note_change();
         journal::saved().await;
     }
     match (ran?, tool) {

@@ -1,5 +1,6 @@
 //! The tools. A built-in one is a file whose input type implements [`Tool`], and a line in `ALL`.
 
+mod code;
 mod csv_reader;
 pub mod declarations;
 mod durable;
@@ -54,6 +55,33 @@ pub static ALL: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| vec![
     BuiltIn::of::<files::grep::Grep>(),
     BuiltIn::of::<files::count_pattern::CountPattern>(),
     BuiltIn::of::<files::list_mounts::ListMounts>(),
+    BuiltIn::of::<code::indexing::IndexCodebase>(),
+    BuiltIn::of::<code::indexing::IncrementalReindex>(),
+    BuiltIn::of::<code::indexing::IndexStatus>(),
+    BuiltIn::of::<code::map::CodebaseMap>(),
+    BuiltIn::of::<code::map::PackageSummary>(),
+    BuiltIn::of::<code::search::CodebaseSearch>(),
+    BuiltIn::of::<code::search::StatementQuery>(),
+    BuiltIn::of::<code::symbols::SymbolSource>(),
+    BuiltIn::of::<code::symbols::SymbolDetail>(),
+    BuiltIn::of::<code::flow::FlowTrace>(),
+    BuiltIn::of::<code::flow::ImpactAnalysis>(),
+    BuiltIn::of::<code::diagrams::DependencyGraph>(),
+    BuiltIn::of::<code::diagrams::SubGraph>(),
+    BuiltIn::of::<code::complexity::ComplexityReport>(),
+    BuiltIn::of::<code::affected_tests::AffectedTests>(),
+    BuiltIn::of::<code::access_cost::AccessCost>(),
+    BuiltIn::of::<code::batches::BatchAnchors>(),
+    BuiltIn::of::<code::documents::DocumentedIn>(),
+    BuiltIn::of::<code::documents::DocumentsOf>(),
+    BuiltIn::of::<code::nodes::NodeOutline>(),
+    BuiltIn::of::<code::nodes::NodeRead>(),
+    BuiltIn::of::<code::nodes::NodeReplace>(),
+    BuiltIn::of::<code::nodes::NodeInsert>(),
+    BuiltIn::of::<code::nodes::NodeEnsure>(),
+    BuiltIn::of::<code::edit_batch::EditBatch>(),
+    BuiltIn::of::<code::structural::StructuralSearch>(),
+    BuiltIn::of::<code::structural::StructuralRewrite>(),
     BuiltIn::of::<shell_command::ShellCommand>(),
     BuiltIn::of::<web::http_api::HttpApi>(),
     BuiltIn::of::<web::web_scrape::WebScrape>(),

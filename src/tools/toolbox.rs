@@ -18,11 +18,19 @@ pub struct Toolbox {
     pub scripted: RwLock<IndexMap<String, Arc<Scripted>>>,
     pub(super) seen: Seen,
     pub(super) clients: Clients,
+    pub(super) code: crate::code::Index,
 }
 
 impl Toolbox {
     pub fn new(services: &'static Services) -> Self {
-        Self { services, scripted: RwLock::default(), seen: Seen::default(), clients: Clients::default() }
+        let code = crate::code::Index::new(services.store.folder().into());
+        Self {
+            services,
+            scripted: RwLock::default(),
+            seen: Seen::default(),
+            clients: Clients::default(),
+            code,
+        }
     }
 
     pub fn all(&self) -> Vec<AnyTool> {

@@ -61,7 +61,7 @@ test("the services answer at once", async () => {
     services.get("tools")[0].Name,
     services.get("llm").Name,
     services.get("script-host").listCrews(),
-  ]).toEqual(["file_read", "none", ["code-review", "main-loop"]]);
+  ]).toEqual(["file_read", "none", ["code-analysis", "code-review", "main-loop"]]);
   expect(services.get("runtime").version).toMatch(/^\d+\.\d+/);
   await services.get("fs").writeText("a", "b");
   expect(await services.get("fs").readText("a")).toBe("b");

@@ -5,6 +5,7 @@
 mod act;
 mod architecture;
 mod cli;
+mod code;
 mod commands;
 mod confinement;
 mod declarative;
