@@ -31,6 +31,8 @@ pub mod console;
 
 pub mod mounts;
 
+pub mod code;
+
 pub mod journal;
 
 pub mod inference;

@@ -274,6 +274,7 @@ async fn perform(
         drop(journal::Place::hold(None, attempt()).await);
     }
     if tool.access() > Access::Read {
+        toolbox.code.note_change();
         journal::saved().await;
     }
     match (ran?, tool) {

@@ -29,6 +29,7 @@ pub struct Toolbox {
     served: Mutex<Served>,
     pub(super) seen: Seen,
     pub(super) clients: Clients,
+    pub(super) code: crate::code::Index,
 }
 
 /// The servers' tools, and what their names were worked out from.
@@ -48,6 +49,7 @@ impl Toolbox {
             served: Mutex::default(),
             seen: Seen::default(),
             clients: Clients::default(),
+            code: crate::code::Index::new(services.store.folder().into()),
         }
     }
 

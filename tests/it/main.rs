@@ -6,6 +6,7 @@ mod a2a;
 mod act;
 mod architecture;
 mod cli;
+mod code;
 mod commands;
 mod confinement;
 mod declarative;
