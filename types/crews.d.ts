@@ -156,7 +156,10 @@ declare namespace Ork {
     onCrewStart(hook: (ctx: CrewContext) => unknown): this;
     onCrewComplete(hook: (ctx: CrewContext, result: CrewResult) => unknown): this;
     onCrewError(hook: (ctx: CrewContext, message: string) => unknown): this;
-    /** Each task reads the outputs of all that came before it. */
+    /**
+     * Each task reads the outputs of all that came before it, and what earlier runs did on like tasks.
+     * In `ctx.memory`, `search` also finds what earlier runs stored.
+     */
     memory(on?: boolean): this;
     /** A plan is written first, and given to each task. */
     planning(on?: boolean): this;
@@ -215,11 +218,48 @@ declare namespace Ork {
 
   type Lock = <T>(name: string, work: () => Awaitable<T>) => Promise<T>;
 
+  interface Recollection {
+    id: string;
+    text: string;
+    /** Relevance, scaled by recency and importance. */
+    score: number;
+    importance: number;
+    /** Milliseconds since 1970. */
+    updatedAt: number;
+  }
+
+  /** What a provider's `_find` tool is given. The vector is there when an embedding model is set. */
+  interface MemoryFind {
+    scope: string;
+    query: string;
+    limit: number;
+    model?: string;
+    embedding?: number[];
+  }
+
+  /** What a provider's `_save` tool is given, and its `_find` tool gives back. */
+  interface MemorySave extends Omit<Recollection, "score">, Omit<MemoryFind, "query" | "limit"> {
+    /** A key and a value, as JSON. */
+    stored?: string;
+  }
+
+  /** Values by key last for the run. What is remembered outlasts it. */
   interface Memory {
     store(key: string, value: unknown): Promise<void>;
     get<T = unknown>(key: string): Promise<T | undefined>;
     delete(key: string): Promise<boolean>;
     search(query: string, count?: number): Promise<{ id: string; score: number; value: unknown }[]>;
+    /**
+     * `importance` is from 0 to 1, and 0.5 by default. A text that repeats a memory is merged with it.
+     * One with an `id` replaces the memory of that id instead.
+     */
+    remember(
+      text: string,
+      options?: { importance?: number; id?: string },
+    ): Promise<{ id: string; merged: boolean }>;
+    /** The best 5, by default. An empty query matches every memory. */
+    recall(query: string, count?: number): Promise<Recollection[]>;
+    forget(id: string): Promise<boolean>;
   }
 
   interface TopicEvent<T> {

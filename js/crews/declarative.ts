@@ -6,6 +6,7 @@ import { LlmClient } from "../llm/client.ts";
 import type { Crew } from "./crew.ts";
 import { type Answers, decide, fits } from "./decisions.ts";
 import { currentFrame, enter, type Frame, readBudget } from "./frame.ts";
+import { learn, recallFor } from "./memory.ts";
 import { deliver } from "./perform.ts";
 import { processes } from "./processes.ts";
 import type { Task } from "./task.ts";
@@ -115,6 +116,7 @@ export async function runDeclarative(
       const expected = task.expectedOutput && `Expected output: ${fill(task.expectedOutput)}`;
       const prompt = [
         ...preamble,
+        ...(remembers ? await recallFor(crew.memory, fill(task.description)) : []),
         ...read(remembers ? outputs.keys() : needed),
         fill(task.description),
         expected,
@@ -144,6 +146,11 @@ export async function runDeclarative(
         if (process !== "parallel" && !task.spec.overlaps) await outcome;
       }
       const ended = (await Promise.all(outcomes.values())).filter((outcome) => outcome !== "skipped");
+      if (remembers)
+        await learn(
+          crew.memory,
+          [...outputs].map(([task, output]) => [fill(task.description), output]),
+        );
       const failures = ended.flatMap((outcome) => ("failed" in outcome ? [outcome.failed] : []));
       if (failures.length > 0) throw new Error(failures.join("; "));
       const done = ended.filter((outcome) => "output" in outcome);

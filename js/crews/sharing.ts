@@ -1,27 +1,11 @@
-// What agents share: memory, topics and queues.
+// What agents share: topics and queues.
 
 import { currentScope, type Scope, startTimer } from "../bridge.ts";
-import { asText } from "../console.ts";
 import { checksOf, errors } from "../errors.ts";
 import { locks, milliseconds } from "../time.ts";
 import type { Stages } from "./stages.ts";
 
 const check = checksOf("queue");
-
-export class Memory implements Ork.Memory {
-  readonly #values = new Map<string, unknown>();
-
-  store = async (key: string, value: unknown) => void this.#values.set(key, value);
-  get = async <T>(key: string) => this.#values.get(key) as T | undefined;
-  delete = async (key: string) => this.#values.delete(key);
-
-  async search(query: string, count = 5) {
-    const found = [...this.#values].filter(([key, value]) =>
-      `${key}\n${asText(value)}`.toLowerCase().includes(query.toLowerCase()),
-    );
-    return found.slice(0, count).map(([id, value]) => ({ id, score: 1, value }));
-  }
-}
 
 export class Topic<T> implements Ork.Topic<T> {
   readonly #subscriptions = new Set<{ handler(event: Ork.TopicEvent<T>): unknown }>();

@@ -1,0 +1,246 @@
+//! The rows of one collection: its sources, their chunks, and vectors that are all of one model.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::chunking::{self, Chunk};
+use super::keywords::Keywords;
+use super::vectors::{Matrix, Vector};
+use crate::caller::Caller;
+
+pub struct Collection<'a> {
+    db: &'a Connection,
+    id: i64,
+    /// False until it holds what its recipes name.
+    pub is_whole: bool,
+    pub model: Option<String>,
+    pub dimensions: usize,
+    /// A random number, which changes with the vectors.
+    pub revision: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// Virtual.
+    pub path: String,
+    pub real: String,
+}
+
+/// A source as it was last ingested.
+pub struct Ingested {
+    pub digest: String,
+    pub chunks: usize,
+}
+
+/// A chunk that a search found.
+#[derive(Clone, Debug)]
+pub struct Passage {
+    /// A virtual path, or a web page's address.
+    pub source: String,
+    /// Among the chunks of its source.
+    pub position: u32,
+    pub chunk: Chunk,
+    pub score: f32,
+}
+
+impl std::ops::Deref for Passage {
+    type Target = Chunk;
+
+    fn deref(&self) -> &Chunk {
+        &self.chunk
+    }
+}
+
+impl Passage {
+    pub fn chunk_id(&self) -> String {
+        format!("{}#{}", self.source, self.position)
+    }
+}
+
+impl<'a> Collection<'a> {
+    pub fn find(db: &'a Connection, name: &str) -> Result<Option<Self>> {
+        const FIND: &str = "SELECT id, whole, model, dimensions, revision FROM collections WHERE name = ?";
+        let found = db.prepare_cached(FIND)?.query_row([name], |row| {
+            let (id, is_whole, model, dimensions, revision): (_, _, _, u32, _) = row.try_into()?;
+            Ok(Self { db, id, is_whole, model, dimensions: dimensions as usize, revision })
+        });
+        Ok(found.optional()?)
+    }
+
+    pub fn named(db: &'a Connection, name: &str) -> Result<Self> {
+        Self::find(db, name)?.with_context(|| format!("the collection {name:?} is gone; ingest it again"))
+    }
+
+    pub fn find_or_create(db: &'a Connection, name: &str) -> Result<Self> {
+        if Self::find(db, name)?.is_none() {
+            db.execute("INSERT INTO collections (name) VALUES (?)", [name])?;
+            Keywords::of(db, db.last_insert_rowid()).create()?;
+        }
+        Self::named(db, name)
+    }
+
+    /// Oldest first.
+    pub fn names(db: &Connection) -> Result<Vec<String>> {
+        let mut all = db.prepare_cached("SELECT name FROM collections ORDER BY id")?;
+        Ok(all.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
+    pub fn destroy(self) -> Result<()> {
+        self.db.execute("DELETE FROM collections WHERE id = ?", [self.id])?;
+        self.keywords().destroy()
+    }
+
+    pub fn mark_whole(&self) -> Result<()> {
+        Ok(self.db.execute("UPDATE collections SET whole = 1 WHERE id = ?", [self.id]).map(drop)?)
+    }
+
+    pub fn keywords(&self) -> Keywords<'a> {
+        Keywords::of(self.db, self.id)
+    }
+
+    pub fn sources(&self) -> Result<HashMap<Source, Ingested>> {
+        let mut all =
+            self.db.prepare("SELECT path, real, digest, chunks FROM sources WHERE collection = ?")?;
+        let rows = all.query_map([self.id], |row| {
+            let (path, real, digest, chunks): (_, _, _, u32) = row.try_into()?;
+            Ok((Source { path, real }, Ingested { digest, chunks: chunks as usize }))
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// Gives the vectors that it had, by the text that they stand for.
+    pub fn remove(&self, path: &str) -> Result<HashMap<String, Vector>> {
+        let mut chunks = self.db.prepare_cached(
+            "SELECT chunks.id, context, text, vector FROM sources JOIN chunks ON source = sources.id
+             LEFT JOIN vectors ON chunk = chunks.id WHERE sources.collection = ? AND path = ?",
+        )?;
+        let mut vectors = HashMap::new();
+        for row in chunks.query_map((self.id, path), |row| row.try_into())? {
+            let (id, context, text, vector): (i64, String, String, Option<Vec<u8>>) = row?;
+            self.keywords().remove(id)?;
+            vectors.extend(vector.map(|bytes| (chunking::searched(&context, &text), Vector(bytes))));
+        }
+        self.db
+            .prepare_cached("DELETE FROM sources WHERE collection = ? AND path = ?")?
+            .execute((self.id, path))?;
+        if !vectors.is_empty() {
+            self.revise()?;
+        }
+        Ok(vectors)
+    }
+
+    /// `known` has the vectors of texts that need no embedding again.
+    pub fn add(
+        &self,
+        caller: &Caller,
+        source: &Source,
+        digest: &str,
+        chunks: &[Chunk],
+        known: &HashMap<String, Vector>,
+    ) -> Result<()> {
+        let source = self.db.prepare_cached("INSERT INTO sources VALUES (NULL, ?, ?, ?, ?, ?)")?.insert((
+            self.id,
+            &source.path,
+            &source.real,
+            digest,
+            chunks.len() as u32,
+        ))?;
+        let mut insert = self.db.prepare_cached("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?)")?;
+        for (position, chunk) in (0u32..).zip(chunks) {
+            ensure!(!caller.has_ended(), ork_runtime::Fault::cancelled());
+            let id = insert.insert(params![
+                source,
+                position,
+                chunk.start,
+                chunk.line,
+                chunk.context,
+                chunk.text
+            ])?;
+            let searched = chunk.searched();
+            self.keywords().add(id, &searched)?;
+            if let Some(vector) = known.get(&searched) {
+                self.put_vector(id, vector)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn passage(&self, id: i64, score: f32) -> Result<(Source, Passage)> {
+        let mut select = self.db.prepare_cached(
+            "SELECT path, real, position, start, line, context, text
+             FROM chunks JOIN sources ON source = sources.id WHERE chunks.id = ?",
+        )?;
+        let row = select.query_row([id], |row| row.try_into()).optional()?;
+        let (path, real, position, start, line, context, text): (String, _, _, _, _, _, _) =
+            row.ok_or(super::Damaged)?;
+        let chunk = Chunk { text, context, start, line };
+        Ok((Source { path: path.clone(), real }, Passage { source: path, position, chunk, score }))
+    }
+
+    /// The chunks that lack a vector from `model`, of the sources that `is_wanted` passes.
+    pub fn unembedded(&self, model: &str, is_wanted: impl Fn(&Source) -> bool) -> Result<Vec<i64>> {
+        let mut select = self.db.prepare_cached(
+            "SELECT chunks.id FROM sources JOIN chunks ON source = sources.id WHERE collection = ? AND path = ?
+             AND (? OR NOT EXISTS (SELECT 1 FROM vectors WHERE chunk = chunks.id))",
+        )?;
+        let is_other_model = self.model.as_deref() != Some(model);
+        let mut all = Vec::new();
+        for source in self.sources()?.into_keys() {
+            let ids = select.query_map((self.id, &source.path, is_other_model), |row| row.get(0))?;
+            let ids = ids.collect::<Result<Vec<i64>, _>>()?;
+            if !ids.is_empty() && is_wanted(&source) {
+                all.extend(ids);
+            }
+        }
+        all.sort_unstable();
+        Ok(all)
+    }
+
+    /// What is embedded for each of these chunks, if it is still there.
+    pub fn texts(&self, ids: &[i64]) -> Result<Vec<(i64, String)>> {
+        let mut select = self.db.prepare_cached("SELECT context, text FROM chunks WHERE id = ?")?;
+        let mut texts = Vec::new();
+        for &id in ids {
+            let row: Option<(String, String)> = select.query_row([id], |row| row.try_into()).optional()?;
+            texts.extend(row.map(|(context, text)| (id, chunking::searched(&context, &text))));
+        }
+        Ok(texts)
+    }
+
+    /// Vectors of another model or size go in the same transaction, so two kinds are never mixed.
+    /// True if that happened.
+    pub fn set_vectors(&self, model: &str, vectors: &[(i64, Vector)]) -> Result<bool> {
+        let Some(dimensions) = vectors.first().map(|(_, vector)| vector.0.len()) else { return Ok(false) };
+        let is_other = self.model.as_deref() != Some(model) || self.dimensions != dimensions;
+        if is_other {
+            self.db.execute("DELETE FROM vectors WHERE collection = ?", [self.id])?;
+            const ADOPT: &str = "UPDATE collections SET model = ?, dimensions = ? WHERE id = ?";
+            self.db.execute(ADOPT, (model, dimensions as u32, self.id))?;
+        }
+        vectors.iter().try_for_each(|(id, vector)| self.put_vector(*id, vector))?;
+        self.revise()?;
+        Ok(is_other)
+    }
+
+    fn put_vector(&self, id: i64, vector: &Vector) -> Result<()> {
+        const PUT: &str = "REPLACE INTO vectors SELECT id, ?, ? FROM chunks WHERE id = ?";
+        Ok(self.db.prepare_cached(PUT)?.execute((self.id, &vector.0, id)).map(drop)?)
+    }
+
+    fn revise(&self) -> Result<()> {
+        const REVISE: &str = "UPDATE collections SET revision = random() WHERE id = ?";
+        Ok(self.db.prepare_cached(REVISE)?.execute([self.id]).map(drop)?)
+    }
+
+    pub fn vectors(&self) -> Result<Matrix> {
+        let mut select = self.db.prepare("SELECT chunk, vector FROM vectors WHERE collection = ?")?;
+        let mut rows = select.query([self.id])?;
+        let mut matrix = Matrix::new(self.dimensions);
+        while let Some(row) = rows.next()? {
+            matrix.push(row.get(0)?, row.get_ref(1)?.as_blob().map_err(|_| super::Damaged)?)?;
+        }
+        Ok(matrix)
+    }
+}

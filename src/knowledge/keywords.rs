@@ -1,0 +1,130 @@
+//! BM25 on an FTS5 table. A query is only ever words, and the rows scored for one are bounded.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use super::ranking::Match;
+use super::terms;
+
+/// SQLite takes about a microsecond to score a row.
+const MAX_SCORED: usize = 4000;
+const MAX_WORDS: usize = 256;
+/// To weigh a word, SQLite walks all the rows that have it.
+const MAX_COMMON_WORDS: usize = 4;
+
+pub struct Keywords<'a> {
+    db: &'a Connection,
+    table: String,
+}
+
+impl<'a> Keywords<'a> {
+    /// Each collection has a table, so that its words are weighed within it alone.
+    pub fn of(db: &'a Connection, collection: i64) -> Self {
+        Self { db, table: format!("words_{collection}") }
+    }
+
+    pub fn create(&self) -> Result<()> {
+        let options =
+            "content = '', contentless_delete = 1, tokenize = 'porter unicode61 remove_diacritics 2'";
+        let sql = format!("CREATE VIRTUAL TABLE {} USING fts5(text, {options})", self.table);
+        Ok(self.db.execute_batch(&sql)?)
+    }
+
+    pub fn destroy(&self) -> Result<()> {
+        Ok(self.db.execute_batch(&format!("DROP TABLE {}", self.table))?)
+    }
+
+    pub fn add(&self, id: i64, text: &str) -> Result<()> {
+        let sql = format!("INSERT INTO {} (rowid, text) VALUES (?, ?)", self.table);
+        self.db.prepare_cached(&sql)?.execute((id, terms::indexed(text)))?;
+        Ok(())
+    }
+
+    pub fn remove(&self, id: i64) -> Result<()> {
+        self.db.prepare_cached(&format!("DELETE FROM {} WHERE rowid = ?", self.table))?.execute([id])?;
+        Ok(())
+    }
+
+    /// Scores are shares of the best. Rare words choose the rows, and common ones add to their scores.
+    /// Common words choose rows only while there are fewer than `wanted`.
+    pub fn search(&self, query: &str, wanted: usize) -> Result<Vec<Match>> {
+        let (rare, common) = self.divide(query)?;
+        let any_rare = rare.join(" OR ");
+        let any_common = common.join(" OR ");
+        let mut scores = HashMap::new();
+        if !rare.is_empty() {
+            self.score(&any_rare, &mut scores)?;
+            if !common.is_empty() {
+                self.score(&format!("({any_rare}) AND ({any_common})"), &mut scores)?;
+            }
+        }
+        for count in (2..=common.len()).rev() {
+            if scores.len() < wanted {
+                self.score(&common[..count].join(" AND "), &mut scores)?;
+            }
+        }
+        if scores.len() < wanted && !common.is_empty() {
+            self.score(&any_common, &mut scores)?;
+        }
+        let best = scores.values().copied().fold(f64::MIN_POSITIVE, f64::max);
+        Ok(scores.into_iter().map(|(id, score)| Match { id, score: (score / best) as f32 }).collect())
+    }
+
+    /// The query's words in quotes, rarest first: those whose rows can all be scored, and the next few.
+    fn divide(&self, query: &str) -> Result<(Vec<String>, Vec<String>)> {
+        let table = &self.table;
+        // How far a word's first rows spread tells how common it is, without counting them all.
+        let mut sample = self.db.prepare_cached(&format!(
+            "SELECT count(*), coalesce(max(rowid), 0)
+             FROM (SELECT rowid FROM {table} WHERE {table} MATCH ? LIMIT {MAX_SCORED} + 1)"
+        ))?;
+        let mut words = Vec::new();
+        for word in terms::telling(query).iter().take(MAX_WORDS) {
+            let quoted = format!("\"{word}\"");
+            let (rows, last): (u32, i64) = sample.query_row([&quoted], |row| row.try_into())?;
+            words.push((rows as usize, -last, quoted));
+        }
+        words.sort();
+        let mut rare = Vec::new();
+        let mut common = Vec::new();
+        let mut total = 0;
+        for (rows, _, word) in words.into_iter().filter(|(rows, ..)| *rows > 0) {
+            total += rows;
+            if total <= MAX_SCORED { &mut rare } else { &mut common }.push(word);
+        }
+        common.truncate(MAX_COMMON_WORDS);
+        Ok((rare, common))
+    }
+
+    fn score(&self, expression: &str, scores: &mut HashMap<i64, f64>) -> Result<()> {
+        let table = &self.table;
+        let sql =
+            format!("SELECT rowid, -bm25({table}) FROM {table} WHERE {table} MATCH ? LIMIT {MAX_SCORED}");
+        let mut statement = self.db.prepare_cached(&sql)?;
+        for row in statement.query_map([expression], |row| <(i64, f64)>::try_from(row))? {
+            let (id, score) = row?;
+            let best = scores.entry(id).or_default();
+            *best = best.max(score);
+        }
+        Ok(())
+    }
+}
+
+/// The same search over texts that are in no collection. It gives a score for each.
+pub fn score_texts<'a>(query: &str, texts: impl Iterator<Item = &'a str>) -> Result<Vec<f32>> {
+    let mut db = Connection::open_in_memory()?;
+    let db = db.transaction()?;
+    let keywords = Keywords::of(&db, 0);
+    keywords.create()?;
+    let mut scores = Vec::new();
+    for (id, text) in (0..).zip(texts) {
+        keywords.add(id, text)?;
+        scores.push(0.0);
+    }
+    for found in keywords.search(query, scores.len())? {
+        scores[found.id as usize] = found.score;
+    }
+    Ok(scores)
+}
