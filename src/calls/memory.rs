@@ -9,6 +9,7 @@ use crate::console::Detail;
 use crate::gate::{Access, Effect, Origin, Request};
 use crate::knowledge::memory::{Embedding, Entry, Memory, Shelf};
 use crate::knowledge::memory_table::Table;
+use crate::settings::Settings;
 use crate::tools;
 
 /// How many entries a provider is asked for, to be ranked here.
@@ -26,6 +27,15 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         Some(prefix) => perform(call, name, Provider { call, prefix, scope: &scope }).await,
         None => perform(call, name, Table { services, scope: &scope }).await,
     }
+}
+
+/// The provider's tools are for this module, and would only distract the assistant.
+pub fn is_providers(settings: &Settings, tool: &str) -> bool {
+    let prefix = settings.orkeon.memory.provider.as_deref();
+    tool.rsplit_once('_').is_some_and(|(start, verb)| {
+        prefix.is_some_and(|prefix| prefix.eq_ignore_ascii_case(start))
+            && ["save", "find", "delete"].contains(&verb)
+    })
 }
 
 /// The rules about `memory_store` bind this memory too.

@@ -1,6 +1,7 @@
 //! BM25 on an FTS5 table. A query is only ever words, and the rows scored for one are bounded.
 
 use std::collections::HashMap;
+use std::iter::successors;
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -9,10 +10,13 @@ use super::ranking::Match;
 use super::terms;
 
 /// SQLite takes about a microsecond to score a row.
-const MAX_SCORED: usize = 4000;
+const MAX_SCORED: usize = 3000;
+/// How many rows are looked at, over all of a query's words, to tell the rare from the common.
+const MAX_SAMPLED: usize = 30_000;
 const MAX_WORDS: usize = 256;
-/// To weigh a word, SQLite walks all the rows that have it.
-const MAX_COMMON_WORDS: usize = 4;
+const MAX_COMMON_WORDS: usize = 16;
+/// To weigh a word, SQLite walks all the rows that have it. This is how much of the table, in all.
+const MAX_WALKED: f64 = 1.0;
 
 pub struct Keywords<'a> {
     db: &'a Connection,
@@ -60,7 +64,7 @@ impl<'a> Keywords<'a> {
                 self.score(&format!("({any_rare}) AND ({any_common})"), &mut scores)?;
             }
         }
-        for count in (2..=common.len()).rev() {
+        for count in successors(Some(common.len()), |count| Some(count / 2)).take_while(|count| *count > 1) {
             if scores.len() < wanted {
                 self.score(&common[..count].join(" AND "), &mut scores)?;
             }
@@ -75,26 +79,34 @@ impl<'a> Keywords<'a> {
     /// The query's words in quotes, rarest first: those whose rows can all be scored, and the next few.
     fn divide(&self, query: &str) -> Result<(Vec<String>, Vec<String>)> {
         let table = &self.table;
-        // How far a word's first rows spread tells how common it is, without counting them all.
+        // How thickly a word's first rows lie tells how common it is, without counting them all.
         let mut sample = self.db.prepare_cached(&format!(
-            "SELECT count(*), coalesce(max(rowid), 0)
-             FROM (SELECT rowid FROM {table} WHERE {table} MATCH ? LIMIT {MAX_SCORED} + 1)"
+            "SELECT count(*), coalesce(count(*) / (max(rowid) - min(rowid) + 1.0), 0.0)
+             FROM (SELECT rowid FROM {table} WHERE {table} MATCH ? LIMIT ? + 1)"
         ))?;
+        let mut asked = terms::telling(query);
+        asked.truncate(MAX_WORDS);
+        let most = MAX_SCORED.min(MAX_SAMPLED / asked.len().max(1));
         let mut words = Vec::new();
-        for word in terms::telling(query).iter().take(MAX_WORDS) {
+        for word in asked {
             let quoted = format!("\"{word}\"");
-            let (rows, last): (u32, i64) = sample.query_row([&quoted], |row| row.try_into())?;
-            words.push((rows as usize, -last, quoted));
+            let (rows, share): (u32, f64) = sample.query_row((&quoted, most as u32), |row| row.try_into())?;
+            words.push((rows as usize, share, quoted));
         }
-        words.sort();
+        words.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
         let mut rare = Vec::new();
         let mut common = Vec::new();
-        let mut total = 0;
-        for (rows, _, word) in words.into_iter().filter(|(rows, ..)| *rows > 0) {
-            total += rows;
-            if total <= MAX_SCORED { &mut rare } else { &mut common }.push(word);
+        let mut scored = 0;
+        let mut walked = 0.0;
+        for (rows, share, word) in words.into_iter().filter(|(rows, ..)| *rows > 0) {
+            scored += rows;
+            walked += if rows > most { share } else { 0.0 };
+            if rows <= most && scored <= MAX_SCORED {
+                rare.push(word);
+            } else if common.len() < 2 || (walked <= MAX_WALKED && common.len() < MAX_COMMON_WORDS) {
+                common.push(word);
+            }
         }
-        common.truncate(MAX_COMMON_WORDS);
         Ok((rare, common))
     }
 

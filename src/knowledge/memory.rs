@@ -13,6 +13,7 @@ use crate::services::Services;
 use crate::store::now;
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
+const MAX_ID_BYTES: usize = 1000;
 const USUAL_IMPORTANCE: f64 = 0.5;
 /// Under this, a vector says nothing about what a memory is about.
 const MIN_COSINE: f32 = 0.25;
@@ -87,7 +88,12 @@ impl<S: Shelf> Memory<'_, S> {
     pub async fn remember(&self, note: Note) -> Result<Remembered> {
         let Note { text, importance, id, stored } = note;
         ensure!(!text.trim().is_empty(), "a memory needs some text");
-        ensure!(text.len() <= MAX_TEXT_BYTES, "a memory has at most {} KiB", MAX_TEXT_BYTES >> 10);
+        let bytes = text.len().max(stored.as_ref().map_or(0, String::len));
+        ensure!(bytes <= MAX_TEXT_BYTES, "a memory has at most {} KiB", MAX_TEXT_BYTES >> 10);
+        ensure!(
+            id.as_ref().is_none_or(|id| id.len() <= MAX_ID_BYTES),
+            "an id has at most {MAX_ID_BYTES} bytes"
+        );
         let importance = importance.unwrap_or(USUAL_IMPORTANCE);
         ensure!((0.0..=1.0).contains(&importance), "importance must be from 0 to 1, not {importance}");
         let embedding = self.embed(&text).await?;
@@ -187,7 +193,7 @@ impl Gist {
         Self { words: terms::telling(&entry.text), embedding: entry.embedding.clone() }
     }
 
-    /// One changed word, number or negation makes another fact, however alike the rest is.
+    /// A changed number or negation makes another fact, however alike the rest is.
     fn repeats(&self, other: &Self) -> bool {
         let is_decisive =
             |word: &String| word.contains(char::is_numeric) || NEGATIONS.contains(&word.as_str());
@@ -195,6 +201,10 @@ impl Gist {
             return false;
         }
         let only_adds = self.words.is_subset(&other.words) || other.words.is_subset(&self.words);
+        // "Ann owes Bob" is not "Bob owes Ann".
+        if only_adds && !self.words.intersection(&other.words).eq(other.words.intersection(&self.words)) {
+            return false;
+        }
         let cosine = self.embedding.as_ref().zip(other.embedding.as_ref()).and_then(|(a, b)| a.cosine(b));
         (only_adds && terms::likeness(&self.words, &other.words) >= SAME_WORDS)
             || cosine.is_some_and(|cosine| cosine >= SAME_MEANING)

@@ -11,6 +11,7 @@ use super::aside;
 use super::memory::{Embedding, Entry, Shelf};
 use super::vectors::Vector;
 use crate::services::Services;
+use crate::store::Vault;
 
 /// The column `importance` is in thousandths.
 const WHOLE: f64 = 1000.0;
@@ -38,11 +39,11 @@ struct Content {
     embedding: Option<(String, String)>,
 }
 
-fn content_of(entry: &Entry) -> Result<Value> {
+fn content_of(entry: &Entry, vault: &Vault) -> Result<Value> {
     let encode = |each: &Embedding| (each.model.clone(), BASE64_STANDARD.encode(&each.vector.0));
     let embedding = entry.embedding.as_ref().map(encode);
-    Ok(serde_json::to_string(&Content { text: entry.text.clone(), stored: entry.stored.clone(), embedding })?
-        .into())
+    let content = Content { text: entry.text.clone(), stored: entry.stored.clone(), embedding };
+    Ok(vault.seal(serde_json::to_string(&content)?)?.into())
 }
 
 fn entry_of(Row { id, content, importance, updated }: Row) -> Result<Entry> {
@@ -74,7 +75,8 @@ impl Shelf for Table<'_> {
         let database = &self.services.database;
         let key = [Value::from(self.scope), entry.id.as_str().into()];
         let importance = (entry.importance * WHOLE).round() as i64;
-        let fields = [content_of(entry)?, importance.into(), entry.updated_at.into()];
+        let fields =
+            [content_of(entry, &self.services.database.vault)?, importance.into(), entry.updated_at.into()];
         database.touches(SAVE, [&key[..], &fields].concat()).await?;
         let others = self.services.settings.orkeon.memory.max_entries.saturating_sub(1);
         database.touches(TRIM, [key, [MS_PER_THOUSANDTH.into(), others.into()]].concat()).await?;
@@ -89,8 +91,12 @@ impl Shelf for Table<'_> {
     async fn refresh(&self, entry: &Entry) -> Result<()> {
         const REFRESH: &str =
             "UPDATE recollections SET content = $1 WHERE scope = $2 AND id = $3 AND updated = $4";
-        let parameters =
-            vec![content_of(entry)?, self.scope.into(), entry.id.as_str().into(), entry.updated_at.into()];
+        let parameters = vec![
+            content_of(entry, &self.services.database.vault)?,
+            self.scope.into(),
+            entry.id.as_str().into(),
+            entry.updated_at.into(),
+        ];
         self.services.database.touches(REFRESH, parameters).await.map(drop)
     }
 }

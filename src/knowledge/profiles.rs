@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use super::keywords;
 use super::ranking::{self, fuse};
 use super::{Chunker, Passage, Reader, aside, terms};
-use crate::settings::RagProfile;
+use crate::settings::{Chunking, RagProfile};
 
 /// How many matches of each kind are fused, at least.
 const DEPTH: usize = 50;
@@ -94,7 +94,7 @@ impl Reader {
             RagProfile::Corrective => self.correct(question, found).await?,
         };
         let Question { count, .. } = question;
-        let diversity = self.settings().retrieval.diversity.min(1.0);
+        let diversity = self.settings().retrieval.diversity.min(1.0) as f32;
         if diversity > 0.0 {
             return aside(move || ranking::diversify(ranked, count, diversity)).await;
         }
@@ -103,7 +103,7 @@ impl Reader {
     }
 
     async fn search_all(&self, question: Question<'_>, queries: &[String]) -> Result<Vec<Passage>> {
-        let min_score = self.settings().retrieval.min_score;
+        let min_score = self.settings().retrieval.min_score as f32;
         let mut lists = Vec::new();
         for query in queries {
             lists.push(self.search(question.collection, query, question.count.max(DEPTH), min_score).await?);
@@ -153,13 +153,15 @@ impl Reader {
         }
         if let Some(web) = question.web.filter(|_| relevant.is_empty()) {
             let pages = web().await?;
-            let chunker =
-                Chunker::new(&self.settings().ingestion, Some(crate::settings::Chunking::Recursive));
+            let chunker = Chunker::new(&self.settings().ingestion, Some(Chunking::Recursive));
             let text = question.text.to_owned();
-            relevant = aside(move || best_of_pages(&text, pages, chunker)).await??;
+            let from_web = aside(move || best_of_pages(&text, pages, chunker)).await??;
+            if !from_web.is_empty() {
+                return Ok(from_web);
+            }
         }
-        // Words are a poor judge of a match by meaning, so their verdict alone empties no result.
-        Ok(if relevant.is_empty() && !question.uses_model { found } else { relevant })
+        // Words are a poor judge of a match by meaning, so their verdict alone drops no passage.
+        Ok(if question.uses_model { relevant } else { found })
     }
 
     async fn relevant(&self, question: Question<'_>, mut found: Vec<Passage>) -> Result<Vec<Passage>> {

@@ -24,7 +24,7 @@ impl Reader {
         let reader = self.clone();
         let search = move |db: &_| {
             let collection = Collection::named(db, &name)?;
-            let by_vector = match &embedded {
+            let compared = match &embedded {
                 Some((model, vector)) => {
                     check_model(&name, collection.model.as_deref(), model)?;
                     ensure!(
@@ -34,11 +34,20 @@ impl Reader {
                         vector.0.len(),
                         collection.dimensions
                     );
-                    reader.library.matrix(&collection)?.cosines(vector)
+                    Some((reader.library.matrix(&collection)?, vector))
                 }
-                None => Vec::new(),
+                None => None,
             };
-            let by_keyword = collection.keywords().search(&query, depth)?;
+            let mut by_vector = Vec::new();
+            let search_keywords = || collection.keywords().search(&query, depth);
+            let by_keyword = match compared {
+                Some((matrix, vector)) => rayon::in_place_scope(|scope| {
+                    let cosines = &mut by_vector;
+                    scope.spawn(move |_| *cosines = matrix.cosines(vector));
+                    search_keywords()
+                }),
+                None => search_keywords(),
+            }?;
             let mut verdicts = HashMap::new();
             let lists = [by_keyword, by_vector].map(|mut matches| {
                 matches.retain(|each| each.score > 0.0 && each.score >= min_score);

@@ -34,9 +34,9 @@ section! {
     }
     Retrieval {
         /// Drops a match whose cosine, or whose keyword score as a share of the best, is lower.
-        min_score: f32,
+        min_score: f64,
         /// From 0 to 1: how much a chunk loses for repeating a better one (maximal marginal relevance).
-        diversity: f32,
+        diversity: f64,
     }
     Reranker {
         /// False leaves the reranking out of every profile.
