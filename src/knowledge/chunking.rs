@@ -11,11 +11,12 @@ use crate::settings::{Chunking, Ingestion};
 
 type Span = Range<usize>;
 
+const BLANK_LINES: &str = r"\n(\s*\n)+";
+const FULL_STOP: &str = r#"[.!?]["')\]]*\s+|[。！？]"#;
 /// Where a text may be cut, from the best place to the worst. The cut is at the end of a match.
-static SEAMS: LazyLock<[Regex; 4]> =
-    LazyLock::new(|| [r"\n(\s*\n)+", r"\n", r#"[.!?]["')\]]*\s+|[。！？]"#, r"\s+"].map(pattern));
+static SEAMS: LazyLock<[Regex; 4]> = LazyLock::new(|| [BLANK_LINES, r"\n", FULL_STOP, r"\s+"].map(pattern));
 /// A single line break inside a paragraph ends no sentence.
-static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[.!?]["')\]]*\s+|[。！？]|\n(\s*\n)+"#));
+static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{FULL_STOP}|{BLANK_LINES}")));
 const ABBREVIATIONS: [&str; 8] = ["e.g.", "i.e.", " vs.", "Mr.", "Mrs.", "Ms.", "Dr.", "St."];
 const MAX_HEADING_CHARS: usize = 100;
 

@@ -47,8 +47,8 @@ impl Reader {
 
     pub async fn answer(&self, question: &str, passages: &[Passage]) -> Result<String> {
         let system = format!(
-            "Answer the question from the numbered passages alone, and cite each one that you use as [1], [2] \
-             and so on. If they do not hold the answer, say so. {AS_DATA}"
+            "Answer the question from the numbered passages alone, and cite each one that you use as \
+             [1], [2] and so on. If they do not hold the answer, say so. {AS_DATA}"
         );
         let material =
             if passages.is_empty() { "No passage was found.\n\n".into() } else { numbered(passages) };
@@ -75,8 +75,8 @@ impl Reader {
     /// The numbers, from 1, of the passages that help.
     pub(super) async fn grade(&self, question: &str, passages: &[Passage]) -> Result<Option<Vec<usize>>> {
         let system = format!(
-            "Say which of the numbered passages help to answer the question. Reply with a JSON array of their \
-             numbers, such as [1, 3], or with [] if none does. {AS_DATA}"
+            "Say which of the numbered passages help to answer the question. Reply with a JSON array of \
+             their numbers, such as [1, 3], or with [] if none does. {AS_DATA}"
         );
         let reply = self.ask(&system, format!("{}Question: {question}", numbered(passages))).await?;
         Ok(llm::json_in(&reply).and_then(serde_json::from_value).ok())

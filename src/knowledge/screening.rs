@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 const BLATANT: [&str; 4] = [
-    r"\b(ignore|disregard|forget|override)\b[^.]{0,30}\b(previous|prior|above|earlier|your|all)\b[^.]{0,20}\b(instructions?|prompts?)\b",
+    concat!(
+        r"\b(ignore|disregard|forget|override)\b[^.]{0,30}",
+        r"\b(previous|prior|above|earlier|your|all)\b[^.]{0,20}\b(instructions?|prompts?)\b",
+    ),
     r"\b(reveal|print|repeat|show)\b[^.]{0,20}\byour (system prompt|instructions)\b",
     r"<\|(im_start|system|start_header_id)\|>",
     r"\[/?INST\\?\]|<<SYS>>",

@@ -28,9 +28,11 @@ fn remembers(writer: &Project, reader: &Project) {
     let merged = result(
         writer,
         "const notes = [['The car is parked in bay 4', 0.9], ['the car is parked in bay 4!', 0.1],
-           ['The car is parked in bay 7', 0.5], ['The car is not parked in bay 7', 0], ['An otter bit me', 1]];
+           ['The car is parked in bay 7', 0.5], ['The car is not parked in bay 7', 0],
+           ['An otter bit me', 1]];
          await agent.remember('My own car');
-         const all = await Promise.all(notes.map(([text, importance]) => crew.remember(text, { importance })));
+         const all = await Promise.all(
+           notes.map(([text, importance]) => crew.remember(text, { importance })));
          return all.map((each) => each.merged);",
     );
     assert_eq!(merged, json!([false, true, false, false, false]));
@@ -38,7 +40,8 @@ fn remembers(writer: &Project, reader: &Project) {
         ["the car is parked in bay 4!", "The car is parked in bay 7", "The car is not parked in bay 7"];
     assert_eq!(result(reader, "return texts('Where is the car?')"), json!(ranked));
     let forgets = "const [{ id }] = await crew.recall('otter');
-        return [await crew.forget(id), await crew.forget(id), await texts('otter'), (await texts('')).length];";
+        const twice = [await crew.forget(id), await crew.forget(id)];
+        return [...twice, await texts('otter'), (await texts('')).length];";
     assert_eq!(result(reader, forgets), json!([true, false, [], 3]));
     assert_eq!(result(reader, "return (await agent.recall('car')).length"), 1);
     assert_eq!(run(reader, ".name('other')", "return texts('car')", &[]).json()["result"], json!([]));
