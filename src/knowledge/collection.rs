@@ -183,7 +183,8 @@ impl<'a> Collection<'a> {
     pub fn unembedded(&self, model: &str, is_wanted: impl Fn(&Source) -> bool) -> Result<Vec<i64>> {
         let mut select = self.db.prepare_cached(
             "SELECT chunks.id FROM sources JOIN chunks ON source = sources.id
-             WHERE collection = ? AND path = ? AND (? OR NOT EXISTS (SELECT 1 FROM vectors WHERE chunk = chunks.id))",
+             WHERE collection = ? AND path = ?
+             AND (? OR NOT EXISTS (SELECT 1 FROM vectors WHERE chunk = chunks.id))",
         )?;
         let is_other_model = self.model.as_deref() != Some(model);
         let mut all = Vec::new();
