@@ -13,6 +13,7 @@ import { errors } from "./errors.ts";
 import { END, START, stateGraph } from "./graph.ts";
 import { llm } from "./llm/config.ts";
 import { stateMachine } from "./machine.ts";
+import { rag } from "./rag.ts";
 import { services } from "./services.ts";
 import { timers } from "./timers.ts";
 import { tools } from "./tools.ts";
@@ -33,6 +34,7 @@ const api = {
   taskBuilder: () => new TaskBuilder(),
   toolBuilder: <Input, Output>() => new ToolBuilder<Input, Output>(),
   ErrorAction: errorActions,
+  rag,
   secret: (name: string) => callSync<string>("tools.secret", { name }),
   ...{ crew: undefined, inputs: undefined, result: undefined, llm, tools, stateGraph, stateMachine },
   ...{

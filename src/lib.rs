@@ -51,6 +51,8 @@ pub mod services;
 
 pub mod mcp;
 
+pub mod knowledge;
+
 pub mod tools;
 
 pub mod scripts;

@@ -383,6 +383,135 @@ declare namespace Ork {
     }): Promise<{
       acknowledged: boolean;
     }>;
+    /** Finds the passages in a folder's files that best fit a question. grep is for exact text. */
+    directorySearch(input: {
+      path: string;
+      query: string;
+      /** Such as `*.md`. */
+      file_patterns?: Array<string>;
+      /** Default: true. */
+      recursive?: boolean;
+      /** Default: 5. */
+      top_k?: number;
+      /** The lowest score, from 0 to 1. Default: 0.3. */
+      threshold?: number;
+      /** In characters. Default: 500. */
+      chunk_size?: number;
+      /** Default: 512. */
+      max_file_size_kb?: number;
+    }): Promise<{
+      results: Array<{
+        source_file: string;
+        content: string;
+        score: number;
+        approximate_line: number;
+        chunk_index: number;
+        file_extension: string;
+      }>;
+      result_count: number;
+      query: string;
+      files_processed: number;
+      files_skipped: number;
+      total_chunks: number;
+    }>;
+    /** Answers a question from a collection of documents, and cites the passages. */
+    ragSearch(input: {
+      question: string;
+      collection?: string;
+      /** Default: 5. */
+      top_k?: number;
+      profile?: "fast" | "balanced" | "quality" | "corrective" | "adaptive";
+      /** False gives only the passages, and calls no model. */
+      generate?: boolean;
+    }): Promise<{
+      answer: string;
+      citations: Array<{
+        marker: string;
+        chunk_id: string;
+        source_id: string;
+        document_id: string;
+        snippet: string;
+        content: string;
+        score: number;
+        start_offset: number;
+        end_offset: number;
+        line: number;
+      }>;
+      /** Under `quality` and `corrective`: whether the model finds its answer borne out. */
+      grounded?: boolean;
+    }>;
+    /** Adds text files to a collection that rag_search can search. Unchanged files are skipped. */
+    ragIngest(input: {
+      collection: string;
+      /** Files, folders or globs. */
+      sources: Array<string>;
+      chunking_strategy?: "recursive" | "sentence" | "structural" | "semantic";
+      /** Take unchanged files again too. */
+      reindex?: boolean;
+      /** Remove from the collection whatever these sources do not name. */
+      prune?: boolean;
+    }): Promise<{
+      collection: string;
+      /** The files that were new or had changed. */
+      documents_loaded: number;
+      chunks_created: number;
+      chunks_embedded: number;
+      /** The chunks of unchanged files. */
+      chunks_skipped: number;
+      sources_added: number;
+      sources_unchanged: number;
+      sources_reingested: number;
+      sources_pruned: number;
+      /** Binary, minified, huge or unreadable files. */
+      sources_skipped: number;
+      duration_ms: number;
+      /** The first hundred files that were skipped and sources that matched nothing, with the reasons. */
+      errors: Array<string>;
+    }>;
+    /** Measures retrieval on a file of questions whose right sources are known: recall, MRR and nDCG. */
+    ragEval(input: {
+      /** A JSON or JSON Lines file of `{question, relevant: [paths]}`. */
+      dataset: string;
+      collection?: string;
+      profile?: "fast" | "balanced" | "quality" | "corrective" | "adaptive";
+      /** How many passages count. Default: 5. */
+      k?: number;
+      /** The profiles to measure, or true for all five. */
+      compare?: unknown;
+      /** Ingest the dataset's `sources` afresh. */
+      reindex?: boolean;
+      /** Also have the model answer each question, and judge the answers. */
+      use_llm_judge?: boolean;
+    }): Promise<{
+      /** Of the first profile, as `cases` are. */
+      metrics: {
+        recall: number;
+        mrr: number;
+        ndcg: number;
+      };
+      cases: Array<{
+        question: string;
+        recall: number;
+        mrr: number;
+        ndcg: number;
+        /** The source of each passage, best first. */
+        retrieved: Array<string>;
+        answer?: string;
+        correct?: boolean;
+      }>;
+      reports: Array<{
+        profile: "fast" | "balanced" | "quality" | "corrective" | "adaptive";
+        k: number;
+        metrics: {
+          recall: number;
+          mrr: number;
+          ndcg: number;
+        };
+        /** The share of answers that the judge found right. */
+        correct?: number;
+        ms_per_question: number;
+      }>;
+    }>;
     /** Keeps notes about this project across sessions. */
     memoryStore(input?: {
       operation?: "list" | "add" | "get" | "delete" | "replace";

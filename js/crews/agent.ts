@@ -7,7 +7,8 @@ import { type Choices, EFFORTS, LlmConfig } from "../llm/config.ts";
 import { Semaphore } from "../time.ts";
 import { crypto } from "../web/crypto.ts";
 import type { Crew } from "./crew.ts";
-import { Memory, Queue } from "./sharing.ts";
+import { Memory } from "./memory.ts";
+import { Queue } from "./sharing.ts";
 import { BuiltTool } from "./tool.ts";
 
 const check = checksOf("agentBuilder()");
@@ -45,7 +46,10 @@ export class Agent implements Ork.Agent {
   /** Held by each attempt. */
   readonly turn = new Semaphore();
   readonly inbox = new Queue<unknown>("inbox");
-  readonly memory = new Memory();
+  readonly memory: Memory = new Memory(() => ({
+    scope: `agent:${this.crew?.name ?? ""}/${this.name}`,
+    remembers: this.crew?.spec.remembers,
+  }));
 
   constructor(readonly spec: AgentSpec) {
     [this.name, this.role] = [spec.name, spec.role];

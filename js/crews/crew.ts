@@ -8,7 +8,8 @@ import { runAgent } from "./attempts.ts";
 import { Instances } from "./children.ts";
 import { crewContext } from "./context.ts";
 import { currentFrame, enter, readBudget } from "./frame.ts";
-import { Memory, Queue, type Topic } from "./sharing.ts";
+import { Memory } from "./memory.ts";
+import { Queue, type Topic } from "./sharing.ts";
 import type { Declarations } from "./stages.ts";
 import type { Task } from "./task.ts";
 
@@ -39,7 +40,10 @@ export class Crew implements Ork.Crew {
 
   readonly name: string;
   readonly lock = locks();
-  readonly memory = new Memory();
+  readonly memory: Memory = new Memory(() => ({
+    scope: `crew:${this.name}`,
+    remembers: this.spec.remembers,
+  }));
   readonly inbox = new Queue<unknown>("inbox");
   readonly topics = new Map<string, Topic<unknown>>();
   readonly queues = new Map<string, Queue<unknown>>();

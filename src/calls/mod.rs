@@ -5,6 +5,7 @@ mod events;
 mod launch;
 mod llm;
 mod mcp;
+mod memory;
 mod permissions;
 mod replay;
 mod scope;
@@ -109,6 +110,7 @@ async fn route(call: &Call, method: &str) -> Result<Value> {
         ("tools", name) => tools::serve(call, name).boxed().await,
         ("llm", name) => llm::serve(call, name).boxed().await,
         ("mcp", name) => mcp::serve(call, name).boxed().await,
+        ("memory", name) => memory::serve(call, name).boxed().await,
         ("scope", name) => scope::serve(call, name).await,
         ("crews" | "tickets" | "agents" | "commands", _) => launch::serve(call, method).boxed().await,
         ("events", name) => events::serve(call, name),

@@ -33,8 +33,9 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
                     "server": if let AnyTool::Mcp(named) = tool { Some(named.server.name) } else { None },
                 })
             };
+            let is_listed = |tool: &&AnyTool| !super::memory::is_providers(&host.settings, tool.name());
             Ok(json!({
-                "tools": host.tools.all().iter().map(row).collect::<Vec<_>>(),
+                "tools": host.tools.all().iter().filter(is_listed).map(row).collect::<Vec<_>>(),
                 "complete": host.tools.mcp.all.iter().all(|server| server.is_connected()),
             }))
         }

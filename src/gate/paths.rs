@@ -65,7 +65,9 @@ impl Paths {
         let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
         let mut private: Vec<_> =
             home.iter().flat_map(|home| HOME_SECRETS.map(|secret| home.join(secret))).collect();
-        private.extend(["ork.db", "ork.db-wal", "llm-logs"].map(|name| settings.state().join(name)));
+        private.extend(
+            ["ork.db", "ork.db-wal", "collections", "llm-logs"].map(|name| settings.state().join(name)),
+        );
         let holds_key = |file: &PathBuf| {
             crate::disk::read_text(file).is_ok_and(|text| {
                 ["\"apikey\"", "\"token\""].iter().any(|key| text.to_lowercase().contains(key))

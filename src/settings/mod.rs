@@ -9,6 +9,7 @@ mod encryption;
 pub mod mcp;
 mod models;
 pub mod own_config;
+mod rag;
 mod runs;
 mod sections;
 mod telemetry;
@@ -23,6 +24,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{disk, words};
 pub use models::*;
+pub use rag::{Chunking, Ingestion, Memory, Rag, RagProfile};
 pub use runs::Runs;
 pub use sections::*;
 pub use telemetry::*;

@@ -41,7 +41,8 @@ section! {
         kev: DecisionService,
         runs: super::Runs,
         encryption: super::encryption::Encryption,
-        rag: Unused,
+        rag: super::Rag,
+        memory: super::Memory,
         /// Runs are always durable.
         execution_state: Unused,
     }

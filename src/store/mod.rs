@@ -94,7 +94,9 @@ impl Store {
     /// Rewrites the file and empties its log, which may both still hold values that were replaced.
     async fn erase_leftovers(&self) -> Result<()> {
         let path = self.path.clone();
-        let erase = move || Ok(open(&path)?.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?);
+        let erase = move || {
+            Ok(open(&path, schema::MIGRATIONS)?.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+        };
         tokio::task::spawn_blocking(erase).await?
     }
 
@@ -116,7 +118,7 @@ impl Store {
 }
 
 fn serve(path: &Path, jobs: &mpsc::Receiver<Job>, alarm: &dyn Fn(&str)) {
-    let (db, mut last_alarm) = (open(path), String::new());
+    let (db, mut last_alarm) = (open(path, schema::MIGRATIONS), String::new());
     let describe = |error: &anyhow::Error| format!("cannot use the database {}: {error:#}", path.display());
     while let Ok(first) = jobs.recv() {
         let (works, waiters): (Vec<_>, Vec<_>) =
@@ -158,12 +160,13 @@ fn commit(db: &Connection, works: Vec<Work>) -> Result<Vec<Result<()>>> {
     Ok(outcomes)
 }
 
-fn open(path: &Path) -> Result<Connection> {
+/// Entry N of `migrations` takes format N to format N + 1.
+pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
     disk::create_private_folder(path.parent().context("it has no folder")?)?;
     let mut db = Connection::open(path)?;
     db.busy_timeout(PATIENCE)?;
     // Before anything is written: a damaged or newer file stays as it is.
-    let is_new = schema::version(&db)? == 0;
+    let is_new = schema::version(&db, migrations)? == 0;
     if is_new {
         std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         // An empty file has nothing to lose to a power cut, so its set-up waits for no disk.
@@ -179,7 +182,7 @@ fn open(path: &Path) -> Result<Connection> {
             std::thread::sleep(Duration::from_millis(2));
         }
     }
-    schema::migrate(&mut db)?;
+    schema::migrate(&mut db, migrations)?;
     // In WAL mode a commit survives the process without waiting for the disk.
     db.execute_batch(
         "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 500",

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use rusqlite::{Connection, TransactionBehavior};
 
 /// Entry N takes format N to format N + 1.
-const MIGRATIONS: &[&str] = &["
+pub const MIGRATIONS: &[&str] = &["
     CREATE TABLE sessions (id TEXT PRIMARY KEY, title TEXT, created INTEGER NOT NULL, updated INTEGER NOT NULL);
     CREATE TABLE messages (
         session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, position INTEGER NOT NULL, body TEXT NOT NULL,
@@ -40,6 +40,11 @@ const MIGRATIONS: &[&str] = &["
         generation INTEGER NOT NULL, master TEXT NOT NULL, origin TEXT NOT NULL, wrapped TEXT NOT NULL,
         complete INTEGER NOT NULL, PRIMARY KEY (generation, master)
     );
+", "
+    CREATE TABLE recollections (
+        number INTEGER PRIMARY KEY, scope TEXT NOT NULL, id TEXT NOT NULL, content TEXT NOT NULL,
+        importance INTEGER NOT NULL, updated INTEGER NOT NULL, UNIQUE (scope, id)
+    );
 "];
 
 /// The same for the tables that PostgreSQL may hold.
@@ -68,23 +73,28 @@ pub const POSTGRES_MIGRATIONS: &[&str] = &["
         generation bigint NOT NULL, master text NOT NULL, origin text NOT NULL, wrapped text NOT NULL,
         complete bigint NOT NULL, PRIMARY KEY (generation, master)
     )
+", "
+    CREATE TABLE recollections (
+        number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, scope text NOT NULL, id text NOT NULL,
+        content text NOT NULL, importance bigint NOT NULL, updated bigint NOT NULL, UNIQUE (scope, id)
+    )
 "];
 
-pub fn version(db: &Connection) -> Result<usize> {
+pub fn version(db: &Connection, migrations: &[&str]) -> Result<usize> {
     let version = db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
-    ensure!(version <= MIGRATIONS.len(), "it has format {version}, from a newer ork; upgrade ork to open it");
+    ensure!(version <= migrations.len(), "it has format {version}, from a newer ork; upgrade ork to open it");
     Ok(version)
 }
 
-pub fn migrate(db: &mut Connection) -> Result<()> {
-    if version(db)? == MIGRATIONS.len() {
+pub fn migrate(db: &mut Connection, migrations: &[&str]) -> Result<()> {
+    if version(db, migrations)? == migrations.len() {
         return Ok(());
     }
     // Another ork may be migrating too, so the version is read again under the lock.
     let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for migration in &MIGRATIONS[version(&change)?..] {
+    for migration in &migrations[version(&change, migrations)?..] {
         change.execute_batch(migration)?;
     }
-    change.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    change.pragma_update(None, "user_version", migrations.len() as u32)?;
     Ok(change.commit()?)
 }

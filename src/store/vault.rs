@@ -16,10 +16,11 @@ use ring::rand::{SecureRandom, SystemRandom};
 const MARK: &str = "\u{1}ork:";
 
 /// Each with the columns that tell its rows apart, and those that are sealed.
-pub const SEALED: [(&str, [&str; 2], &[&str]); 8] = [
+pub const SEALED: [(&str, [&str; 2], &[&str]); 9] = [
     ("runs", ["number", "number"], &["request", "outcome", "answer"]),
     ("journal", ["run", "batch"], &["body"]),
     ("memories", ["id", "id"], &["content"]),
+    ("recollections", ["number", "number"], &["content"]),
     ("sessions", ["rowid", "rowid"], &["title"]),
     ("messages", ["rowid", "rowid"], &["body"]),
     ("session_state", ["rowid", "rowid"], &["value"]),

@@ -15,10 +15,12 @@ impl Call {
     /// Call once the gate has let it pass. Gives the outcome of a call that is not to be made.
     pub(super) async fn begin(&self) -> Result<Option<Outcome>> {
         let is_scripted = matches!(self.tool, AnyTool::Scripted(_));
+        // An ingest that is made again goes on from where it stopped.
+        let goes_on = matches!(self.tool.name(), "rag_ingest" | "rag_eval");
         let is_unrepeatable = |effect: &Effect| match effect {
             Effect::Shell(_) | Effect::Net { changes: true, .. } => true,
             // A script's tool is run again, and its own calls are settled one by one.
-            Effect::Own(access) => *access > Access::Read && !is_scripted,
+            Effect::Own(access) => *access > Access::Read && !is_scripted && !goes_on,
             Effect::Remote(access) => *access > Access::Read,
             _ => false,
         };

@@ -8,6 +8,7 @@ mod human_input;
 mod input;
 mod invoke;
 mod json_tool;
+mod knowledge;
 mod mcp;
 mod memory_store;
 mod progress_report;
@@ -65,6 +66,10 @@ pub static ALL: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| vec![
     BuiltIn::of::<csv_reader::CsvReader>(),
     BuiltIn::of::<human_input::HumanInput>(),
     BuiltIn::of::<progress_report::ProgressReport>(),
+    BuiltIn::of::<knowledge::directory_search::DirectorySearch>(),
+    BuiltIn::of::<knowledge::rag_search::RagSearch>(),
+    BuiltIn::of::<knowledge::rag_ingest::RagIngest>(),
+    BuiltIn::of::<knowledge::rag_eval::RagEval>(),
     BuiltIn::of::<memory_store::MemoryStore>(),
     BuiltIn::of::<session_store::SessionStore>(),
     BuiltIn::of::<session_store::SessionSnip>(),

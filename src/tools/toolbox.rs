@@ -14,6 +14,7 @@ use super::web::Clients;
 use super::{ALL, AnyTool, RunsIn, Scripted, built_in, canonical_name, signature};
 use crate::gate::Access;
 use crate::gate::rule::Rule;
+use crate::knowledge::Library;
 use crate::llm::ToolOffer;
 use crate::mcp::Servers;
 use crate::mcp::naming::{self, NamedTool};
@@ -29,6 +30,7 @@ pub struct Toolbox {
     served: Mutex<Served>,
     pub(super) seen: Seen,
     pub(super) clients: Clients,
+    pub(super) library: Arc<Library>,
 }
 
 /// The servers' tools, and what their names were worked out from.
@@ -48,6 +50,7 @@ impl Toolbox {
             served: Mutex::default(),
             seen: Seen::default(),
             clients: Clients::default(),
+            library: Library::new(services.store.folder()),
         }
     }
 

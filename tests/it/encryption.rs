@@ -32,6 +32,8 @@ fn fill(project: &Project, key: &str) {
         "ask.ork.ts",
         "
         await tools.memoryStore({ operation: 'add', content: 'marker-memory' });
+        const body = (_, ctx) => ctx.memory.crew.remember('marker-recollection');
+        await crewBuilder().withAgent(agentBuilder().name('a').role('a').goal('a').body(body).build()).build().run();
         const first = await tools.humanInput({ prompt: 'First?' });
         await tools.humanInput({ prompt: 'Second?' });",
     );

@@ -12,7 +12,7 @@ pub mod list_mounts;
 pub mod read;
 pub mod replacement;
 pub mod transfer;
-mod walk;
+pub mod walk;
 pub mod write;
 
 use anyhow::{Context, Result};

@@ -5,6 +5,7 @@ use url::Url;
 
 use super::Outgoing;
 use crate::gate::Effect;
+use crate::settings::HttpUrl;
 use crate::tools::{Call, Main, Tool};
 
 /// Searches the web.
@@ -12,6 +13,9 @@ use crate::tools::{Call, Main, Tool};
 pub struct WebSearch {
     query: String,
     max_results: Option<usize>,
+    /// In place of the settings' own.
+    #[serde(skip)]
+    endpoint: Option<HttpUrl>,
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -20,17 +24,30 @@ pub struct Output {
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
-struct Hit {
+pub struct Hit {
     title: String,
-    url: String,
-    content: Option<String>,
+    pub url: String,
+    pub content: Option<String>,
+}
+
+/// A search that another tool makes on a server of its own. The gate judges it as this tool's.
+pub async fn search_at(call: &Call, endpoint: &HttpUrl, query: &str, max: usize) -> Result<Vec<Hit>> {
+    let search = WebSearch { query: query.into(), max_results: Some(max), endpoint: Some(endpoint.clone()) };
+    let input = serde_json::json!({ "query": query }).into();
+    let call = Call { tool: call.toolbox.named(WebSearch::NAME)?, input, ..call.clone() };
+    for effect in search.effects(&call)? {
+        call.authorise(effect, query.into()).await?;
+    }
+    Ok(search.run(&call).await?.results)
 }
 
 impl WebSearch {
     fn request(&self, call: &Call) -> Result<Outgoing> {
         let endpoint = call.services.settings.orkeon.tools.web_search.endpoint.as_ref();
-        let endpoint = endpoint
-            .context("no search server is set; give a SearxNG address as Orkeon:Tools:WebSearch:Endpoint")?;
+        let endpoint =
+            self.endpoint.as_ref().or(endpoint).context(
+                "no search server is set; give a SearxNG address as Orkeon:Tools:WebSearch:Endpoint",
+            )?;
         let address = endpoint.with(if endpoint.0.path().ends_with("/search") { "" } else { "/search" });
         Ok(Outgoing::get(Url::parse_with_params(&address, [("q", self.query.as_str()), ("format", "json")])?))
     }
