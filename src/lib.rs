@@ -53,6 +53,8 @@ pub mod services;
 
 pub mod mcp;
 
+pub mod knowledge;
+
 pub mod tools;
 
 pub mod scripts;

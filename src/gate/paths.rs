@@ -66,7 +66,7 @@ impl Paths {
         let mut private: Vec<_> =
             home.iter().flat_map(|home| HOME_SECRETS.map(|secret| home.join(secret))).collect();
         private.extend(
-            ["ork.db", "ork.db-wal", "code.db", "code.db-wal", "llm-logs"]
+            ["ork.db", "ork.db-wal", "code.db", "code.db-wal", "collections", "llm-logs"]
                 .map(|name| settings.state().join(name)),
         );
         let holds_key = |file: &PathBuf| {

@@ -42,7 +42,8 @@ section! {
         runs: super::Runs,
         encryption: super::encryption::Encryption,
         serve: super::Serve,
-        rag: Unused,
+        rag: super::Rag,
+        memory: super::Memory,
         /// Runs are always durable.
         execution_state: Unused,
     }

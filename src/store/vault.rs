@@ -19,10 +19,11 @@ pub const KEY_NEEDED: &str = "what ork has stored is encrypted, and Orkeon:Encry
     and if you want encryption off, run `ork keys decrypt`";
 
 /// Each with the columns that tell its rows apart, and those that are sealed.
-pub const SEALED: [(&str, [&str; 2], &[&str]); 8] = [
+pub const SEALED: [(&str, [&str; 2], &[&str]); 9] = [
     ("runs", ["number", "number"], &["request", "outcome", "answer"]),
     ("journal", ["run", "batch"], &["body"]),
     ("memories", ["id", "id"], &["content"]),
+    ("recollections", ["number", "number"], &["content"]),
     ("sessions", ["rowid", "rowid"], &["title"]),
     ("messages", ["rowid", "rowid"], &["body"]),
     ("session_state", ["rowid", "rowid"], &["value"]),

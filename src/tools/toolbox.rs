@@ -14,6 +14,7 @@ use super::web::Clients;
 use super::{ALL, AnyTool, RunsIn, Scripted, built_in, canonical_name, signature};
 use crate::gate::Access;
 use crate::gate::rule::Rule;
+use crate::knowledge::Library;
 use crate::llm::ToolOffer;
 use crate::mcp::Servers;
 use crate::mcp::naming::{self, NamedTool};
@@ -30,6 +31,7 @@ pub struct Toolbox {
     pub(super) seen: Seen,
     pub(super) clients: Clients,
     pub(super) code: crate::code::Index,
+    pub(super) library: Arc<Library>,
 }
 
 /// The servers' tools, and what their names were worked out from.
@@ -50,6 +52,7 @@ impl Toolbox {
             seen: Seen::default(),
             clients: Clients::default(),
             code: crate::code::Index::new(services.store.folder().into()),
+            library: Library::new(services.store.folder()),
         }
     }
 
