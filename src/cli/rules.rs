@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::flags::{self, Flags};
-use super::{say, trust};
+use super::{audit, say, trust};
+use crate::audit::Filter;
 use crate::console::{Format, Plain};
-use crate::store::Store;
 use crate::tools::{self, AnyTool};
 
 #[derive(clap::Subcommand)]
@@ -36,7 +36,9 @@ impl Rules {
     pub async fn run(self, outer: Flags) -> Result<u8> {
         match self {
             Self::Check { tool, input, flags } => check(outer.and(*flags), &tool, input.as_deref()).await?,
-            Self::Log { count, json } => log(outer, count, json).await?,
+            Self::Log { count, json } => {
+                audit::list(&outer, Filter { count: Some(count), ..Filter::default() }, json).await?
+            }
         }
         Ok(0)
     }
@@ -78,35 +80,5 @@ async fn check(flags: Flags, tool: &str, input: Option<&str>) -> Result<()> {
         Err(error) => return Err(error),
     };
     say(&line);
-    Ok(())
-}
-
-async fn log(flags: Flags, count: u32, as_json: bool) -> Result<()> {
-    const COLUMNS: [&str; 7] = ["verdict", "origin", "caller", "ticket", "tool", "subject", "reason"];
-    let store = Store::new(&flags.settings()?.state(), |_| {});
-    let read = |row: &rusqlite::Row| {
-        let at = ("at".into(), json!(jiff::Timestamp::from_millisecond(row.get("at")?).ok()));
-        [Ok(at)]
-            .into_iter()
-            .chain(COLUMNS.map(|name| Ok((name.into(), json!(row.get::<_, Option<String>>(name)?)))))
-            .collect()
-    };
-    let list = move |db: &rusqlite::Connection| {
-        Ok(db
-            .prepare("SELECT * FROM audit ORDER BY id DESC LIMIT ?")?
-            .query_map([count], read)?
-            .collect::<Result<_, _>>()?)
-    };
-    let rows: Vec<Map<String, Value>> = store.run(list).await?;
-    for row in rows.into_iter().rev() {
-        let cells = || {
-            row.values()
-                .filter_map(Value::as_str)
-                .map(|cell| cell.escape_debug().to_string())
-                .collect::<Vec<_>>()
-                .join("  ")
-        };
-        say(&if as_json { json!(row).to_string() } else { cells() });
-    }
     Ok(())
 }

@@ -9,14 +9,12 @@ use serde_json::Value;
 use super::judge::Decision;
 use super::rule::Rule;
 use super::{Effect, Gate, Origin, Request, Verdict};
+use crate::audit::Entry;
 use crate::caller::{Caller, Kind};
 use crate::console::{Answer, Approval, Detail, Level, Question};
-use crate::{store, words};
+use crate::words;
 
 pub const DENIED: &str = "PermissionDeniedError";
-
-/// The audit trail keeps this many verdicts.
-const AUDIT_ROWS: i64 = 200_000;
 
 /// A question that has no answer yet.
 #[derive(Serialize)]
@@ -137,32 +135,9 @@ impl Gate {
     }
 
     pub fn audit(&self, caller: &Caller, request: &Request, subject: &str, decision: &Decision) {
-        let mut names: Vec<_> = caller
-            .chain()
-            .filter(|step| !matches!(step.kind(), Kind::User | Kind::Step))
-            .map(Caller::name)
-            .collect();
-        names.reverse();
         let origin = if request.origin == Origin::Script { "script" } else { "model" };
-        let verdict = if decision.verdict == Verdict::Allow { "allow" } else { "deny" };
-        let subject: String = subject.chars().take(2000).collect();
-        let row = (
-            store::now(),
-            names.join(" > "),
-            caller.ticket().map(String::from),
-            origin,
-            request.tool.to_owned(),
-            subject,
-            verdict,
-            decision.reason.clone(),
-        );
-        self.store.write(move |db| {
-            let id =
-                db.prepare_cached("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?.insert(row)?;
-            if id % 1000 == 0 {
-                db.execute("DELETE FROM audit WHERE id <= ?", [id - AUDIT_ROWS])?;
-            }
-            Ok(())
-        });
+        let allows = decision.verdict == Verdict::Allow;
+        self.trail
+            .add(caller, Entry { origin, tool: request.tool, subject, allows, reason: &decision.reason });
     }
 }

@@ -1,0 +1,106 @@
+//! Reads the trail as it stood at one moment, without holding up those who write to it.
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, OpenFlags, named_params};
+
+use super::{Row, Trail};
+
+/// Which verdicts. What is not given does not narrow.
+#[derive(Clone, Default)]
+pub struct Filter {
+    /// Milliseconds since 1970.
+    pub since: Option<i64>,
+    pub until: Option<i64>,
+    pub verdict: Option<String>,
+    pub origin: Option<String>,
+    pub ticket: Option<String>,
+    /// The name that the tool is recorded under.
+    pub tool: Option<String>,
+    /// One of the names in the chain of callers.
+    pub caller: Option<String>,
+    /// Text in the subject or the reason.
+    pub contains: Option<String>,
+    /// Only the latest so many.
+    pub count: Option<u32>,
+}
+
+const MATCHES: &str = "(:since IS NULL OR at >= :since) AND (:until IS NULL OR at < :until)
+    AND (:verdict IS NULL OR verdict = :verdict) AND (:origin IS NULL OR origin = :origin)
+    AND (:ticket IS NULL OR ticket = :ticket) AND (:tool IS NULL OR tool = :tool COLLATE NOCASE)
+    AND (:caller IS NULL OR instr(' > ' || caller || ' > ', ' > ' || :caller || ' > '))
+    AND (:contains IS NULL OR instr(subject, :contains) OR instr(reason, :contains))";
+
+/// Its methods block.
+pub struct Snapshot {
+    /// `None` for a project that has stored nothing.
+    pub(super) db: Option<Connection>,
+    pub(super) kept_rows: i64,
+}
+
+impl Trail {
+    /// Runs `work` on a thread of its own.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Snapshot) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        // This also brings an older database up to date.
+        let path = match self.store.exists() {
+            true => self.store.run(|db| Ok(db.path().map(String::from))).await?,
+            false => None,
+        };
+        let kept_rows = self.kept_rows;
+        let open = |path| {
+            let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            db.execute_batch("BEGIN")?;
+            anyhow::Ok(db)
+        };
+        tokio::task::spawn_blocking(move || work(&Snapshot { db: path.map(open).transpose()?, kept_rows }))
+            .await?
+    }
+}
+
+impl Snapshot {
+    /// Oldest first.
+    pub fn each(&self, filter: &Filter, mut take: impl FnMut(Row) -> Result<()>) -> Result<()> {
+        self.each_stored(filter, |id, row| {
+            take(row.with_context(|| format!("row {id} of the audit trail is damaged"))?)
+        })
+    }
+
+    pub(super) fn each_stored(
+        &self,
+        filter: &Filter,
+        mut take: impl FnMut(i64, rusqlite::Result<Row>) -> Result<()>,
+    ) -> Result<()> {
+        let Some(db) = &self.db else { return Ok(()) };
+        let mut statement = db.prepare(&format!(
+            "SELECT * FROM audit WHERE id IN
+             (SELECT id FROM audit WHERE {MATCHES} ORDER BY id DESC LIMIT :count) ORDER BY id"
+        ))?;
+        let mut rows = statement.query(named_params! {
+            ":since": filter.since, ":until": filter.until, ":verdict": filter.verdict,
+            ":origin": filter.origin, ":ticket": filter.ticket, ":tool": filter.tool,
+            ":caller": filter.caller, ":contains": filter.contains,
+            ":count": filter.count.map_or(-1, i64::from),
+        })?;
+        while let Some(stored) = rows.next()? {
+            take(stored.get("id")?, read(stored))?;
+        }
+        Ok(())
+    }
+}
+
+fn read(stored: &rusqlite::Row) -> rusqlite::Result<Row> {
+    Ok(Row {
+        id: stored.get("id")?,
+        at: stored.get("at")?,
+        verdict: stored.get("verdict")?,
+        origin: stored.get("origin")?,
+        caller: stored.get("caller")?,
+        ticket: stored.get("ticket")?,
+        tool: stored.get("tool")?,
+        subject: stored.get("subject")?,
+        reason: stored.get("reason")?,
+        hash: stored.get("hash")?,
+    })
+}
