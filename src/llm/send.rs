@@ -168,10 +168,13 @@ impl Models {
         sink: Sink<'_>,
     ) -> Result<Reply, Failure> {
         endpoint.check_fit(request.tokens())?;
-        let mut chat = Chat::start(caller, endpoint, model, request);
-        let outcome = self.exchange(caller, endpoint, model, request, sink, &mut chat).await;
-        chat.end(&outcome);
-        outcome
+        let send = async {
+            let mut chat = Chat::start(caller, endpoint, model, request);
+            let outcome = self.exchange(caller, endpoint, model, request, sink, &mut chat).await;
+            chat.end(&outcome);
+            outcome
+        };
+        self.charge_chat(caller, endpoint, model, request, Box::pin(send)).await
     }
 
     async fn exchange(
@@ -195,13 +198,7 @@ impl Models {
         let (mut reply, echo) = draft.finish(&endpoint.section)?;
         reply.message.echo = echo.map(|data| Echo { owner: encoded.owner, prefix: encoded.prefix, data });
         reply.model = model.into();
-        let price = endpoint
-            .settings
-            .prices
-            .iter()
-            .chain(&self.settings.llm.prices)
-            .find(|(name, _)| name.eq_ignore_ascii_case(model));
-        reply.usage.cost = reply.usage.cost.or_else(|| reply.usage.priced(price?.1));
+        reply.usage.cost = reply.usage.cost.or_else(|| reply.usage.priced(self.price(endpoint, model)?));
         self.account(caller, request, &reply);
         Ok(reply)
     }

@@ -1,11 +1,15 @@
 //! Tokens and cost. A count that no provider reported is `None`, never zero.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Options;
 use crate::caller::{Caller, Kind};
+use crate::quota::Spending;
 use crate::settings::Price;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -98,13 +102,37 @@ pub struct Totals {
     pub by_command: IndexMap<(Option<String>, String), Row>,
 }
 
+/// Attached to one run of an evaluation: what it is run on, and what it has used.
+#[derive(Clone)]
+pub struct Trial {
+    pub profile: String,
+    pub model: Option<String>,
+    pub used: Arc<Mutex<Row>>,
+}
+
+impl Options {
+    /// Fills in a trial's profile and model, where the script chose none.
+    pub fn on_trial(mut self, caller: &Caller) -> Self {
+        if let Some(trial) = caller.nearest::<Trial>().filter(|_| self.profile.is_none()) {
+            self.profile = Some(trial.profile.clone());
+            self.model = self.model.or_else(|| trial.model.clone());
+        }
+        self
+    }
+}
+
 #[derive(Default)]
-pub struct Ledger(Mutex<Totals>);
+pub struct Ledger {
+    totals: Mutex<Totals>,
+    /// The `TokenBudget`, when it limits anything.
+    pub spending: Option<&'static Spending>,
+}
 
 impl Ledger {
     pub(super) fn record(&self, caller: &Caller, model: &str, usage: &Usage) {
         let command = caller.within(Kind::Command).or(caller.within(Kind::Crew)).unwrap_or(caller);
-        let mut totals = self.0.lock();
+        caller.all::<Trial>().for_each(|trial| trial.used.lock().add(usage));
+        let mut totals = self.totals.lock();
         totals.all.add(usage);
         totals.by_model.entry(model.into()).or_default().add(usage);
         totals
@@ -115,11 +143,11 @@ impl Ledger {
     }
 
     pub fn totals(&self) -> Totals {
-        self.0.lock().clone()
+        self.totals.lock().clone()
     }
 
     pub fn tokens_of(&self, ticket: &str, command: &str) -> u64 {
-        self.0
+        self.totals
             .lock()
             .by_command
             .get(&(Some(ticket.into()), command.into()))
