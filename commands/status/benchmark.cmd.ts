@@ -1,4 +1,8 @@
-const TASK = "Write a JavaScript function that merges overlapping intervals. Give the code alone.";
+const TASK: Ork.EvalCase = {
+  name: "intervals",
+  prompt: "Write a JavaScript function that merges overlapping intervals. Give the code alone.",
+  check: ({ output }) => /\bfunction\b|=>/.test(output),
+};
 
 defineCommand({
   name: "benchmark",
@@ -10,17 +14,16 @@ defineCommand({
   },
   async handler({ count, models }, ctx) {
     const { availableModels, model: current } = services.get("session").info();
-    const rows = [];
-    for (const model of models.length > 0 ? models : new Set([current, ...availableModels])) {
-      const seconds = [];
-      for (let run = 0; run < count; run++) {
-        const started = performance.now();
-        await ctx.llm.complete(TASK, { llm: { model } });
-        seconds.push((performance.now() - started) / 1000);
-      }
-      seconds.sort((a, b) => a - b);
-      rows.push({ model, runs: seconds.length, "median s": seconds[seconds.length >> 1]?.toFixed(2) });
-    }
-    ctx.table(rows);
+    const evaluation = services.get("eval");
+    const { cases, totals } = await evaluation.run({
+      cases: [TASK],
+      runs: Math.ceil(count),
+      models: [...new Set(models.length > 0 ? models : [current, ...availableModels])].filter(Boolean),
+    });
+    ctx.writeLine(evaluation.table(totals));
+    const errors = cases.flatMap(({ profile, model = profile, trials }) =>
+      trials.filter((trial) => trial.error).map((trial) => `${model}: ${trial.reason}`),
+    );
+    return errors.length > 0 ? ctx.fail([...new Set(errors)].join("\n")) : ctx.continue();
   },
 });

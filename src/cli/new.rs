@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{eject, say};
+use super::{eject, eval, say};
 use crate::scripts::builtins;
 use crate::settings::own_config::OwnConfig;
 use crate::settings::trust::TrustStore;
@@ -26,12 +26,14 @@ enum Kind {
     Crew,
     Tool,
     Hook,
+    /// A suite for the crew of that name
+    Eval,
 }
 
 /// The script, and its test.
 macro_rules! template {
     ($kind:literal) => {
-        [
+        vec![
             include_str!(concat!("templates/", $kind, ".ts")),
             include_str!(concat!("templates/", $kind, ".test.ts")),
         ]
@@ -62,10 +64,14 @@ impl New {
                 (template!("tool"), format!("ork -p '/debug-tool-call {name} {{\"path\": \"README.md\"}}'"))
             }
             Kind::Hook => (template!("hook"), "ork -p /hooks".into()),
+            Kind::Eval => (vec![include_str!("templates/eval.ts")], format!("ork eval {name} --llm-mock")),
         };
-        let paths = match self.kind {
-            Kind::Crew => ["crew.ork.ts", "crew.test.ts"].map(|file| format!(".orkeon/crews/{stem}/{file}")),
-            _ => ["cmd", "test"].map(|suffix| format!(".orkeon/commands/{stem}.{suffix}.ts")),
+        let paths: Vec<_> = match self.kind {
+            Kind::Crew => {
+                ["crew.ork.ts", "crew.test.ts"].map(|file| format!(".orkeon/crews/{stem}/{file}")).into()
+            }
+            Kind::Eval => vec![format!("{}/{stem}.eval.ts", eval::FOLDER)],
+            _ => ["cmd", "test"].map(|suffix| format!(".orkeon/commands/{stem}.{suffix}.ts")).into(),
         };
         paths.iter().try_for_each(|path| {
             if Path::new(path).exists() { Err(anyhow::anyhow!("{path} exists already")) } else { Ok(()) }
@@ -87,7 +93,10 @@ impl New {
             store.set(&project, true)?;
             say("This folder is now trusted; `ork trust remove` takes that back.");
         }
-        say(&format!("Try it:  {next}\nTest it: ork test"));
+        say(&format!("Try it:  {next}"));
+        if self.kind != Kind::Eval {
+            say("Test it: ork test");
+        }
         Ok(0)
     }
 }
