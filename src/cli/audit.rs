@@ -24,14 +24,14 @@ const LISTED: u32 = 50;
 pub struct Audit {
     #[command(subcommand)]
     action: Option<Action>,
-    #[command(flatten)]
-    which: Which,
     /// Prints JSON; for verdicts, one object to a line
     #[arg(long, global = true)]
     json: bool,
     /// The settings file
     #[arg(short, long, value_name = "FILE", global = true)]
     settings: Option<PathBuf>,
+    #[command(flatten)]
+    which: Which,
 }
 
 #[derive(clap::Subcommand)]

@@ -79,7 +79,7 @@ fn the_default_and_global_rates_hold_and_a_denied_call_is_not_counted() {
     let project = Project::new();
     let limits = json!({
         "DefaultToolRequestsPerMinute": 2, "GlobalToolRequestsPerMinute": 7,
-            "ToolSpecificLimits": { "glob": 0 },
+        "ToolSpecificLimits": { "glob": 0 },
     });
     project.write("a", "text").settings(json!({ "ToolRateLimiting": limits }));
     script(
@@ -144,8 +144,8 @@ fn agents_and_crews_have_their_own_budgets_in_each_run_and_pay_for_their_childre
             &project,
             "const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((name) => agent(name, (ctx) => ask(ctx, 5)));
             const boss = agent('boss', async (ctx) =>
-                (await Promise.all([ctx.delegate('a', ''), ctx.delegate('b', '')])).reduce((x,
-                y) => +x + +y));
+                (await Promise.all([ctx.delegate('a', ''), ctx.delegate('b', '')]))
+                    .reduce((x, y) => +x + +y));
             const all = team(boss, a, b, c, d);
             export default [await all.runAgent(boss), await all.runAgent(c), await all.runAgent(d)];",
         );
