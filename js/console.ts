@@ -38,7 +38,7 @@ function width(text: string): number {
   return [...text.replace(/[\p{Mn}\p{Cf}]/gu, "")].length + (wide?.length ?? 0);
 }
 
-function table(
+export function table(
   rows: readonly object[],
   columns: readonly string[] = [...new Set(rows.flatMap(Object.keys))],
 ): string {

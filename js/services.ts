@@ -3,6 +3,7 @@
 import { call, callSync } from "./bridge.ts";
 import { commands, scriptHost } from "./commands/launch.ts";
 import { log } from "./console.ts";
+import { evaluation } from "./eval/run.ts";
 import { describeModel, llm } from "./llm/config.ts";
 import { pick } from "./llm/judge.ts";
 import { mcp } from "./mcp.ts";
@@ -52,6 +53,7 @@ const makers: { [Key in keyof Ork.Services]: () => Ork.Services[Key] } = {
     get: (key) => callSync("config.get", { key }),
     set: (key, value, options) => callSync("config.set", { ...options, key, value }),
   }),
+  eval: () => evaluation,
   fs: () => ({
     readText: async (path) => (await tools.fileRead({ path })).content,
     writeText: async (path, content) => void (await tools.fileWrite({ path, content })),

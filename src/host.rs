@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use tokio_util::task::TaskTracker;
 
+use crate::audit::Trail;
 use crate::caller::Caller;
 use crate::console::{Console, Level};
 use crate::gate::paths::Paths;
@@ -15,6 +16,7 @@ use crate::gate::{Gate, Mode};
 use crate::hooks::Hooks;
 use crate::llm::{Models, tape};
 use crate::mounts::{Mount, Mounts, Rights, WORKSPACE};
+use crate::quota::{Spending, ToolRates};
 use crate::runs::Runs;
 use crate::scripts::{Roots, Scripts, Serve, Spares};
 use crate::services::Services;
@@ -78,9 +80,10 @@ impl Host {
         let mounts = Arc::new(mounts(&settings, &options)?);
         let paths = Paths::new(&settings, &config, &mounts, options.roots.folders());
         let fallback = config.get("permissions.fallback").map_or(Ok(Mode::Default), |mode| mode.parse())?;
+        let trail = Trail::new(store.clone());
         let gate = Arc::new(Gate::new(
             settings.clone(),
-            store.clone(),
+            trail.clone(),
             mounts.clone(),
             paths,
             tools::signature,
@@ -109,10 +112,14 @@ impl Host {
                 .extend(path.as_deref().map(|path| tape::Recorder::open(path, is_log)).transpose()?);
         }
         let chores = TaskTracker::new();
+        let database = lasting(Database::new(&settings, store.clone())?);
+        models.ledger.spending =
+            Spending::new(&settings.token_budget, database, trail.clone(), chores.clone()).map(lasting);
         let shell = lasting(Shell::new(settings.clone(), mounts.clone(), gate.clone(), chores.clone()));
         let services = lasting(Services {
             session: Session::new(store.clone(), settings.orkeon.cli.session.persist),
-            database: Database::new(&settings, store.clone())?,
+            database,
+            tool_rates: ToolRates::new(&settings.tool_rate_limiting, database, trail)?,
             hooks: Hooks::new(&settings, shell),
             wants_deltas: options.wants_deltas,
             settings,

@@ -29,6 +29,10 @@ pub mod keys;
 
 pub mod console;
 
+pub mod audit;
+
+pub mod quota;
+
 pub mod mounts;
 
 pub mod journal;

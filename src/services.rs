@@ -9,6 +9,7 @@ use crate::gate::Gate;
 use crate::hooks::Hooks;
 use crate::llm::{self, Models};
 use crate::mounts::Mounts;
+use crate::quota::ToolRates;
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::settings::config::Config;
@@ -22,7 +23,8 @@ pub struct Services {
     pub settings: Arc<Settings>,
     pub config: Config,
     pub store: Arc<Store>,
-    pub database: Database,
+    pub database: &'static Database,
+    pub tool_rates: Option<ToolRates>,
     pub session: Session,
     pub mounts: Arc<Mounts>,
     pub gate: Arc<Gate>,

@@ -1,7 +1,7 @@
 // The errors that scripts can tell apart with `instanceof`.
 
 declare var BudgetExhaustedError: Ork.ErrorClass<{
-  dimension: "toolCalls" | "tokens" | "wallTime" | "delegationDepth" | "spawnedAgents";
+  dimension: "toolCalls" | "tokens" | "cost" | "wallTime" | "delegationDepth" | "spawnedAgents";
 }>;
 declare var UnknownToolError: Ork.ErrorClass<{
   agentName: string;

@@ -12,6 +12,7 @@ declare namespace Ork {
     checkpoints: Checkpoints;
     commands: Commands;
     config: Config;
+    eval: Evaluation;
     fs: {
       readText(path: string): Promise<string>;
       writeText(path: string, text: string): Promise<void>;

@@ -88,7 +88,7 @@ pub async fn act(
         .chain(spec.context.take().map(Message::aside));
     let (opening, (window, repeats, acted)) =
         (opening.filter(|message| !message.content.is_empty()).map(Arc::new).collect(), Default::default());
-    spec.options = host.with_session_choices(spec.options);
+    spec.options = host.with_session_choices(spec.options.on_trial(caller));
     let mut turn = Turn { host, caller, callbacks, spec, mode, offer, opening, window, repeats, acted };
     let _steerable = turn.spec.session.then(|| host.session.open_turn()).transpose()?;
     turn.open().await?;

@@ -91,8 +91,11 @@ fn describe(call: &Call) -> Result<Value> {
 
 async fn send(call: &Call, messages: Vec<Arc<Message>>, options: Options) -> Result<Reply> {
     budget::check_tokens(&call.caller)?;
-    let request =
-        Request { messages, options: call.host.with_session_choices(options), ..Request::default() };
+    let request = Request {
+        messages,
+        options: call.host.with_session_choices(options.on_trial(&call.caller)),
+        ..Request::default()
+    };
     Ok(act::send(call.host, &call.caller, &call.callbacks()?, request, true).await?)
 }
 

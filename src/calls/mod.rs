@@ -1,6 +1,7 @@
 //! Answers scripts' calls: one file for each capability. What a script sends is outside data.
 
 mod console;
+pub(crate) mod eval;
 mod events;
 mod launch;
 mod llm;
@@ -111,6 +112,7 @@ async fn route(call: &Call, method: &str) -> Result<Value> {
         ("mcp", name) => mcp::serve(call, name).boxed().await,
         ("scope", name) => scope::serve(call, name).await,
         ("crews" | "tickets" | "agents" | "commands", _) => launch::serve(call, method).boxed().await,
+        ("eval", name) => eval::serve(call, name).boxed().await,
         ("events", name) => events::serve(call, name),
         ("permissions", name) => permissions::serve(call, name),
         ("session", name) => session::serve(call, name).boxed().await,

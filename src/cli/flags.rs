@@ -177,10 +177,14 @@ pub async fn start(
 ) -> Result<&'static Host> {
     let host = Host::start(settings, options, console, spares, crate::calls::server)?;
     HOST.get_or_init(|| host);
-    crate::keys::unlock(&host.settings, &host.store, &host.database).await?;
+    crate::keys::unlock(&host.settings, &host.store, host.database).await?;
     host.scripts.refresh().await;
     let rules = host.gate.rules();
     rules.allow.iter().chain(&rules.deny).try_for_each(|rule| host.check_rule(rule, script))?;
+    for name in host.tool_rates.iter().flat_map(|rates| rates.named_tools()) {
+        let checked = host.gate.parse(name, true).and_then(|rule| host.check_rule(&rule, script));
+        checked.with_context(|| format!("ToolRateLimiting:ToolSpecificLimits:{name}"))?;
+    }
     super::mcp::check_rules_later(host, script);
     Ok(host)
 }

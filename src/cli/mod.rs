@@ -1,7 +1,10 @@
 //! The command line.
 
+mod audit;
+mod baseline;
 mod check;
 mod eject;
+mod eval;
 mod flags;
 mod keys;
 mod man;
@@ -79,6 +82,10 @@ enum Command {
     Check(check::Check),
     /// Runs *.test.ts files, with no model
     Test(test::Test),
+    /// Runs a crew's cases several times, and reports pass rate, time, tokens and cost
+    Eval(eval::Eval),
+    /// Filters, exports and verifies the trail of verdicts
+    Audit(audit::Audit),
     /// Explains the permission rules, and shows what they decided
     #[command(subcommand)]
     Rules(rules::Rules),
@@ -187,6 +194,8 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         (Some(Command::New(new)), _) => new.run(),
         (Some(Command::Check(check)), _) => check.run(flags).await,
         (Some(Command::Test(test)), _) => test.run(flags).await,
+        (Some(Command::Eval(eval)), _) => eval.run(flags).await,
+        (Some(Command::Audit(audit)), _) => audit.run(flags).await,
         (Some(Command::Rules(rules)), _) => rules.run(flags).await,
         (Some(Command::Mcp(mcp)), _) => mcp.run(flags).await,
         (Some(Command::Keys(keys)), _) => keys.run(flags).await,

@@ -55,6 +55,18 @@ pub fn visible(text: &str) -> String {
         .collect()
 }
 
+/// JSON on one line, which `safe` leaves whole: the control characters that JSON allows are escaped too.
+pub fn json_line(value: &impl serde::Serialize) -> String {
+    let mut line = String::new();
+    for found in serde_json::to_string(value).unwrap_or_default().chars() {
+        match found.is_control() || matches!(found, '\u{2028}'..='\u{202e}') {
+            true => line += &format!("\\u{:04x}", found as u32),
+            false => line.push(found),
+        }
+    }
+    line
+}
+
 pub fn diff(text: &str) -> String {
     let line = |line: &str| match line.as_bytes() {
         [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => paint(BOLD, line),

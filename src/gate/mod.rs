@@ -17,12 +17,12 @@ use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::audit::Trail;
 use crate::bash::ShellEffect;
 use crate::caller::{Caller, Kind};
 use crate::mounts::{Located, Mounts};
 use crate::settings::Settings;
 use crate::settings::edit::{self, Change};
-use crate::store::Store;
 pub use ask::{DENIED, Waiting};
 pub use judge::Decision;
 pub use mode::Mode;
@@ -110,7 +110,7 @@ pub struct Typed(pub String);
 
 pub struct Gate {
     settings: Arc<Settings>,
-    store: Arc<Store>,
+    trail: Trail,
     mounts: Arc<Mounts>,
     pub paths: Paths,
     signatures: rule::Signatures,
@@ -130,7 +130,7 @@ const SAVED_RULES: [&str; 3] = ["Orkeon", "Security", "PermissionGate"];
 impl Gate {
     pub fn new(
         settings: Arc<Settings>,
-        store: Arc<Store>,
+        trail: Trail,
         mounts: Arc<Mounts>,
         paths: Paths,
         signatures: rule::Signatures,
@@ -140,7 +140,7 @@ impl Gate {
         let (rules, lasting, asking, waiting) = Default::default();
         Self {
             settings,
-            store,
+            trail,
             mounts,
             paths,
             signatures,

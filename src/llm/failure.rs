@@ -24,6 +24,9 @@ pub enum Code {
     Server,
     BrokenStream,
     Refused,
+    /// The user's own `TokenBudget` is spent.
+    TokenBudget,
+    CostBudget,
 }
 
 #[derive(Debug)]
@@ -126,7 +129,11 @@ pub const CONTEXT_OVERFLOW: &str = "ContextOverflowError";
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
+        let spent =
+            |dimension| Self::new("BudgetExhaustedError", &failure.message).with("dimension", dimension);
         let name = match failure.code {
+            Code::TokenBudget => return spent("tokens"),
+            Code::CostBudget => return spent("cost"),
             Code::RateLimit => "LlmRateLimitError",
             Code::ContextOverflow => CONTEXT_OVERFLOW,
             _ => "LlmError",

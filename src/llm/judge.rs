@@ -137,11 +137,12 @@ impl Models {
         path: &str,
         body: &Value,
     ) -> Result<Value, Failure> {
-        let attempt = || async {
+        let send = || async {
             let response = endpoint.post(path, body.to_string().into()).await?;
             let read = tokio::time::timeout(endpoint.patience(), response.json()).await;
             read.map_err(Failure::broken)?.map_err(|error| Failure::broken(crate::net::cause(&error)))
         };
+        let attempt = || self.charge_json(caller, endpoint, body, send());
         self.retrying(caller, endpoint, true, || true, attempt).await
     }
 }

@@ -1,5 +1,6 @@
 //! Models: the profiles of the settings behind one `send`. Knows nothing of what a tool does.
 
+mod charge;
 mod decision;
 mod dialect;
 mod endpoint;
@@ -37,7 +38,7 @@ use failure::{Code, Failure};
 pub use message::{Image, Message, Role, ToolCall, estimate_tokens};
 pub use request::{Format, Offers, Options, Piece, Reply, Request, Sink, ToolOffer};
 pub use throttle::Paces;
-pub use usage::{Ledger, Row, Usage};
+pub use usage::{Ledger, Row, Trial, Usage};
 pub use vendor::{VENDORS, Vendor};
 
 /// Attached to a test, which answers in the model's place. `None` lets the request through.

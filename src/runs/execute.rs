@@ -87,6 +87,7 @@ impl Runs {
         };
         let console = RunConsole { outer: parent.console().clone(), journal: journal.clone(), is_attended };
         let (builder, line) = open_line(parent);
+        let builder = builder.with(crate::quota::RunId(run.id.clone()));
         let caller = builder.detached().with::<Arc<dyn Console>>(Arc::new(console)).start();
         let stop = Stop(journal.clone(), caller.clone());
         let root = Place::root(journal.clone());

@@ -28,7 +28,7 @@ impl std::ops::Deref for Runs {
 
 impl Runs {
     pub fn new(services: &'static Services, scripts: &'static Scripts) -> Self {
-        Self { records: Records::new(&services.database, &services.settings.orkeon.runs), services, scripts }
+        Self { records: Records::new(services.database, &services.settings.orkeon.runs), services, scripts }
     }
 
     /// Runs up to `at_once` served runs of `crews`. Once `drain` is cancelled it takes no more, and

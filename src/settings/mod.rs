@@ -9,6 +9,7 @@ mod encryption;
 pub mod mcp;
 mod models;
 pub mod own_config;
+mod quotas;
 mod runs;
 mod sections;
 mod serve;
@@ -24,6 +25,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{disk, words};
 pub use models::*;
+pub use quotas::{TokenBudget, ToolRateLimiting};
 pub use runs::Runs;
 pub use sections::*;
 pub use serve::Serve;
@@ -78,6 +80,7 @@ impl Settings {
         let file = file.map(|file| file.canonicalize().unwrap_or(file));
         let settings = Self { root: bind::bind(tree, &mut warnings)?, home, project, file, warnings };
         settings.check_profile_names()?;
+        settings.check_quotas()?;
         Ok(settings)
     }
 

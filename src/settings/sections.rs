@@ -13,6 +13,8 @@ section! {
     Root {
         llm: Llm,
         rate_limiting: RateLimiting,
+        tool_rate_limiting: super::ToolRateLimiting,
+        token_budget: super::TokenBudget,
         orkeon: Orkeon,
         plugins: Plugins,
         hooks: Hooks,

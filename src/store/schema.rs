@@ -40,6 +40,23 @@ const MIGRATIONS: &[&str] = &["
         generation INTEGER NOT NULL, master TEXT NOT NULL, origin TEXT NOT NULL, wrapped TEXT NOT NULL,
         complete INTEGER NOT NULL, PRIMARY KEY (generation, master)
     );
+", "
+    ALTER TABLE audit ADD COLUMN hash TEXT;
+    CREATE TABLE audit_chain (
+        base_id INTEGER NOT NULL, base_hash TEXT NOT NULL, head_id INTEGER NOT NULL, head_hash TEXT NOT NULL
+    );
+    INSERT INTO audit_chain SELECT coalesce(max(id), 0), '', coalesce(max(id), 0), '' FROM audit;
+    CREATE TABLE tool_calls (
+        number INTEGER PRIMARY KEY, claim INTEGER NOT NULL, at INTEGER NOT NULL, tool TEXT NOT NULL
+    );
+    CREATE INDEX tool_calls_by_time ON tool_calls (at, tool);
+    CREATE TABLE spending (
+        number INTEGER PRIMARY KEY, claim INTEGER NOT NULL, day INTEGER NOT NULL, run TEXT NOT NULL,
+        agents TEXT NOT NULL, owner INTEGER, tokens INTEGER NOT NULL, cost INTEGER NOT NULL,
+        spare_tokens INTEGER NOT NULL, spare_cost INTEGER NOT NULL
+    );
+    CREATE INDEX spending_by_day ON spending (day, owner);
+    CREATE INDEX spending_by_run ON spending (run);
 "];
 
 /// The same for the tables that PostgreSQL may hold.
@@ -68,6 +85,18 @@ pub const POSTGRES_MIGRATIONS: &[&str] = &["
         generation bigint NOT NULL, master text NOT NULL, origin text NOT NULL, wrapped text NOT NULL,
         complete bigint NOT NULL, PRIMARY KEY (generation, master)
     )
+", "
+    CREATE TABLE tool_calls (
+        number bigint PRIMARY KEY, claim bigint NOT NULL, at bigint NOT NULL, tool text NOT NULL
+    );
+    CREATE INDEX tool_calls_by_time ON tool_calls (at, tool);
+    CREATE TABLE spending (
+        number bigint PRIMARY KEY, claim bigint NOT NULL, day bigint NOT NULL, run text NOT NULL,
+        agents text NOT NULL, owner bigint, tokens bigint NOT NULL, cost bigint NOT NULL,
+        spare_tokens bigint NOT NULL, spare_cost bigint NOT NULL
+    );
+    CREATE INDEX spending_by_day ON spending (day, owner);
+    CREATE INDEX spending_by_run ON spending (run)
 "];
 
 pub fn version(db: &Connection) -> Result<usize> {

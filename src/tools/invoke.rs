@@ -151,6 +151,11 @@ impl Call {
             .gate
             .authorise(&self.caller, &self.request(&self.effects), &self.tool.subject(&self.input), detail)
             .await?;
+        if let Some(rates) = &self.services.tool_rates {
+            let origin = if self.by_model() { "model" } else { "script" };
+            Box::pin(rates.admit(&self.caller, self.tool.name(), &self.tool.subject(&self.input), origin))
+                .await?;
+        }
         if let Some(outcome) = self.begin().await? {
             return Ok(Some(outcome));
         }
