@@ -45,6 +45,23 @@ pub const MIGRATIONS: &[&str] = &["
         number INTEGER PRIMARY KEY, scope TEXT NOT NULL, id TEXT NOT NULL, content TEXT NOT NULL,
         importance INTEGER NOT NULL, updated INTEGER NOT NULL, UNIQUE (scope, id)
     );
+", "
+    ALTER TABLE audit ADD COLUMN hash TEXT;
+    CREATE TABLE audit_chain (
+        base_id INTEGER NOT NULL, base_hash TEXT NOT NULL, head_id INTEGER NOT NULL, head_hash TEXT NOT NULL
+    );
+    INSERT INTO audit_chain SELECT coalesce(max(id), 0), '', coalesce(max(id), 0), '' FROM audit;
+    CREATE TABLE tool_calls (
+        number INTEGER PRIMARY KEY, claim INTEGER NOT NULL, at INTEGER NOT NULL, tool TEXT NOT NULL
+    );
+    CREATE INDEX tool_calls_by_time ON tool_calls (at, tool);
+    CREATE TABLE spending (
+        number INTEGER PRIMARY KEY, claim INTEGER NOT NULL, day INTEGER NOT NULL, run TEXT NOT NULL,
+        agents TEXT NOT NULL, owner INTEGER, tokens INTEGER NOT NULL, cost INTEGER NOT NULL,
+        spare_tokens INTEGER NOT NULL, spare_cost INTEGER NOT NULL
+    );
+    CREATE INDEX spending_by_day ON spending (day, owner);
+    CREATE INDEX spending_by_run ON spending (run);
 "];
 
 /// The same for the tables that PostgreSQL may hold.
@@ -78,6 +95,18 @@ pub const POSTGRES_MIGRATIONS: &[&str] = &["
         number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, scope text NOT NULL, id text NOT NULL,
         content text NOT NULL, importance bigint NOT NULL, updated bigint NOT NULL, UNIQUE (scope, id)
     )
+", "
+    CREATE TABLE tool_calls (
+        number bigint PRIMARY KEY, claim bigint NOT NULL, at bigint NOT NULL, tool text NOT NULL
+    );
+    CREATE INDEX tool_calls_by_time ON tool_calls (at, tool);
+    CREATE TABLE spending (
+        number bigint PRIMARY KEY, claim bigint NOT NULL, day bigint NOT NULL, run text NOT NULL,
+        agents text NOT NULL, owner bigint, tokens bigint NOT NULL, cost bigint NOT NULL,
+        spare_tokens bigint NOT NULL, spare_cost bigint NOT NULL
+    );
+    CREATE INDEX spending_by_day ON spending (day, owner);
+    CREATE INDEX spending_by_run ON spending (run)
 "];
 
 pub fn version(db: &Connection, migrations: &[&str]) -> Result<usize> {
