@@ -136,7 +136,7 @@ impl Work {
             Self::Crew(crew, inputs) => {
                 match runs::run_unjournaled(host.scripts, &crew, inputs, caller).await {
                     Ending::Done(finished, 0) => Ok(finished),
-                    Ending::Failed(fault) => Err(fault),
+                    Ending::Failed(fault, _) => Err(fault),
                     _ => Err(Fault::new("Error", "work that the crew started in the background failed")),
                 }
             }
