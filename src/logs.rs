@@ -30,8 +30,9 @@ pub type Exporter = Box<dyn tracing_subscriber::Layer<tracing_subscriber::Regist
 
 pub fn start(folder: PathBuf, verbose: bool, exporter: Option<Exporter>) {
     VERBOSE.store(verbose, Relaxed);
-    let writer =
-        move || open(&folder).map_or(Box::new(std::io::sink()) as Box<dyn Write>, |file| Box::new(file));
+    let writer = move || {
+        open(&folder).map_or(Box::new(std::io::sink()) as Box<dyn Write>, |file| Box::new(Masked(file)))
+    };
     let layer = tracing_subscriber::fmt::layer()
         .with_writer(writer)
         .with_target(false)
@@ -44,6 +45,20 @@ pub fn start(folder: PathBuf, verbose: bool, exporter: Option<Exporter>) {
             .with(Targets::new().with_target("ork", tracing::Level::INFO))
             .try_init(),
     );
+}
+
+/// Each write is one whole entry.
+struct Masked(File);
+
+impl Write for Masked {
+    fn write(&mut self, entry: &[u8]) -> std::io::Result<usize> {
+        let text = String::from_utf8_lossy(entry);
+        writeln!(self.0, "{}", crate::privacy::LOGS.entry(text.trim_end())).map(|()| entry.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.0.flush()
+    }
 }
 
 fn open(folder: &Path) -> Option<File> {

@@ -13,12 +13,9 @@ defineCommand({
       .map(({ category, content }) => `- (${category}) ${content}\n`)
       .join("");
     const head = `# ${title ?? `Session ${id}`}\n\nModel: ${model}. Calls: ${calls}. Tokens: ${totalTokens ?? "n/a"}.\n\n${notes && `## Memory\n\n${notes}\n`}`;
-    const written = await tools.fileWrite({
-      path,
-      content: `${head}## Conversation\n\n${transcript(session.messages(), Infinity)}\n`,
-    });
-    return ctx.continue(
-      `Wrote ${written.path.replace(/^\/output\//, `${services.get("runtime").health().state}/output/`)}`,
-    );
+    const runtime = services.get("runtime");
+    const content = runtime.redact(`${head}## Conversation\n\n${transcript(session.messages(), Infinity)}\n`);
+    const written = await tools.fileWrite({ path, content });
+    return ctx.continue(`Wrote ${written.path.replace(/^\/output\//, `${runtime.health().state}/output/`)}`);
   },
 });

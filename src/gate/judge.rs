@@ -50,7 +50,8 @@ impl Gate {
             let decision = rules
                 .allowance(request, effect, &|_| false)
                 .map_or_else(|why| decide(Verdict::Ask, why), |used| by_rules(&used));
-            self.protection(request, effect, &rules).unwrap_or(decision)
+            let decision = self.protection(request, effect, &rules).unwrap_or(decision);
+            self.with_secrecy(caller, request, effect, &rules, decision)
         });
         strictest(each).unwrap_or_else(|| decide(Verdict::Ask, "no rule matches"))
     }
@@ -140,6 +141,19 @@ impl Gate {
         })
     }
 
+    fn with_secrecy(
+        &self,
+        caller: &Caller,
+        request: &Request,
+        effect: &Effect,
+        rules: &Rules,
+        decision: Decision,
+    ) -> Decision {
+        let Some(mut question) = self.secrecy(caller, request, effect, rules) else { return decision };
+        question.rules.extend(decision.rules);
+        question
+    }
+
     fn reads_only(&self, caller: &Caller, shell: &ShellEffect, command: &Simple) -> bool {
         let wanders = || {
             programs::reads_unnamed_files(command)
@@ -213,7 +227,8 @@ impl Gate {
         let decision = if decision.verdict == Verdict::Deny {
             decision
         } else {
-            self.protection(request, effect, rules).unwrap_or(decision)
+            let decision = self.protection(request, effect, rules).unwrap_or(decision);
+            self.with_secrecy(caller, request, effect, rules, decision)
         };
         match (decision.verdict, request.origin) {
             (Verdict::Ask, Origin::Model(Mode::DontAsk)) => {

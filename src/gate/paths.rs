@@ -66,6 +66,7 @@ impl Paths {
         let mut private: Vec<_> =
             home.iter().flat_map(|home| HOME_SECRETS.map(|secret| home.join(secret))).collect();
         private.extend(["ork.db", "ork.db-wal", "llm-logs"].map(|name| settings.state().join(name)));
+        private.push(settings.home.join(crate::privacy::masks::KEY_FILE));
         let holds_key = |file: &PathBuf| {
             crate::disk::read_text(file).is_ok_and(|text| {
                 ["\"apikey\"", "\"token\""].iter().any(|key| text.to_lowercase().contains(key))

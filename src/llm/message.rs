@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::privacy::Guard;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -76,6 +78,8 @@ pub struct Echo {
 pub struct Memo {
     encoded: Mutex<Option<(u64, String)>>,
     summary: OnceLock<(u64, u64)>,
+    /// The message as a model gets it, where that differs.
+    masked: OnceLock<Option<Arc<Message>>>,
 }
 
 impl Clone for Memo {
@@ -118,6 +122,26 @@ impl Message {
             is_error,
             ..Self::new(Role::Tool, content)
         }
+    }
+
+    /// `None` if there is nothing to mask.
+    pub(super) fn masked_once(&self, guard: Guard) -> Option<Arc<Self>> {
+        let masked = || {
+            let mut copy = self.clone();
+            let mut has_changed = guard.mask_in_place(&mut copy.content) | copy.mask_echo(guard);
+            for call in &mut copy.tool_calls {
+                has_changed |= guard.mask_value(&mut call.arguments);
+            }
+            has_changed.then(|| Arc::new(copy))
+        };
+        self.memo.masked.get_or_init(masked).clone()
+    }
+
+    /// Whether it changed. A list of blocks is signed, and would be refused once changed, so it is left out.
+    pub(super) fn mask_echo(&mut self, guard: Guard) -> bool {
+        let has_changed = self.echo.as_mut().is_some_and(|echo| guard.mask_value(&mut echo.data));
+        self.echo.take_if(|echo| has_changed && echo.data.is_array());
+        has_changed
     }
 
     fn summary(&self) -> (u64, u64) {

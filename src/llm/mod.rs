@@ -9,6 +9,7 @@ pub mod judge;
 mod local;
 mod message;
 mod request;
+mod screen;
 mod send;
 pub mod tape;
 pub mod text_calls;
@@ -29,6 +30,7 @@ use crate::budget::{self, Dimension};
 use crate::caller::Caller;
 use crate::console::Level;
 use crate::journal::{self, Label};
+use crate::privacy;
 use crate::settings::{Llm, Settings};
 pub use decision::BLOCKED;
 pub use endpoint::Endpoint;
@@ -84,8 +86,10 @@ impl Models {
             };
             Endpoint::new(name, format!("Llm:Profiles:{name}"), profile)
         });
-        let endpoints =
+        let endpoints: Vec<_> =
             Endpoint::new("default", "Llm".into(), default.clone()).into_iter().chain(profiles).collect();
+        // A vendor's usual variable is named in no setting.
+        endpoints.iter().filter_map(|endpoint| endpoint.key().ok()?).for_each(|key| privacy::register(&key));
         let (judge, throttle) =
             (judge::service(&settings), throttle::Throttle::new(settings.rate_limiting.clone()));
         let (warned, ledger, echoes, replay, recorders) = Default::default();
@@ -137,6 +141,7 @@ impl Models {
 
     pub async fn send(&self, caller: &Caller, mut request: Request, sink: Sink<'_>) -> Result<Reply, Fault> {
         request.messages = message::repair(&request.messages);
+        screen::request(caller, &mut request.messages)?;
         let mut is_fresh = false;
         let label =
             || Label::new(caller, "model", request.messages.last().map_or("", |last| &last.content)).costly();
@@ -161,6 +166,15 @@ impl Models {
 
     async fn fetch(&self, caller: &Caller, request: &Request, sink: Sink<'_>) -> Result<Reply, Fault> {
         let profile = request.options.profile.as_deref();
+        let watcher = sink.filter(|_| !screen::ANSWERS.is_idle());
+        let hand_on = |pieces: Vec<Piece>| {
+            if let Some(watcher) = watcher.filter(|_| !pieces.is_empty()) {
+                watcher(pieces);
+            }
+        };
+        let pieces = screen::Pieces::default();
+        let masking = |batch: Vec<Piece>| hand_on(pieces.mask(&batch));
+        let sink: Sink = if watcher.is_some() { Some(&masking) } else { sink };
         let mut reply = match (self.stand_in(caller, request).await?, self.decision_profile(profile)) {
             (Some(reply), _) => request::deliver_whole(reply, sink),
             (None, Some((name, profile))) => {
@@ -168,6 +182,8 @@ impl Models {
             }
             (None, None) => self.send_plain(caller, profile, request, sink).await?,
         };
+        hand_on(pieces.rest());
+        screen::reply(&mut reply.message);
         message::make_ids_unique(&mut reply.message.tool_calls, &request.messages);
         Ok(reply)
     }
@@ -264,6 +280,8 @@ impl Models {
                 format!("only the settings can name {model}; set {}:EmbeddingModel", endpoint.section);
             return Err(Failure::new(Code::NoModel, message).into());
         }
+        texts.iter().try_for_each(|text| screen::OUTGOING.check("the text to embed", text))?;
+        let texts: Vec<_> = texts.iter().map(|text| screen::OUTGOING.mask(text)).collect();
         let mut vectors = Vec::with_capacity(texts.len());
         // Gemini takes 100 texts at most.
         for batch in texts.chunks(96) {

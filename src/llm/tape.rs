@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::failure::{Code, Failure};
 use super::request::{Reply, Request};
+use crate::privacy::LOGS;
 use crate::{disk, words};
 
 #[derive(Serialize, Deserialize)]
@@ -23,8 +24,9 @@ struct Exchange {
     reply: Reply,
 }
 
+/// Masks differ from one machine to the next, and a recording is for any.
 fn prompt(request: &Request) -> String {
-    request.messages.last().map(|message| message.content.clone()).unwrap_or_default()
+    request.messages.last().map(|message| LOGS.redact(&message.content)).unwrap_or_default()
 }
 
 pub struct Recorder {
@@ -50,7 +52,7 @@ impl Recorder {
             line["at"] = jiff::Timestamp::now().to_string().into();
             line["messages"] = serde_json::json!(request.messages);
         }
-        self.file.lock().write_all(format!("{line}\n").as_bytes())
+        self.file.lock().write_all(format!("{}\n", LOGS.mask_json(line.to_string())).as_bytes())
     }
 }
 
@@ -62,7 +64,9 @@ pub struct Replay {
 impl Replay {
     pub fn open(path: &Path) -> Result<Self> {
         let text = disk::read_text(path)?;
-        let exchanges: Result<_, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
+        let redacted = |old: Exchange| Exchange { prompt: LOGS.redact(&old.prompt), ..old };
+        let lines = serde_json::Deserializer::from_str(&text).into_iter();
+        let exchanges: Result<_, _> = lines.map(|line| line.map(redacted)).collect();
         Ok(Self {
             path: path.into(),
             left: Mutex::new(exchanges.with_context(|| format!("{} is not a recording", path.display()))?),

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use crate::privacy;
 use crate::settings::Settings;
 
 const PASSED: [&str; 22] = [
@@ -58,20 +59,14 @@ const FIXED: [(&str, &str); 9] = [
     ("GIT_OPTIONAL_LOCKS", "0"),
 ];
 
-const SECRET_WORDS: [&str; 9] =
-    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "CREDENTIAL", "AUTH", "PAT"];
-
 pub(super) fn is_secret(settings: &Settings, name: &str, value: &str) -> bool {
-    let upper = name.to_uppercase();
     let has_credentials = url::Url::parse(value)
         .is_ok_and(|url| url.has_host() && (!url.username().is_empty() || url.password().is_some()));
-    let named = upper
-        .split('_')
-        .any(|part| SECRET_WORDS.contains(&part.trim_end_matches('S')) || SECRET_WORDS.contains(&part));
-    (named && name != "SSH_AUTH_SOCK")
-        || upper.starts_with("ORKEON_")
+    privacy::is_secret_name(name)
+        || name.to_uppercase().starts_with("ORKEON_")
         || has_credentials
         || settings.secret_variables().contains(&name)
+        || !privacy::SECRETS.find(value.as_bytes()).is_empty()
 }
 
 pub fn toolchain_homes() -> impl Iterator<Item = (&'static str, std::path::PathBuf)> {

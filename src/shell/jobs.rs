@@ -37,8 +37,8 @@ impl Job {
     }
 
     pub fn save_output(&self, shell: &Shell) -> Result<()> {
-        let text = shell.mounts.virtualise(&self.output());
-        shell.mounts.resolve(&self.output_path(), "/")?.replace(std::io::Cursor::new(text), None)
+        let text = shell.mounts.virtualise(&crate::privacy::LOGS.mask(&self.output()));
+        shell.mounts.resolve(&self.output_path(), "/")?.replace(std::io::Cursor::new(text), Some(0o600))
     }
 }
 

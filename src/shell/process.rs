@@ -20,6 +20,7 @@ use super::watch::Watch;
 use crate::caller::Caller;
 use crate::console::Level;
 use crate::disk;
+use crate::privacy::SECRETS;
 use crate::shell::Shell;
 
 /// How long a process has between the polite signal and the final one.
@@ -110,7 +111,8 @@ impl<'a> Launch<'a> {
             .unwrap_or("/bin/sh");
         let mut command = backend.command(&policy, self.folder, program)?;
         let line = if self.merged { format!("exec 2>&1; {}", self.line) } else { self.line.into() };
-        command.args(["-c", &line]).env_clear().envs(variables).envs(self.variables);
+        let given = self.variables.iter().map(|(name, value)| (name, SECRETS.mask(value).into_owned()));
+        command.args(["-c", &line]).env_clear().envs(variables).envs(given);
         command
             .stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
             .stdout(Stdio::piped())
@@ -128,7 +130,7 @@ impl<'a> Launch<'a> {
         let group =
             child.id().and_then(|id| Pid::from_raw(id as i32)).context("the shell has no process id")?;
         if let Some((mut pipe, text)) = child.stdin.take().zip(self.stdin) {
-            tokio::spawn(async move { pipe.write_all(text.as_bytes()).await });
+            tokio::spawn(async move { pipe.write_all(SECRETS.mask(&text).as_bytes()).await });
         }
         let [stdout, stderr] = [(); 2].map(|()| Arc::new(Mutex::new(Output::default())));
         let mut reading = tokio::spawn(futures::future::join(

@@ -131,7 +131,7 @@ impl Tail {
 
     pub fn text(&self) -> String {
         let text = String::from_utf8_lossy(&self.0.lock()).into_owned();
-        words::without_escapes(words::last_lines(&text, 10)).trim().into()
+        words::without_escapes(words::last_lines(&crate::privacy::LOGS.mask(&text), 10)).trim().into()
     }
 }
 
@@ -139,6 +139,11 @@ impl Tail {
 pub fn open_in_browser(url: &url::Url) {
     let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let mut command = Command::new(variable("BROWSER").unwrap_or(usual.into()));
+    for (name, value) in std::env::vars_os() {
+        if !crate::privacy::SECRETS.find(value.as_encoded_bytes()).is_empty() {
+            command.env_remove(name);
+        }
+    }
     command.arg(url.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // The address is shown too, so a machine without a browser loses nothing.
     drop(command.process_group(0).spawn());

@@ -47,8 +47,9 @@ struct Open {
     attributes: Attributes,
 }
 
-/// As much of a text as a span takes.
+/// As much of a text as a span takes, masked.
 pub fn cut(text: &str) -> String {
+    let text = crate::privacy::LOGS.mask_start(text, MAX_TEXT_BYTES);
     match &text[..text.floor_char_boundary(MAX_TEXT_BYTES)] {
         head if head.len() < text.len() => format!("{head}…"),
         whole => whole.into(),

@@ -1,4 +1,4 @@
-//! The one path of every tool call: repair, hooks, the gate, the tool, hooks again.
+//! The one path of every tool call: repair, hooks, the gate, the tool, masking, hooks again.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Toolbox;
-use super::{AnyTool, Prepared, RunsIn, Scripted};
+use super::{AnyTool, Prepared, RunsIn, Scripted, screen};
 use crate::caller::{Caller, Kind};
 use crate::console::Detail;
 use crate::gate::{Access, Decision, Effect, Held, ModeCap, Origin, Request, WorkingRoot};
@@ -133,6 +133,23 @@ impl Call {
         Ok((call, prepared))
     }
 
+    /// As [`Self::prepare`], with what leaves this machine masked, and a file's own masks turned back.
+    fn prepare_screened(
+        toolbox: &'static Toolbox,
+        caller: &Caller,
+        tool: &AnyTool,
+        input: Arc<Value>,
+        origin: Origin,
+    ) -> Result<(Self, Option<Box<dyn Prepared>>)> {
+        let prepare = |input| Self::prepare(toolbox, caller, tool, input, origin);
+        let (call, prepared) = prepare(input)?;
+        // Only the tool gets the values. The gate, the audit trail and the journal keep the masks.
+        if let Some(unmasked) = call.unmasked_arguments()? {
+            return Ok((call, prepare(unmasked.into())?.1));
+        }
+        call.outgoing_arguments()?.map_or(Ok((call, prepared)), |masked| prepare(masked.into()))
+    }
+
     /// `None` for a tool that its caller is now to run.
     async fn run(&self, prepared: Option<Box<dyn Prepared>>, span: &Span) -> Result<Option<Outcome>> {
         let mocked = match self.caller.nearest::<MockedTools>() {
@@ -224,6 +241,7 @@ async fn invoke_within(
         notes = said.context;
         input = tool.normalise(said.event["input"].clone())?;
     }
+    screen::kept_arguments(tool, &mut input)?;
     let input = Arc::new(input);
     let mut ran = perform(span, toolbox, caller, tool, &input, origin).await;
     let never_ran = ran.as_mut().is_err_and(|fault| {
@@ -255,9 +273,10 @@ async fn perform(
     origin: Origin,
 ) -> Result<Outcome, Fault> {
     let attempt = || async {
-        let prepared = Call::prepare(toolbox, caller, tool, input.clone(), origin);
+        let prepared = Call::prepare_screened(toolbox, caller, tool, input.clone(), origin);
         let (call, prepared) = prepared.map_err(|error| Fault::from(error).with(UNPREPARED, true))?;
-        Ok(call.run(prepared, span).await?)
+        let ran = call.run(prepared, span).await.map_err(Fault::from).transpose();
+        ran.map(|ran| screen::result(tool, origin, ran)).transpose()
     };
     let label = || {
         let label = Label::new(caller, tool.name(), &tool.subject(input));
@@ -277,7 +296,9 @@ async fn perform(
         journal::saved().await;
     }
     match (ran?, tool) {
-        (None, AnyTool::Scripted(tool)) => tool.run(caller, origin, input, span).await,
+        (None, AnyTool::Scripted(scripted)) => {
+            screen::result(tool, origin, scripted.run(caller, origin, input, span).await)
+        }
         (outcome, _) => Ok(outcome.unwrap_or_default()),
     }
 }

@@ -28,6 +28,7 @@ pub fn works() -> bool {
         ":",
     ]);
     trial
+        .env_clear()
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
