@@ -57,8 +57,15 @@ fn is_secret(file: &Located) -> bool {
 /// A rule for all files, or for all of a folder's, was not written with secrets in mind.
 fn singles_out(rule: &Rule, file: &Located) -> bool {
     let neighbour = format!("{}ordinary", file.shown.trim_end_matches(|c| c != '/'));
-    rule.access == Some(Access::Read)
-        && matches!(&rule.target, Target::Path(pattern) if pattern.matches(&file.shown) && !pattern.matches(&neighbour))
+    let Target::Path(pattern) = &rule.target else { return false };
+    rule.access == Some(Access::Read) && pattern.matches(&file.shown) && !pattern.matches(&neighbour)
+}
+
+/// A rule for a command of this line, with the file's name in it.
+fn spells_out(rule: &Rule, shell: &ShellEffect, file: &Located) -> bool {
+    let Target::Command(pattern) = &rule.target else { return false };
+    rule.text.contains(name_of(&file.shown))
+        && shell.line.commands.iter().any(|command| pattern.matches_command(&command.text()))
 }
 
 /// Whether what is read may reach a model that has to ask.
@@ -96,14 +103,8 @@ impl Gate {
             // Under another name it would be read unasked.
             Effect::Delete(file) if request.tool == "move_file" && is_closed(file) => vec![file.clone()],
             Effect::Shell(shell) => {
-                let is_spelled = |file: &Located| {
-                    let names_it = |rule: &Rule| {
-                        rule.text.contains(name_of(&file.shown))
-                            && matches!(&rule.target, Target::Command(pattern)
-                                if shell.line.commands.iter().any(|command| pattern.matches_command(&command.text())))
-                    };
-                    rules.allow.iter().any(names_it)
-                };
+                let is_spelled =
+                    |file: &Located| rules.allow.iter().any(|rule| spells_out(rule, shell, file));
                 self.read_by(shell).into_iter().filter(|file| is_closed(file) && !is_spelled(file)).collect()
             }
             _ => Vec::new(),

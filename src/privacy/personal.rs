@@ -22,15 +22,17 @@ type Check = fn(&[u8]) -> bool;
 
 /// In a layout `#` is a digit, `A` a capital, and `_` a space, a dash or a dot. Longer ones come first.
 #[rustfmt::skip]
-const LAYOUTS: [(&str, &[&str], Check); 10] = [
-    (CARD, &["####_####_####_####_###", "####_####_####_####", "####_######_#####", "####_######_####"], is_card),
+const LAYOUTS: [(&str, &[&str], Check); 12] = [
+    (CARD, &["####_####_####_####_###", "####_####_####_####"], is_card),
+    (CARD, &["####_######_#####", "####_######_####"], is_card),
     (CARD, &["###################", "################", "###############", "##############"], is_card),
     (NATIONAL_ID, &["# ## ## ## ### ### ##", "############# ##", "###############"], is_french_nir),
     (NATIONAL_ID, &["###-##-####", "### ## ####"], is_us_ssn),
     (NATIONAL_ID, &["###.###.###-##"], is_brazilian_cpf),
     (NATIONAL_ID, &["########A", "########-A"], is_spanish_dni),
     (NATIONAL_ID, &["###-###-###"], |digits| !b"08".contains(&digits[0]) && passes_luhn(digits)),
-    (PHONE, &["(###) ###_####", "(###)###-####", "###-###-####", "###.###.####", "### ### ####"], is_american),
+    (PHONE, &["(###) ###_####", "(###)###-####"], is_american),
+    (PHONE, &["###-###-####", "###.###.####", "### ### ####"], is_american),
     (PHONE, &["1-###-###-####"], |digits| is_american(&digits[1..])),
     (PHONE, &["0#_##_##_##_##", "0## #### ####", "07### ######"], |digits| digits[1] != b'0'),
 ];

@@ -92,7 +92,8 @@ fn passed(channel: &str, action: &str) -> String {
         ),
         "ExternalOutput" => format!("await fetch('{}', {{ method: 'POST', body: '{ADDRESS}' }});", site.url),
         _ => "const agent = (name) => agentBuilder().name(name).role('r').goal('g')
-                  .body((input, ctx) => (name === 'child' ? void console.log(input) : ctx.llm.act('go'))).build();
+                  .body((input, ctx) => (name === 'child' ? void console.log(input) : ctx.llm.act('go')))
+                  .build();
               await crewBuilder().withAgents([agent('parent'), agent('child')]).build().runAgent('parent');"
             .into(),
     };
@@ -155,7 +156,8 @@ fn a_stream_is_masked_alike_wherever_it_is_parted() {
     privacy::start(&settings).unwrap();
     privacy::register(KEY);
     let text = format!(
-        "é {ADDRESS}, 4111 1111 1111 1111 or GB29 NWBK 6016 1331 9268 19.\n(415) 555-0132 日本{KEY}語 +33 6 12 34 56 78"
+        "é {ADDRESS}, 4111 1111 1111 1111 or GB29 NWBK 6016 1331 9268 19.\n\
+         (415) 555-0132 日本{KEY}語 +33 6 12 34 56 78"
     );
     let guard = SECRETS.on(Channel::ExternalOutput);
     let whole = guard.mask(&text);

@@ -78,7 +78,8 @@ const agent = (name, tools) => agentBuilder().name(name).role("r").goal("g").too
   async (input, ctx) => {
     let streamed = "";
     const onDelta = (text) => void (streamed += text);
-    const { output } = await ctx.llm.act(name === "lead" ? `Begin: ${inputs.note}` : `Help: ${input}`, { onDelta });
+    const prompt = name === "lead" ? `Begin: ${inputs.note}` : `Help: ${input}`;
+    const { output } = await ctx.llm.act(prompt, { onDelta });
     console.log(`${name} heard ${streamed}`);
     return output;
   }).build();
@@ -327,8 +328,10 @@ fn a_script_gets_every_text_but_orks_own_secrets() {
 fn each_setting_that_holds_a_secret_is_known() {
     let values: Vec<_> = (0..6).map(|number| format!("{number}v{number}Kq{number}Zx").repeat(3)).collect();
     let server = json!({
-        "Enabled": false, "Url": "http://127.0.0.1:1", "Headers": { "Authorization": format!("Bearer {}", values[0]) },
-        "Env": { "GIVEN": "${LENT_TOKEN}", "FOLDER": "/an/ordinary/long/path" }, "OAuth": { "ClientSecret": values[2] },
+        "Enabled": false, "Url": "http://127.0.0.1:1",
+        "Headers": { "Authorization": format!("Bearer {}", values[0]) },
+        "Env": { "GIVEN": "${LENT_TOKEN}", "FOLDER": "/an/ordinary/long/path" },
+        "OAuth": { "ClientSecret": values[2] },
     });
     let project = Project::new().env("LENT_TOKEN", &values[1]).env("ORKEON_Llm__ApiKey", "short-key");
     project.settings(json!({
