@@ -37,7 +37,7 @@ def overhead():
     for name, settings in (("no key", {}), ("a key", KEYED), ("a key and DLP", WITH_DLP)):
         project = Project({**settings, "Llm": {**model.settings["Llm"], **settings.get("Llm", {})}})
         project.write("a.txt", prose(4096))
-        reads = [project.script(per_call("tools.fileRead({ path: 'a.txt' })")) for _ in range(3)]
+        reads = [project.script(per_call("tools.fileRead({ path: 'a.txt' })", 1000)) for _ in range(3)]
         yield f"a script reads 4 KB, with {name}", statistics.median(reads), "µs"
         yield f"a stream of 20,000 deltas, with {name}", project.time("--output", "stream-json", "-p", "go"), "ms"
 
