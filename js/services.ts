@@ -79,7 +79,11 @@ const makers: { [Key in keyof Ork.Services]: () => Ork.Services[Key] } = {
     setMode: (mode) => callSync("permissions.setMode", { mode }),
   }),
   pick: () => ({ pick }),
-  runtime: () => ({ ...callSync<Ork.Runtime>("runtime.info"), health: () => callSync("runtime.health") }),
+  runtime: () => ({
+    ...callSync<Ork.Runtime>("runtime.info"),
+    health: () => callSync("runtime.health"),
+    redact: (text: string) => callSync("runtime.redact", { text }),
+  }),
   "script-host": () => scriptHost,
   session: () => session,
   tools: () => listTools(),

@@ -9,8 +9,6 @@ pub mod names;
 
 pub mod disk;
 
-pub mod logs;
-
 pub mod net;
 
 pub mod schema;
@@ -20,6 +18,10 @@ pub mod caller;
 pub mod budget;
 
 pub mod settings;
+
+pub mod privacy;
+
+pub mod logs;
 
 pub mod telemetry;
 

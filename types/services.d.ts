@@ -152,6 +152,8 @@ declare namespace Ork {
   }
 
   interface Runtime {
+    /** For an export or a report: secrets, masks and what DLP keeps from logs become `[redacted KIND]`. */
+    redact(text: string): string;
     version: string;
     commit: string | null;
     channel: "release" | "debug";

@@ -38,9 +38,11 @@ function cutPoint(messages: Ork.SavedMessage[], roomChars: number): number {
 
 /** Whole while they fit, else by name. */
 async function recentFiles(messages: Ork.SavedMessage[], roomChars: number): Promise<string[]> {
+  // A script's read is not asked about, so a file that the model was refused must stay out.
+  const failed = new Set(messages.filter(({ isError }) => isError).map(({ toolCallId }) => toolCallId));
   const calls = messages
     .flatMap((message) => message.toolCalls ?? [])
-    .filter(({ name }) => /file/.test(name));
+    .filter(({ id, name }) => /file/.test(name) && !failed.has(id));
   const paths = [
     ...new Set(
       calls

@@ -5,7 +5,8 @@ import { findFiles, frontMatter, readIfThere, stem } from "./files.ts";
 import { turnStarts } from "./turns.ts";
 
 export const TYPES = ["decision", "code-structure", "method", "mistake"];
-export const LOOKS_SECRET = /-----BEGIN [A-Z ]*PRIVATE KEY|\b(sk-|gh[pousr]_|xox[abp]-|AKIA)[\w-]{16,}/;
+export const LOOKS_SECRET =
+  /-----BEGIN [A-Z ]*PRIVATE KEY|\[masked:secret:[a-z]|\b(sk-|gh[pousr]_|xox[abp]-|AKIA)[\w-]{16,}/;
 
 const MAX_CHARS = 2000;
 

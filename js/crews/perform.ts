@@ -1,5 +1,6 @@
 // One agent does one task of a declarative crew, and its deliverable is written.
 
+import { callSync } from "../bridge.ts";
 import { log } from "../console.ts";
 import { isCancellation } from "../errors.ts";
 import { LlmClient } from "../llm/client.ts";
@@ -127,6 +128,10 @@ export async function deliver({ task, fill }: Job, output: string): Promise<stri
       2,
     );
   }
-  await tools.fileWrite({ path, content });
+  // Outside the file that it came from a mask is refused, and a report is worth more than its masks.
+  await tools.fileWrite({ path, content }).catch((error) => {
+    if (!String(error).includes("stands for a hidden value")) throw error;
+    return tools.fileWrite({ path, content: callSync<string>("runtime.redact", { text: content }) });
+  });
   return deliverable.source === "structured_output" ? content : output;
 }

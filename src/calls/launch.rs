@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Call, answer, unknown};
 use crate::caller::{Caller, Kind};
+use crate::privacy::{Channel, SECRETS};
 use crate::scripts::crews::{Crew, Finished, Outcome};
 use crate::scripts::tickets::Launch;
 use crate::scripts::waits::Blocks;
@@ -67,6 +68,7 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
                 host.scripts.agents.find(host.scripts, caller, &call.get::<String>("agent")?).await?,
                 call.args.clone(),
             );
+            SECRETS.on(Channel::Delegation).admit("the request", &mut envelope)?;
             envelope["from"] = caller.name().into();
             if method == "agents.request" {
                 let waiting = if call.blocking {

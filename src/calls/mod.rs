@@ -26,6 +26,7 @@ use serde_json::Value;
 use crate::caller::{Caller, Kind};
 use crate::host::Host;
 use crate::journal;
+use crate::privacy::SECRETS;
 use crate::scripts::{Callbacks, Script, Serve};
 pub use testing::TestHost;
 
@@ -91,7 +92,9 @@ pub fn server(host: &'static Host) -> Serve {
                 answer = replay::answer(&call, &method), if responder.is_some() => answer,
                                }
             };
-            let answer = answer.await.map(|value| value.to_string()).map_err(Fault::from);
+            let answer = answer.await.map(|value| SECRETS.mask_json(value.to_string())).map_err(Fault::from);
+            let answer =
+                answer.map_err(|fault| Fault { message: SECRETS.mask(&fault.message).into(), ..fault });
             responder.into_iter().for_each(|responder| responder.send(answer.clone()));
         }));
         // Most calls end at once. Starting each here also keeps them in the order sent.

@@ -81,6 +81,7 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
             "channel": if cfg!(debug_assertions) { "debug" } else { "release" },
             "releaseNotes": CHANGELOG.split("\n## ").nth(1),
         })),
+        "runtime.redact" => answer(crate::privacy::LOGS.redact(&call.get::<String>("text")?)),
         "runtime.mounts" => {
             Ok(host.mounts.all().iter().map(|mount| json!([mount.name, mount.rights])).collect())
         }

@@ -31,6 +31,8 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         }
         "set" => {
             let value: String = call.get("json")?;
+            crate::privacy::MEMORY.check("the value", &value)?;
+            let value = crate::privacy::MEMORY.mask_json(value);
             ensure!(
                 value.len() <= MAX_VALUE_BYTES,
                 "a stored value has at most {} MiB",

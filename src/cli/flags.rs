@@ -108,6 +108,7 @@ impl Flags {
 
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = Settings::load(self.settings.as_deref())?;
+        crate::privacy::start(&settings)?;
         let exporter = crate::telemetry::start(&mut settings);
         crate::logs::start(
             settings.state().join("logs"),

@@ -13,6 +13,7 @@ mod print;
 mod rules;
 mod run;
 mod runs;
+mod scan;
 mod serve;
 mod session;
 mod setup;
@@ -87,6 +88,8 @@ enum Command {
     Mcp(mcp::Mcp),
     /// Makes and rotates the key that encrypts what ork stores
     Keys(keys::Keys),
+    /// Lists where files hold secrets or personal data, and exits with 2 if any does
+    Scan(scan::Scan),
     /// Manages the folders whose own scripts may load
     #[command(subcommand)]
     Trust(trust::Trust),
@@ -143,7 +146,7 @@ pub fn main() -> ! {
         .and_then(|runtime| Box::leak(Box::new(runtime)).block_on(until_signalled(cli)));
     restore_terminal();
     let code = ended.unwrap_or_else(|error| {
-        drop(writeln!(stderr(), "Error: {}", safe(&format!("{error:#}"))));
+        drop(writeln!(stderr(), "Error: {}", safe(&crate::privacy::LOGS.mask(&format!("{error:#}")))));
         error.downcast_ref::<Exit>().map_or(BAD_INPUT, |exit| exit.0)
     });
     drop(std::io::stdout().flush());
@@ -190,6 +193,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         (Some(Command::Rules(rules)), _) => rules.run(flags).await,
         (Some(Command::Mcp(mcp)), _) => mcp.run(flags).await,
         (Some(Command::Keys(keys)), _) => keys.run(flags).await,
+        (Some(Command::Scan(scan)), _) => scan.run(&flags),
         (Some(Command::Trust(trust)), _) => trust.run(),
         (Some(Command::Eject { folder }), _) => eject::eject(&folder),
         (Some(Command::Man { folder }), _) => man::write(Cli::command(), &folder),

@@ -55,6 +55,7 @@ impl Caller {
     }
 
     pub fn notice(&self, level: Level, text: &str) {
+        let text = &*crate::privacy::LOGS.entry(text);
         tracing::info!(caller = self.name(), ?level, "{text:?}");
         self.show(Event::Notice(level, text));
     }

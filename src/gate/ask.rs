@@ -145,7 +145,7 @@ impl Gate {
         names.reverse();
         let origin = if request.origin == Origin::Script { "script" } else { "model" };
         let verdict = if decision.verdict == Verdict::Allow { "allow" } else { "deny" };
-        let subject: String = subject.chars().take(2000).collect();
+        let subject: String = crate::privacy::LOGS.mask_start(subject, 8000).chars().take(2000).collect();
         let row = (
             store::now(),
             names.join(" > "),
@@ -154,7 +154,7 @@ impl Gate {
             request.tool.to_owned(),
             subject,
             verdict,
-            decision.reason.clone(),
+            crate::privacy::LOGS.mask(&decision.reason).into_owned(),
         );
         self.store.write(move |db| {
             let id =

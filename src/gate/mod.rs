@@ -8,6 +8,7 @@ pub mod paths;
 pub mod pattern;
 pub mod rule;
 pub mod rules;
+mod secret_files;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -23,7 +23,7 @@ pub struct Label {
 impl Label {
     pub fn new(caller: &Caller, what: &str, subject: &str) -> Self {
         let who = caller.chain().find(|step| step.kind() != Kind::Step).unwrap_or(caller).name().into();
-        let subject = words::brief(subject, 200);
+        let subject = words::brief(&crate::privacy::LOGS.mask_start(subject, 800), 200);
         Self { who, what: what.into(), subject, content: Key::default(), is_costly: false, at: store::now() }
     }
 

@@ -192,7 +192,8 @@ impl Journal {
             if lines.is_empty() {
                 continue;
             }
-            if let Err(error) = append(String::from_utf8(lines).expect("JSON is text")).await {
+            let lines = crate::privacy::SECRETS.mask_json(String::from_utf8(lines).expect("JSON is text"));
+            if let Err(error) = append(lines).await {
                 return self.fail(Halt::Unsaved(format!("{error:#}")));
             }
             self.saved.send_replace(entries);

@@ -91,6 +91,7 @@ impl Models {
         questions: &Questions,
     ) -> Result<Judgements, Failure> {
         let mut body = json!({ "state": state, "questions": questions });
+        super::screen::OUTGOING.mask_value(&mut body);
         let answer = match (&self.judge, self.settings.orkeon.decision.provider.as_deref()) {
             (Some(service), _) => {
                 body["model"] = json!(service.settings.model);

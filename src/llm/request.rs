@@ -57,7 +57,8 @@ pub struct Offers {
 }
 
 impl Offers {
-    pub fn new(list: Vec<ToolOffer>) -> Arc<Self> {
+    pub fn new(mut list: Vec<ToolOffer>) -> Arc<Self> {
+        list.iter_mut().for_each(super::screen::offer);
         let text = serde_json::to_string(&list).unwrap_or_default();
         let tokens = if list.is_empty() { 0 } else { estimate_tokens(&text) };
         Arc::new(Self { tokens, fingerprint: super::message::hash_of(text), list, ..Self::default() })

@@ -21,6 +21,18 @@ pub struct Saved {
     pub challenge: Option<String>,
 }
 
+impl Saved {
+    fn register(&self) {
+        let granted = &serde_json::json!(self.credentials)["token_response"];
+        let tokens = [granted["access_token"].as_str(), granted["refresh_token"].as_str()];
+        tokens
+            .into_iter()
+            .chain([self.client_secret.as_deref()])
+            .flatten()
+            .for_each(crate::privacy::register);
+    }
+}
+
 impl TokenFile {
     pub fn of(settings: &Settings, url: &url::Url) -> Self {
         let key = words::digest(url.as_str().as_bytes());
@@ -29,12 +41,14 @@ impl TokenFile {
 
     /// A damaged file only means signing in again.
     pub fn read(&self) -> Saved {
-        disk::read_text(&self.0).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+        let saved = disk::read_text(&self.0).ok().and_then(|text| serde_json::from_str(&text).ok());
+        saved.inspect(Saved::register).unwrap_or_default()
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Saved)) -> Result<()> {
         let mut saved = self.read();
         change(&mut saved);
+        saved.register();
         disk::replace(&self.0, &serde_json::to_vec(&saved)?, true)
     }
 }

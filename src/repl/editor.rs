@@ -95,7 +95,7 @@ impl Editor {
                         drop(done.send(interpret(read, std::mem::take(&mut watched.lock()))));
                     }
                     Order::Remember(line) => {
-                        drop(editor.add_history_entry(line));
+                        drop(editor.add_history_entry(crate::privacy::LOGS.mask(&line)));
                         // That file would hold in the clear what the database keeps sealed.
                         if host.settings.orkeon.encryption.is_on() {
                             continue;

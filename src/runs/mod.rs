@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::journal::History;
+use crate::privacy::MEMORY;
 use crate::store::{Database, now};
 pub use execute::{Ending, run_unjournaled};
 pub use record::{Order, Run, State};
@@ -64,12 +65,13 @@ impl Records {
         self.insert(order, Some(self.database.owner()?)).await
     }
 
-    async fn insert(&self, order: Order, owner: Option<i64>) -> Result<Run> {
+    async fn insert(&self, mut order: Order, owner: Option<i64>) -> Result<Run> {
         const INSERT: &str = "
             INSERT INTO runs (id, crew, label, request, state, served, owner, lease, created, updated)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9)
             ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING *";
         let state = if owner.is_some() { State::Running } else { State::Queued };
+        order.inputs.as_mut().map(|inputs| MEMORY.admit("the run's input", inputs)).transpose()?;
         let (request, served) = (self.seal(&order)?, i64::from(owner.is_none()));
         let row = json!([token(), order.crew, order.label, request, state, served, owner, token(), now()]);
         let run = self.change(INSERT, row).await?.context("the run was not stored")?;
@@ -128,7 +130,8 @@ impl Records {
         const ANSWER: &str = "
             UPDATE runs SET state = 'queued', answer = $2, updated = $3, lease = $4
             WHERE id = $1 AND (state = 'paused' OR lease = $4) RETURNING *";
-        let answered = self.change(ANSWER, json!([id, self.seal(&text)?, now(), token()])).await?;
+        let answered =
+            self.change(ANSWER, json!([id, self.seal(&MEMORY.mask(text))?, now(), token()])).await?;
         match answered {
             Some(run) => Ok(run),
             None => bail!("the run {id} waits for no answer: it is {}", self.named(id).await?.state),
@@ -196,7 +199,9 @@ impl Records {
             UPDATE runs SET state = $3, outcome = $4, answer = $5, updated = $6, lease = $7
             WHERE id = $1 AND lease IN ($2, $7) RETURNING *";
         let answer = run.answer.as_ref().map(|text| self.seal(text)).transpose()?;
-        let row = json!([run.id, run.lease, run.state, self.seal(&run.outcome())?, answer, now(), token()]);
+        let mut outcome = run.outcome();
+        MEMORY.mask_value(&mut outcome);
+        let row = json!([run.id, run.lease, run.state, self.seal(&outcome)?, answer, now(), token()]);
         Ok(self.change(PUT, row).await?.is_some())
     }
 

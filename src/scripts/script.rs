@@ -19,6 +19,7 @@ use super::imports::{self, Imports};
 use super::waits::Waits;
 use crate::caller::Caller;
 use crate::journal::{self, Place, Stream};
+use crate::privacy::SECRETS;
 
 /// How long a cancelled script has to stop by itself before its worker is killed.
 const GRACE: Duration = Duration::from_millis(50);
@@ -111,7 +112,7 @@ impl Script {
         let code =
             source.as_ref().and(builtins::find(&url)).and_then(|builtin| builtin.code).map(String::from);
         given.insert(url.clone());
-        Ok(serde_json::to_string(&Import { url, source, code })?)
+        Ok(SECRETS.mask_json(serde_json::to_string(&Import { url, source, code })?))
     }
 
     pub fn modules(&self) -> Vec<String> {
@@ -157,7 +158,8 @@ impl Script {
         }
         let _waiting = Waits::begin(caller, self)?;
         self.enrol(caller);
-        let request = self.worker.invoke(caller.id(), method, serde_json::to_string(args)?);
+        let request =
+            self.worker.invoke(caller.id(), method, SECRETS.mask_json(serde_json::to_string(args)?));
         Ok(serde_json::from_str(&self.answer(caller, request.boxed()).await?)?)
     }
 

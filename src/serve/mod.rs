@@ -90,6 +90,7 @@ impl Server {
 }
 
 pub async fn http(server: &'static Server, listener: TcpListener, token: &str) -> Result<()> {
+    crate::privacy::register(token);
     let guard = Arc::new(guard::Guard::new(server.settings, listener.local_addr()?, token));
     let routes = Router::new()
         .merge(mcp::routes(server))

@@ -11,9 +11,13 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, params};
 
 use crate::llm::Message;
+use crate::privacy::{CREDENTIALS, Channel, Guard, MEMORY};
 use crate::store::{Store, Vault, now};
 pub use checkpoints::{Checkpoint, Original};
 pub use saved::Summary;
+
+/// A saved session is only ever read back for a model.
+const SAVED: Guard = CREDENTIALS.on(Channel::Memory);
 
 pub struct Session {
     store: Arc<Store>,
@@ -89,7 +93,7 @@ impl Session {
 
     pub fn rename(&self, title: &str) {
         let mut current = self.current.lock();
-        current.title = Some(title.into());
+        current.title = Some(SAVED.mask(title).into());
         let from = current.messages.len();
         self.save(&mut current, from);
     }
@@ -186,7 +190,8 @@ impl Session {
                 .execute(params![id, from as i64])?;
             let mut insert = db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?)")?;
             for (position, message) in (from as i64..).zip(&messages) {
-                insert.execute(params![id, position, vault.seal(serde_json::to_string(message)?)?])?;
+                let body = SAVED.mask_json(serde_json::to_string(message)?);
+                insert.execute(params![id, position, vault.seal(body)?])?;
             }
             state.iter().try_for_each(|(key, value)| save_state(db, &vault, &id, key, Some(value)))?;
             if is_new { saved::prune(db, &folder) } else { Ok(()) }
@@ -204,7 +209,7 @@ fn save_state(
     match value {
         Some(value) => db.execute(
             "REPLACE INTO session_state VALUES (?, ?, ?)",
-            [session, key, &vault.seal(value.into())?],
+            [session, key, &vault.seal(MEMORY.mask(value).into())?],
         )?,
         None => db.execute("DELETE FROM session_state WHERE session = ? AND key = ?", [session, key])?,
     };

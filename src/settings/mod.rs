@@ -4,6 +4,7 @@
 
 mod bind;
 pub mod config;
+mod dlp;
 pub mod edit;
 mod encryption;
 pub mod mcp;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::{disk, words};
+pub use dlp::*;
 pub use models::*;
 pub use runs::Runs;
 pub use sections::*;

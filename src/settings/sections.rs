@@ -33,6 +33,7 @@ section! {
         tools: Tools,
         file_system: FileSystem,
         multi_modal: MultiModal,
+        dlp: super::Dlp,
         compaction: Compaction,
         events: super::Events,
         decision: Decision,

@@ -3,6 +3,7 @@
 #![expect(clippy::disallowed_methods, reason = "the owner of lock files")]
 
 use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::disk;
@@ -17,7 +18,7 @@ impl Claim {
     pub fn take(folder: &Path, id: &str) -> Option<Self> {
         disk::create_private_folder(&folder.join("open")).ok()?;
         let path = folder.join("open").join(id);
-        let file = File::create(&path).ok()?;
+        let file = File::options().create(true).append(true).mode(0o600).open(&path).ok()?;
         file.try_lock().ok().map(|()| Self { path, _locked: file })
     }
 

@@ -11,6 +11,7 @@ mod json_tool;
 mod mcp;
 mod memory_store;
 mod progress_report;
+mod screen;
 mod session_store;
 mod shell_command;
 mod token_budget;

@@ -28,6 +28,7 @@ pub struct Toolbox {
     pub mcp: Servers,
     served: Mutex<Served>,
     pub(super) seen: Seen,
+    pub(super) restored: super::screen::Restored,
     pub(super) clients: Clients,
 }
 
@@ -47,6 +48,7 @@ impl Toolbox {
             mcp: Servers::new(services),
             served: Mutex::default(),
             seen: Seen::default(),
+            restored: Default::default(),
             clients: Clients::default(),
         }
     }

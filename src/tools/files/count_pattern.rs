@@ -50,6 +50,7 @@ impl Tool for CountPattern {
         let count = move |call: &Call| {
             let bytes = call.file(0)?.read()?;
             let text = encoding_rs::UTF_8.decode(&bytes).0;
+            let text = if self.include_matches { call.guard().mask(&text) } else { (*text).into() };
             let counts = self.patterns.iter().map(|pattern| self.count(pattern, &text)).collect();
             Ok(Output {
                 counts,

@@ -128,7 +128,9 @@ impl Grep {
                     return false;
                 }
                 let mut found = 0;
+                let mut lines = call.lines_of(entry.path());
                 let keep = sinks::Lossy(|line, text: &str| {
+                    let text = lines.masked(line, text)?;
                     let text = text.trim_end_matches(['\r', '\n']).chars().take(SHOWN_LINE_CHARS).collect();
                     let mut best = best.lock();
                     best.push(Hit { path: walk::shown(root, entry.path()), line, text });

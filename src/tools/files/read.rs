@@ -101,8 +101,8 @@ impl FileRead {
         let file = call.file(0)?;
         let mut decoding = encoding_rs_io::DecodeReaderBytesBuilder::new();
         let named = self.encoding.as_deref().map(|label| super::encoding(Some(label))).transpose()?;
-        let mut reader =
-            BufReader::new(decoding.encoding(named).utf8_passthru(true).strip_bom(true).build(file.open()?));
+        let decoded = decoding.encoding(named).utf8_passthru(true).strip_bom(true).build(file.open()?);
+        let mut reader = BufReader::new(call.guard().reader(decoded));
         if call.by_model() {
             call.toolbox.seen.note(file);
         }
