@@ -16,6 +16,7 @@ mod print;
 mod rules;
 mod run;
 mod runs;
+mod scan;
 mod serve;
 mod session;
 mod setup;
@@ -94,6 +95,8 @@ enum Command {
     Mcp(mcp::Mcp),
     /// Makes and rotates the key that encrypts what ork stores
     Keys(keys::Keys),
+    /// Lists where files hold secrets or personal data, and exits with 2 if any does
+    Scan(scan::Scan),
     /// Manages the folders whose own scripts may load
     #[command(subcommand)]
     Trust(trust::Trust),
@@ -150,7 +153,7 @@ pub fn main() -> ! {
         .and_then(|runtime| Box::leak(Box::new(runtime)).block_on(until_signalled(cli)));
     restore_terminal();
     let code = ended.unwrap_or_else(|error| {
-        drop(writeln!(stderr(), "Error: {}", safe(&format!("{error:#}"))));
+        drop(writeln!(stderr(), "Error: {}", safe(&crate::privacy::LOGS.mask(&format!("{error:#}")))));
         error.downcast_ref::<Exit>().map_or(BAD_INPUT, |exit| exit.0)
     });
     drop(std::io::stdout().flush());
@@ -199,6 +202,7 @@ async fn dispatch(cli: Cli) -> Result<u8> {
         (Some(Command::Rules(rules)), _) => rules.run(flags).await,
         (Some(Command::Mcp(mcp)), _) => mcp.run(flags).await,
         (Some(Command::Keys(keys)), _) => keys.run(flags).await,
+        (Some(Command::Scan(scan)), _) => scan.run(&flags),
         (Some(Command::Trust(trust)), _) => trust.run(),
         (Some(Command::Eject { folder }), _) => eject::eject(&folder),
         (Some(Command::Man { folder }), _) => man::write(Cli::command(), &folder),

@@ -137,7 +137,8 @@ impl Gate {
     pub fn audit(&self, caller: &Caller, request: &Request, subject: &str, decision: &Decision) {
         let origin = if request.origin == Origin::Script { "script" } else { "model" };
         let allows = decision.verdict == Verdict::Allow;
-        self.trail
-            .add(caller, Entry { origin, tool: request.tool, subject, allows, reason: &decision.reason });
+        let subject = crate::privacy::LOGS.mask_start(subject, 8000);
+        let reason = crate::privacy::LOGS.mask(&decision.reason);
+        self.trail.add(caller, Entry { origin, tool: request.tool, subject: &subject, allows, reason: &reason });
     }
 }

@@ -4,6 +4,7 @@
 
 mod bind;
 pub mod config;
+mod dlp;
 pub mod edit;
 mod encryption;
 pub mod mcp;
@@ -25,6 +26,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::{disk, words};
+pub use dlp::*;
 pub use models::*;
 pub use quotas::{TokenBudget, ToolRateLimiting};
 pub use rag::{Chunking, Ingestion, Memory, Rag, RagProfile};

@@ -35,6 +35,7 @@ section! {
         tools: Tools,
         file_system: FileSystem,
         multi_modal: MultiModal,
+        dlp: super::Dlp,
         compaction: Compaction,
         events: super::Events,
         decision: Decision,

@@ -13,6 +13,7 @@ mod knowledge;
 mod mcp;
 mod memory_store;
 mod progress_report;
+mod screen;
 mod session_store;
 mod shell_command;
 mod token_budget;
