@@ -1,0 +1,142 @@
+// Opens a run on a branch of its own, and closes it with one push and at most one pull request.
+
+import { granted } from "../../commands/dev/lib/grants.ts";
+import { bullets, document } from "../../commands/dev/lib/markdown.ts";
+import type { Pack } from "../../commands/dev/lib/pack.ts";
+import { commitOf, git, githubRepository, tryGit } from "../../commands/dev/lib/programs.ts";
+import { standingsOf } from "../../commands/dev/lib/progress.ts";
+import {
+  type Feature,
+  messageOf,
+  type Project,
+  read,
+  readBrief,
+  WORKSPACE,
+  write,
+} from "../../commands/dev/lib/project.ts";
+import { log, type OpenRun, openRuns, setRun } from "../../commands/dev/lib/run-state.ts";
+import { kindOf, titleOf } from "../../commands/dev/lib/spec.ts";
+import { quote } from "../../commands/lib/shell.ts";
+import { branchName } from "./contrib.ts";
+
+const USUAL_DEFAULTS = ["main", "master"];
+
+function hasBranch(name: string): Promise<string | null> {
+  return commitOf(WORKSPACE, `refs/heads/${name}`);
+}
+
+/** Where nothing says which it is, the current branch may be it. */
+async function defaultBranch(current: string): Promise<string> {
+  const { stdout } = await tryGit(WORKSPACE, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD");
+  if (stdout) return stdout.trim().replace("refs/remotes/origin/", "");
+  for (const name of USUAL_DEFAULTS) if (await hasBranch(name)) return name;
+  return current;
+}
+
+function isDefault(branch: string, base: string): boolean {
+  return [base, ...USUAL_DEFAULTS].includes(branch);
+}
+
+/** On the default branch, a run that has work to do makes its own. */
+export async function openRun(
+  pack: Pack,
+  feature: Feature,
+  wantsPr: boolean,
+  hasWork: boolean,
+): Promise<OpenRun> {
+  const { code } = feature;
+  const current = await git(WORKSPACE, "branch", "--show-current");
+  const old = (await openRuns()).get(code);
+  const isResumed = old && (await hasBranch(old.branch));
+  if (isResumed && old.branch !== current)
+    throw new Error(`the run of ${code} is open on another branch; type !git switch ${quote(old.branch)}`);
+  const base = isResumed ? old.base : await defaultBranch(current);
+  let branch = current;
+  if (!current || isDefault(current, base)) {
+    if (!hasWork)
+      throw new Error(`${current || "HEAD"} is never pushed; switch to the branch that holds the batches`);
+    branch = branchName(pack, { code, kind: kindOf((await readBrief(feature))?.text ?? "") });
+    if (isDefault(branch, base) || !(await tryGit(WORKSPACE, "check-ref-format", "--branch", branch)).passed)
+      throw new Error(`contrib.branch gives ${branch}, which cannot be the branch of a run`);
+    if (await hasBranch(branch))
+      throw new Error(`the branch ${branch} exists; switch to it, or to a new one`);
+    await git(WORKSPACE, "switch", "--quiet", "--no-track", "--create", branch);
+    console.log(`Working on the new branch ${branch}.`);
+  }
+  const run = { branch, base, wantsPr: wantsPr || Boolean(old?.wantsPr) };
+  await setRun(code, run);
+  return run;
+}
+
+/** False if the remote is out of the confined shell's reach. */
+async function push(branch: string): Promise<boolean> {
+  const pushed = await commitOf(WORKSPACE, `refs/remotes/origin/${branch}`);
+  if (pushed === (await hasBranch(branch))) return true;
+  const remote = await tryGit(WORKSPACE, "ls-remote", "--symref", "origin", "HEAD");
+  if (remote.stdout.includes(`ref: refs/heads/${branch}\t`))
+    throw new Error(`${branch} is the default branch of origin, so nothing was pushed`);
+  const ref = `refs/heads/${branch}`;
+  const ran = remote.passed ? await tryGit(WORKSPACE, "push", "origin", `${ref}:${ref}`) : remote;
+  const isConfined = services.get("runtime").health().confinement !== "None";
+  if (ran.passed || (isConfined && (!remote.passed || ran.output.includes("ran confined"))))
+    return ran.passed;
+  throw new Error(`the batches are committed, but the push failed, so the run stays open:\n${ran.output}`);
+}
+
+async function pullRequest(
+  { pack, work }: Project,
+  feature: Feature,
+  { branch, base }: OpenRun,
+): Promise<string> {
+  const folder = `${work}/pr-${feature.code}`;
+  const opened = await read(`${folder}/opened.txt`);
+  if (opened) return `The pull request is ${opened.trim()}`;
+  const title = titleOf((await readBrief(feature))?.text ?? "") ?? feature.code;
+  const done = (await standingsOf(feature)).filter(({ state }) => state === "done");
+  const lines = done.map(
+    ({ id, name, sheet, verdict }) => `${id}: ${name} (${sheet?.ids.join(", ")}): ${verdict}`,
+  );
+  const template = pack.contrib.prTemplate && (await read(pack.contrib.prTemplate));
+  const body = document(`# ${title}`, bullets(lines), template?.trim() ?? "");
+  await write(`${folder}/PR.md`, body);
+  try {
+    const repository = await githubRepository(WORKSPACE);
+    if (!repository) throw new Error("origin is not on GitHub");
+    const request = { action: "create_pr", ...repository, title, body, base, head: branch } as const;
+    const { items } = await granted(["github action=create_pr"], () => tools.github(request));
+    await write(`${folder}/opened.txt`, `${items[0]?.url}\n`);
+    return `Opened ${items[0]?.url}`;
+  } catch (error) {
+    const words = [
+      "gh",
+      "pr",
+      "create",
+      "--base",
+      base,
+      "--head",
+      branch,
+      "--title",
+      title,
+      "--body-file",
+      `${folder}/PR.md`,
+    ];
+    return `No pull request was opened (${messageOf(error)}). Type:\n\n    ${words.map(quote).join(" ")}`;
+  }
+}
+
+export async function closeRun(project: Project, feature: Feature, run: OpenRun): Promise<string> {
+  const { branch } = run;
+  const hasRemote = (await git(WORKSPACE, "remote")).split("\n").includes("origin");
+  if (hasRemote && !(await push(branch)))
+    return (
+      "The confined shell cannot reach origin, so the run stays open. Push it yourself, " +
+      `and the next /dev-batches ${feature.code} closes the run:\n\n    git push origin ${quote(branch)}`
+    );
+  const said = [
+    hasRemote ? `Pushed ${branch}.` : `There is no remote named origin, so ${branch} was not pushed.`,
+  ];
+  if (run.wantsPr) said.push(await pullRequest(project, feature, run));
+  await log(feature.code, "closed");
+  await setRun(feature.code, null);
+  return said.join("\n\n");
+}
