@@ -44,6 +44,7 @@ export async function launch(
   const head = await git(WORKSPACE, "rev-parse", "HEAD");
   const root = isParallel ? `${WORKSPACE}/${folder}` : WORKSPACE;
   const ledger = begun ?? Ledger.fresh(project, Ledger.fileOf(code, id), head, root);
+  if (ledger.root === WORKSPACE && ledger.paths.length === 0) ledger.saved.base = head;
   const job = new Job(feature, id, ledger);
   await log(code, `${id} ${begun ? "relaunched" : "launched"}`, job.root);
   if (job.root !== WORKSPACE) {

@@ -11,6 +11,9 @@ import { type Job, shown } from "./job.ts";
 
 const WRITERS = ["file_write", "edit_file", "delete_file"];
 
+/** They say how tests are run, so they are closed unless the sheet or `layout.shared` names them. */
+const RUNNER_FILES = ["package.json", "Cargo.toml", "pyproject.toml", "pytest.ini", "setup.cfg", "Makefile"];
+
 /** A role writes tests or production code, never both, but for the `named` files. */
 export interface Reach {
   side: "tests" | "production";
@@ -21,7 +24,8 @@ export function writeRules(pack: Pack, work: string, root: string, { side, named
   const under = (folder: string) => (folder === "." ? ["**"] : [...gatePatterns(folder), `${folder}/**`]);
   const tests = [...pack.tests.flatMap(under), ...pack.testFiles.flatMap(gatePatterns)];
   const own = side === "tests" ? tests : [...pack.sources, ...pack.shared].flatMap(under);
-  const closed = [work, ".orkeon", ...(side === "tests" ? [] : tests)];
+  const unnamed = RUNNER_FILES.filter((file) => ![...named, ...pack.shared].includes(file));
+  const closed = [work, ".orkeon", ...unnamed, ...(side === "tests" ? [] : tests)];
   return [
     ...[...own, ...named].flatMap((path) => WRITERS.map((tool) => `${tool}(${root}/${path})`)),
     // A denied path binds every tool that would change it.
@@ -31,7 +35,7 @@ export function writeRules(pack: Pack, work: string, root: string, { side, named
 
 /**
  * Runs work with the rights of the code that calls this. A role's callbacks have only the role's,
- * which do not reach git or the ledger. A promise's handlers run as whoever attached them.
+ * which do not reach git or the ledger. Rights follow `await`, so the loop keeps those it began with.
  */
 function asLead(): <T>(work: () => Promise<T>) => Promise<T> {
   const waiting: (() => void)[] = [];
@@ -52,14 +56,15 @@ function asLead(): <T>(work: () => Promise<T>) => Promise<T> {
 }
 
 /** What rules cannot say about a write. */
-async function objection({ ledger, root }: Job, { name, input }: Ork.ToolCall, path: string) {
+async function objection(job: Job, { name, input }: Ork.ToolCall, path: string) {
   if (LOOKS_SECRET.test(String(input.content ?? input.new_string ?? ""))) return "this looks like a secret";
   if (input.create_backup || input.recursive) return "change one file at a time, with no backup";
-  if ((await ledger.strangers()).includes(path)) return `${path} has changes that are not this batch's`;
-  if ((await tryGit(root, "check-ignore", "--quiet", "--", path)).passed) return `git ignores ${path}`;
+  if ((await job.ledger.strangers()).includes(path)) return `${path} has changes that are not this batch's`;
+  if ((await tryGit(job.root, "check-ignore", "--quiet", "--", path)).passed) return `git ignores ${path}`;
   const isWhole = name === "file_write" && !input.append;
-  if (isWhole && (await tryGit(root, "cat-file", "-e", `HEAD:${path}`)).passed)
-    return `${path} exists, so change it with edit_file`;
+  const isUnplanned = name === "delete_file" && !(await job.sheet()).paths.includes(path);
+  if ((isWhole || isUnplanned) && (await tryGit(job.root, "cat-file", "-e", `HEAD:${path}`)).passed)
+    return isWhole ? `${path} exists, so change it with edit_file` : `the sheet does not name ${path}`;
 }
 
 function keepingLedger(job: Job): Powers {

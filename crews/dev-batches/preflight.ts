@@ -12,6 +12,7 @@ import {
   findWork,
   openProject,
   type Project,
+  pickFeature,
   requireWritable,
   WORKSPACE,
 } from "../../commands/dev/lib/project.ts";
@@ -26,7 +27,9 @@ import { RUNNERS } from "./powers.ts";
 export async function chooseFeature(given?: string): Promise<Feature> {
   // A missing plan is reported before a broken pack, as far as it can be told without the pack.
   const work = await findWork().catch(async (error) => {
-    if ((await findFiles(".", "{*,*/*,*/*/*}/*/*-PLAN.md")).length > 0) throw error;
+    const plans = await findFiles(".", "{*,*/*,*/*/*}/*/*-PLAN.md");
+    const anywhere = plans.map((path) => ({ code: path.split("/").at(-2) ?? "" }));
+    if (given ? pickFeature(anywhere, given) : plans.length > 0) throw error;
     return "workbench";
   });
   const all = await plannedFeatures(work, given);

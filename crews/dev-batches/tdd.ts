@@ -4,7 +4,7 @@ import { greenFaults, ioInLoops, missingTests, redFaults } from "../../commands/
 import { bullets } from "../../commands/dev/lib/markdown.ts";
 import { isTestFile } from "../../commands/dev/lib/pack.ts";
 import { isUnder } from "../../commands/dev/lib/paths.ts";
-import { type Ran, tryGit } from "../../commands/dev/lib/programs.ts";
+import { commitOf, type Ran, tryGit } from "../../commands/dev/lib/programs.ts";
 import { BOXES, type Box, nextSteps, type Step, withOpenBoxes } from "../../commands/dev/lib/sheet.ts";
 import { kindOf } from "../../commands/dev/lib/spec.ts";
 import type { Gap } from "../../commands/dev/lib/verdict.ts";
@@ -86,7 +86,9 @@ async function costFaults(job: Job, declared: { call: string; in_loop: boolean }
 
 async function green(job: Job, steps: Step[], tests: string[]): Promise<void> {
   const { production } = await job.sheet();
-  const mustChange = steps.every((step) => step.gaps.length === 0);
+  // A commit since the batch began may be the user's own mending.
+  const hasMoved = (await commitOf(job.root, "HEAD")) !== job.ledger.saved.base;
+  const mustChange = !hasMoved && steps.every((step) => step.gaps.length === 0);
   await phase(
     job,
     { name: "GREEN", steps, tests },

@@ -71,7 +71,12 @@ fn a_request_becomes_two_commits_in_node_and_the_user_pushes_them() {
     contains(project.read("workbench/pr-cart/PR.md"), "F2: add discount (BR-02): VALID");
     assert!(project.read(".orkeon/dev/cart/batches-state.md").ends_with(" closed\n"));
     project.piped(&[], "").ok().hides("Unfinished");
-    project.print("/dev-batches cart F1 --audit").ok().says("F1 is VALID");
+    project
+        .ork(&["run", "dev-verify", "--inputs", r#"{"plan": "cart", "batch": "F1"}"#])
+        .ok()
+        .says("F1 is VALID");
+    project.print("/dev-verify cart F2 full --gate-only").ok().says("F2 passes the gate");
+    project.print("/commit").says("repo.yaml").hides("workbench/");
 }
 
 #[test]
@@ -178,6 +183,7 @@ fn the_gate_holds_each_role_to_its_files() {
                 edit("src/total.js", "// TODO", "exports.total = () => 12;"),
                 edit("workbench/cart/CART-PLAN-F1.md", "RED [ ]", "RED [x]"),
                 write("test/old.test.js", ""),
+                ("delete_file", json!({ "path": "test/old.test.js" })),
             ]));
         }
         (is_first && turn.begins("F1 step 1 GREEN")).then(|| {
@@ -194,7 +200,7 @@ fn the_gate_holds_each_role_to_its_files() {
     let turns = turns(&model);
     let tried = turns.iter().filter(|turn| !turn.task.contains("last attempt"));
     let results: Vec<_> = tried.flat_map(|turn| &turn.results).collect();
-    assert!(results.len() == 8 && results.iter().all(|result| result.starts_with("DENIED")), "{results:#?}");
+    assert!(results.len() == 9 && results.iter().all(|result| result.starts_with("DENIED")), "{results:#?}");
     assert_eq!(
         project.git(&["show", "--name-only", "--format=", "HEAD"]),
         "src/total.js\ntest/total.test.js\n"
@@ -286,4 +292,46 @@ fn the_remotes_default_branch_is_never_pushed() {
     project.git(&["-C", "../origin.git", "branch", "--move", "main", "trunk"]);
     project.print("/dev-batches cart F1 --close").exits(2).says("trunk is the default branch of origin");
     assert_eq!(remote_branches(&project), "trunk start\n");
+}
+
+#[test]
+fn an_issue_is_read_from_github_and_one_pull_request_is_opened() {
+    let github = Server::with(|seen, _| {
+        let issue = json!({ "number": 7, "title": "Coupons", "html_url": "https://example.test/7" });
+        Reply::json(200, if seen.line.starts_with("GET") { json!([issue]) } else { issue })
+    });
+    let (project, model) = NODE.project(|_| None);
+    let (origin, url) = (project.outside().join("origin.git"), "git@github.com:shop/cart.git");
+    project.git(&["remote", "set-url", "origin", url]);
+    project.git(&["config", &format!("url.{}.insteadOf", origin.display()), url]);
+    let tools = json!({
+        "Shell": { "Confinement": { "WritablePaths": [origin] } },
+        "GitHub": { "BaseUrl": github.url, "Token": "test" },
+    });
+    project.settings(json!({ "Orkeon": { "Tools": tools }, "orkeonCode": { "dev.prAuto": true } }));
+    project.print("/dev-spec cart #7").ok();
+    contains(&turns(&model)[0].task, "Coupons");
+    project.print("/dev-plan").ok();
+    project.print("/dev-batches cart F1 --close").ok().says("Opened https://example.test/7");
+    project.print("/dev-batches cart --pr").ok().says("The pull request is https://example.test/7");
+    assert_eq!(github.seen().len(), 2);
+    assert_eq!([&github.last().body["head"], &github.last().body["base"]], ["feat/cart", "main"]);
+}
+
+#[test]
+fn a_blocking_finding_stops_the_plan_or_the_batch() {
+    let (project, model) = NODE.project(|turn| {
+        let question =
+            json!({ "severity": "Blocking", "question": "Is it there already?", "evidence": "src" });
+        ["plan reviewer", "batch reviewer"]
+            .contains(&&*turn.role)
+            .then(|| answer(json!({ "questions": [question] })))
+    });
+    project.print("/dev-spec cart Prices").ok();
+    project.print("/dev-plan").exits(2).says("BLOCKED");
+    project.print("/dev-batches").exits(2).says("F1 is blocked");
+    project.write(PLAN, project.read(PLAN).replace("| src |  |", "| src | No |"));
+    project.print("/dev-plan cart --replace").ok().says("The old plan is in workbench/cart/replaced-");
+    project.print("/dev-batches").exits(2).says("the review blocks it");
+    assert!(!turns(&model).iter().any(|turn| turn.role == "test author"));
 }

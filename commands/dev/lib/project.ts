@@ -127,11 +127,11 @@ export async function featuresWith(work: string, pattern: string): Promise<Featu
 }
 
 /** By its code in any letter case, or by the path of its folder or of a file in it. */
-export function pickFeature(features: Feature[], given: string): Feature | undefined {
+export function pickFeature<T extends { code: string }>(features: T[], given: string): T | undefined {
   const code = tidy(given)
     .replace(/\/[^/]*\.(md|json)$/i, "")
     .replace(/.*\//, "");
-  const loosely = (each: Feature) => each.code.toLowerCase() === code.toLowerCase();
+  const loosely = (each: T) => each.code.toLowerCase() === code.toLowerCase();
   return features.find((each) => each.code === code) ?? features.find(loosely);
 }
 
