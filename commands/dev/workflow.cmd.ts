@@ -25,8 +25,7 @@ defineAsyncCommand({
   name: "dev-batches",
   aliases: ["dev-implement", "dev-verify"],
   description: "Carry out a plan, tests first, with an audit and a commit for each batch",
-  usage:
-    "[code] [F<n>] [--concurrency 1-4] [--close] [--pr] [--audit [fast|full|resume] [--gate-only]] [— correction: text]",
+  usage: "[code] [F<n>] [--concurrency 1-4] [--close] [--pr] [--audit] [--gate-only] [— correction: text]",
   dispatch(_args, ctx) {
     const { rawInput, text } = ctx.command;
     const onlyAudits = /^\s*\/dev-verify/i.test(rawInput) && !text.includes("--audit");

@@ -14,6 +14,7 @@ for (const [code, { branch }] of await openRuns()) {
       : `${batch.id} has not begun`,
   );
   console.log(
-    `Unfinished: ${code} on ${branch}: ${left.join(", ") || "it is not pushed"}. /dev-batches ${code} goes on.`,
+    `Unfinished: ${code} on ${branch}: ${left.join(", ") || "it is not pushed"}. ` +
+      `/dev-batches ${code} goes on.`,
   );
 }

@@ -26,13 +26,15 @@ async function review(job: Job): Promise<void> {
     "--fixed-strings",
     `--grep=${trailer(job.feature.code)}`,
   );
-  const task = `${await job.background()}\nReview ${job.id}. The closed batches changed:\n${recent || "nothing"}`;
+  const changes = `The closed batches changed:\n${recent || "nothing"}`;
+  const task = `${await job.background()}\nReview ${job.id}. ${changes}`;
   const { questions } = await consult(BATCH_REVIEWER, task, { root: job.root });
   const said = (found: typeof questions) =>
     found.map(({ question, evidence }) => `${question} (${evidence})`);
   if (questions.some(isBlocking))
     throw new Error(
-      `the review blocks it; mend ${job.feature.sheet(job.id)}:\n${bullets(said(questions.filter(isBlocking)))}`,
+      `the review blocks it; mend ${job.feature.sheet(job.id)}:\n` +
+        `${bullets(said(questions.filter(isBlocking)))}`,
     );
   await job.ledger.save({ findings: said(questions.filter(({ severity }) => severity === "Major")) });
 }

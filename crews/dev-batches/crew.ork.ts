@@ -55,7 +55,8 @@ async function runWave({ project, feature, branch, correction }: Run, wave: Stan
   const again = `/dev-batches ${feature.code}`;
   if (stops.length > 0)
     throw new Error(
-      `${stops.join("\n\n")}\n\nIts work is kept. ${again} goes on, and ${again} F<n> — correction: <text> adds a step.`,
+      `${stops.join("\n\n")}\n\nIts work is kept. ` +
+        `${again} goes on, and ${again} F<n> — correction: <text> adds a step.`,
     );
 }
 

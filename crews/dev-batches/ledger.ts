@@ -120,7 +120,7 @@ export class Ledger {
     return found;
   }
 
-  /** After a break: takes in the write that was cut off, and what the user has since committed or discarded. */
+  /** After a break: takes in a write that was cut off, and what the user has committed or discarded. */
   async catchUp(): Promise<void> {
     const { writing } = this.saved;
     if (writing && (await this.#look(writing.path)).modified <= writing.at + WRITE_WINDOW_MS)

@@ -137,7 +137,8 @@ export async function preflight(
   } catch (error) {
     if (!(error instanceof PermissionDeniedError && /nobody is there/.test(error.message))) throw error;
     throw new Error(
-      `under --mode the workflow cannot allow its own commands; leave --mode out, or give ${neededFlags(project.pack)}`,
+      `under --mode the workflow cannot allow its own commands; ` +
+        `leave --mode out, or give ${neededFlags(project.pack)}`,
     );
   }
   return { project, feature, open };

@@ -23,7 +23,8 @@ async function phase<Answer>(
 ): Promise<void> {
   const numbers = steps.map((step) => step.number).join("+");
   const title = `step ${numbers} ${name}`;
-  const task = `${await job.background()}\nYour task is ${job.id} ${title}:\n\n${steps.map((step) => step.text).join("")}`;
+  const own = steps.map((step) => step.text).join("");
+  const task = `${await job.background()}\nYour task is ${job.id} ${title}:\n\n${own}`;
   await job.ledger.begin(title);
   let feedback = "";
   for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {

@@ -27,9 +27,10 @@ const STATE_FILE = ".orkeon/dev-learn-state.json";
 
 const COACH = {
   name: "coach",
-  instructions: `Group these gaps from audits into motifs: one cause that shows in at least ${MIN_BATCHES} batches. For each, choose the
-one file that guides work in this project, such as AGENTS.md or a skill, and write the few lines that would have
-prevented it. Read that file first, and repeat nothing that it says. No motifs is a good answer.`,
+  instructions: `Group these gaps from audits into motifs: one cause that shows in at least ${MIN_BATCHES}
+batches. For each, choose the one file that guides work in this project, such as AGENTS.md or a skill, and
+write the few lines that would have prevented it. Read that file first, and repeat nothing that it says. No
+motifs is a good answer.`,
   answer: MOTIFS,
 };
 
@@ -70,7 +71,8 @@ async function settle(state: State, accept: string[], refuse: string[]): Promise
       const found = state.pending.find((each) => each.id === id);
       if (!found)
         throw new Error(
-          `no proposal ${id} is waiting; there are: ${state.pending.map((each) => each.id).join(", ") || "none"}`,
+          `no proposal ${id} is waiting; ` +
+            `there are: ${state.pending.map((each) => each.id).join(", ") || "none"}`,
         );
       return found;
     });
@@ -117,7 +119,8 @@ async function learn({ axis: word, list, accept = [], refuse = [] }: Partial<Inp
   await write(`${folder}/PROPOSALS.md`, renderProposals(pending));
   await writeJson(`${folder}/proposals.json`, pending);
   await writeJson(STATE_FILE, { ...state, pending });
-  return `${renderProposals(proposals)}\nThey are in ${folder}/. Next: /dev-learn --accept ${proposals[0]?.id}, or --refuse.`;
+  const next = `Next: /dev-learn --accept ${proposals[0]?.id}, or --refuse.`;
+  return `${renderProposals(proposals)}\nThey are in ${folder}/. ${next}`;
 }
 
 export const crew = ledCrew("dev-learn", learn);

@@ -27,19 +27,20 @@ import { findFiles } from "../../commands/lib/files.ts";
 
 const PLANNER = {
   name: "planner",
-  instructions: `Read the code that the work touches, then cut the work into as few batches as it needs. Cut by behaviour,
-not by layer: each batch leaves the suite passing, and is worth a commit. A batch has up to five steps. A step is
-tests in one file that fail until its production files are written. Give each id a test and a code element that owns it.
-For each batch, apply or waive every design rule, with a reason. Batches that share no file can run at once.`,
+  instructions: `Read the code that the work touches, then cut the work into as few batches as it needs.
+Cut by behaviour, not by layer: each batch leaves the suite passing, and is worth a commit. A batch has up
+to five steps. A step is tests in one file that fail until its production files are written. Give each id a
+test and a code element that owns it. For each batch, apply or waive every design rule, with a reason.
+Batches that share no file can run at once.`,
   answer: DRAFT,
   steps: 40,
 };
 
 const PLAN_REVIEWER = {
   name: "plan reviewer",
-  instructions: `Check the plan against the spec and the code: a rule that no test really covers, a missing dependency,
-code that exists already, a test that would pass before its step. Blocking means that the plan cannot be carried out.
-Give evidence for each finding. No findings is a good answer.`,
+  instructions: `Check the plan against the spec and the code: a rule that no test really covers, a missing
+dependency, code that exists already, a test that would pass before its step. Blocking means that the plan
+cannot be carried out. Give evidence for each finding. No findings is a good answer.`,
   answer: record({ questions: list(QUESTION, 0, 12) }),
   steps: 16,
 };
@@ -58,14 +59,16 @@ async function chooseFeature(work: string, given?: string | null): Promise<Featu
 async function inventory({ sources, tests, testFiles, designRules }: Pack): Promise<string> {
   const pattern = sources.includes(".") ? "**" : `{${[...sources, ...tests].join(",")}}/**`;
   const { paths, truncated } = await tools.glob({ pattern, max_results: 400 });
+  const files = paths.map((path) => path.slice(WORKSPACE.length + 1));
   return [
-    `Production code is under: ${sources.join(", ")}. Test files are: ${[...tests.map((each) => `${each}/`), ...testFiles].join(", ")}.`,
-    `The files${truncated ? ", in part" : ""}:\n${bullets(paths.map((path) => path.slice(WORKSPACE.length + 1)))}`,
+    `Production code is under: ${sources.join(", ")}`,
+    `Test files are: ${[...tests.map((each) => `${each}/`), ...testFiles].join(", ")}`,
+    `The files${truncated ? ", in part" : ""}:\n${bullets(files)}`,
     `The design rules:\n${bullets(Object.entries(designRules).map(([id, rule]) => `${id}: ${rule}`))}`,
   ].join("\n\n");
 }
 
-/** The old plan's sheets and verdicts must not be taken for the new one's, and a person may have edited them. */
+/** The old sheets and verdicts must not be taken for the new plan's, and may hold a person's edits. */
 async function setAside({ folder, code }: Feature): Promise<void> {
   const to = `${folder}/replaced-${Date.now()}`;
   await tools.createDirectory({ path: to });

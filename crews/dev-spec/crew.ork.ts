@@ -96,9 +96,11 @@ async function specify({ code = "", run, ...input }: Partial<SpecInput>): Promis
   const blocking = talk.open.filter(isBlocking).map(({ question }) => `\n- ${question}`);
   if (blocking.length > 0)
     throw new Error(
-      `BLOCKED: ${path} has open Blocking questions. Fill in their Answer, or run /dev-spec ${code} in the REPL:${blocking.join("")}`,
+      `BLOCKED: ${path} has open Blocking questions. ` +
+        `Fill in their Answer, or run /dev-spec ${code} in the REPL:${blocking.join("")}`,
     );
-  return `Wrote ${path}${talk.open.length > 0 ? `, with open questions: ${talk.open.length}` : ""}. Next: /dev-plan ${code}`;
+  const left = talk.open.length > 0 ? ` Open questions: ${talk.open.length}.` : "";
+  return `Wrote ${path}.${left} Next: /dev-plan ${code}`;
 }
 
 export const crew = ledCrew("dev-spec", specify);

@@ -35,7 +35,8 @@ export async function reproduce(kind: Kind | null, command?: string): Promise<st
   }
   const started = Date.now();
   const { passed, isBroken, output } = await run(WORKSPACE, command);
-  const record = `$ ${command}\n${clip(output, 20_000)}\n\nIt ${passed ? "passed" : "failed"} in ${Date.now() - started} ms.\n`;
+  const end = `It ${passed ? "passed" : "failed"} in ${Date.now() - started} ms.`;
+  const record = `$ ${command}\n${clip(output, 20_000)}\n\n${end}\n`;
   if (isBroken) throw new Error(`the command did not run to its end:\n${record}`);
   if (kind === "bug" && passed) throw new Error(`\`${command}\` passes, so it does not show the bug`);
   if (kind === "perf" && !passed)

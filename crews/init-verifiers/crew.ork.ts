@@ -15,8 +15,9 @@ import {
 
 const WRITER = {
   name: "verifier writer",
-  instructions: `Say how to see that one zone of this project works: its build and tests, and running it as a user would.
-Take the commands from its manifest, README and CI. Each must end by itself, need no network and change no source file.`,
+  instructions: `Say how to see that one zone of this project works: its build and tests, and running it as
+a user would. Take the commands from its manifest, README and CI. Each must end by itself, need no network
+and change no source file.`,
   answer: VERIFIER,
 };
 

@@ -1,4 +1,4 @@
-// Follows the verification skills. Code runs their commands, and a model that can only read judges the output.
+// Follows the verification skills. Code runs their commands, and a model judges the output.
 
 import { table } from "../../commands/dev/lib/markdown.ts";
 import { type Ran, run, runAsked } from "../../commands/dev/lib/programs.ts";
@@ -10,8 +10,8 @@ import { shown } from "../dev-batches/job.ts";
 
 const VERIFIER = {
   name: "verifier",
-  instructions: `The skill's commands have been run. For each thing that it expects, say whether the output and the files
-show it. Say SKIPPED of what you cannot see. Fix nothing.`,
+  instructions: `The skill's commands have been run. For each thing that it expects, say whether the output
+and the files show it. Say SKIPPED of what you cannot see. Fix nothing.`,
   answer: record({
     checks: list(record({ check: text(), result: oneOf(["PASS", "FAIL", "SKIPPED"]), evidence: text() }), 1),
   }),

@@ -87,7 +87,7 @@ test("a gap that three batches had becomes a proposal, and accepting it prints a
   expect(await run("/dev-learn --list")).toContain("No gap");
 });
 
-test("verifiers are written once for each zone, and a failed command is a FAIL whatever the model says", async () => {
+test("each zone gets one verifier, and a failed command is a FAIL whatever the model says", async () => {
   await write("package.json", "{}");
   await write("api/go.mod", "");
   test.mockLlm

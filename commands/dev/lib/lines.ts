@@ -49,8 +49,10 @@ const BATCHES_USAGE = `usage: /dev-batches [code] [--pr] [--concurrency 1-4]
        /dev-batches <code> F<n> [--close [--pr]] [— correction: text]
        /dev-batches <code> F<n> --audit [fast|full|resume] [--gate-only]`;
 
+const CORRECTION = /^(.*?)(?:^|\s)(?:[—–]|--?)?\s*correction:([\s\S]*)/i;
+
 export function parseBatchesLine(text: string): BatchesInput {
-  const [, head = text, correction] = text.match(/^(.*?)(?:^|\s)(?:[—–]|--?)?\s*correction:([\s\S]*)/i) ?? [];
+  const [, head = text, correction] = text.match(CORRECTION) ?? [];
   const words = head
     .replace(/[—–]\s*$/, "")
     .split(/[\s=]+/)

@@ -45,7 +45,8 @@ function workFolder(pack: Pack | null): string {
   const holdsCode = pack && [...pack.sources, ...pack.tests].some((root) => isUnder(root, work));
   if (isPlainPath(work) && !holdsCode) return work;
   throw new Error(
-    `the work folder (dev.workDir, else layout.work) must be a folder of its own in the checkout, not ${work}`,
+    `the work folder (dev.workDir, else layout.work) ` +
+      `must be a folder of its own in the checkout, not ${work}`,
   );
 }
 
