@@ -306,7 +306,7 @@ fn an_issue_is_read_from_github_and_one_pull_request_is_opened() {
     project.git(&["config", &format!("url.{}.insteadOf", origin.display()), url]);
     let tools = json!({
         "Shell": { "Confinement": { "WritablePaths": [origin] } },
-        "GitHub": { "BaseUrl": github.url, "Token": "test" },
+        "GitHub": { "BaseUrl": github.url, "Token": "tok-12345" },
     });
     project.settings(json!({ "Orkeon": { "Tools": tools }, "orkeonCode": { "dev.prAuto": true } }));
     project.print("/dev-spec cart #7").ok();
