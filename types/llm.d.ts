@@ -131,11 +131,11 @@ declare namespace Ork {
       messages: readonly ChatMessage[] | { messages: readonly ChatMessage[] },
       options?: CallOptions,
     ): Promise<{ content: string; tokensUsed: number | null; model: string }>;
-    /** The answer fits the JSON Schema, or this rejects. */
+    /** The answer fits the JSON Schema, or this rejects. A `draft` that fits it spares the call. */
     extract<T = unknown>(
       prompt: string | readonly ChatMessage[],
       schema: object,
-      options?: CallOptions,
+      options?: CallOptions & { draft?: string },
     ): Promise<T>;
     decide<const C extends string>(prompt: string, choices: readonly C[], options?: CallOptions): Promise<C>;
     stream(prompt: string, options?: CallOptions): Streamed;

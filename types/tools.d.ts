@@ -366,6 +366,13 @@ declare namespace Ork {
       length?: number;
       query?: string;
     }>;
+    /** Parses one YAML document. */
+    yamlTool(input: {
+      input: string;
+    }): Promise<{
+      /** Absent for an empty document. */
+      parsed?: unknown;
+    }>;
     /** Reads a CSV file as rows, keyed by column. */
     csvReader(input: {
       path: string;

@@ -43,6 +43,14 @@ async function areAllReadable(chosen: Change[]): Promise<boolean> {
   return true;
 }
 
+/** The dev workflow's documents are committed only when they are named or staged. */
+async function outsideWorkFolder(all: Change[]): Promise<Change[]> {
+  const { featuresWith, findWork } = await import("../dev/lib/project.ts");
+  const work = await findWork().catch(() => null);
+  const isUsed = work && (await featuresWith(work, "{SPEC,CHANGE}-*.md")).length > 0;
+  return isUsed ? all.filter(({ path }) => !path.startsWith(`${work}/`)) : all;
+}
+
 defineCommand({
   name: "commit",
   description:
@@ -57,7 +65,7 @@ defineCommand({
   async handler({ paths, yes, note, push, pr }, ctx) {
     const all = await changes(paths);
     const staged = paths.length === 0 ? all.filter((change) => change.isStaged) : [];
-    const chosen = staged.length > 0 ? staged : all;
+    const chosen = staged.length > 0 ? staged : paths.length > 0 ? all : await outsideWorkFolder(all);
     if (chosen.length === 0) return ctx.continue("There is nothing to commit.");
     const diffs = [
       ...(chosen.some((change) => change.isStaged) ? [["diff", "--staged"]] : []),

@@ -77,14 +77,16 @@ pub async fn repl(flags: Flags, which: Which) -> Result<u8> {
     let host = flags::start(settings, options, console, spares, None).await?;
     host.tools.mcp.start();
     open(host, which).await?;
+    let script = start_script(host);
+    let has_script = !matches!(script, Ok(None));
     let start = async {
-        if let Err(error) = start_script(host).await {
+        if let Err(error) = run_start_script(host, script).await {
             host.user.notice(Level::Error, &format!("Orkeon:Cli:Session:StartScript: {error:#}"));
         }
     };
-    let code = match (has_terminal, &host.settings.orkeon.cli.session.start_script) {
-        (true, None) => repl::interactive(host, &terminal).await,
-        (true, Some(_)) => {
+    let code = match (has_terminal, has_script) {
+        (true, false) => repl::interactive(host, &terminal).await,
+        (true, true) => {
             terminal.attend(start, |_| {}).await;
             repl::interactive(host, &terminal).await
         }
@@ -97,16 +99,22 @@ pub async fn repl(flags: Flags, which: Which) -> Result<u8> {
     code
 }
 
-async fn start_script(host: &'static Host) -> Result<()> {
-    let Some(given) =
-        host.settings.orkeon.cli.session.start_script.as_ref().filter(|given| !given.is_empty())
-    else {
-        return Ok(());
+/// The user's own; else, only while a dev run is open, the built-in one that names it.
+fn start_script(host: &Host) -> Result<Option<Crew>> {
+    let has_open_run = || host.settings.project.join(".orkeon/dev/batches-active.json").is_file();
+    let given = match host.settings.orkeon.cli.session.start_script.as_deref() {
+        None if has_open_run() => return Ok(Crew::named(host.scripts, "_session-start").ok()),
+        None | Some("") => return Ok(None),
+        Some(given) => given,
     };
     // Not a path in the workspace, which would run whatever a clone has there.
     let file =
         host.settings.path(given).canonicalize().with_context(|| format!("there is no file {given}"))?;
-    let crew = Crew { name: "start".into(), url: imports::url_of(&file), ..Crew::default() };
+    Ok(Some(Crew { name: "start".into(), url: imports::url_of(&file), ..Crew::default() }))
+}
+
+async fn run_start_script(host: &'static Host, script: Result<Option<Crew>>) -> Result<()> {
+    let Some(crew) = script? else { return Ok(()) };
     host.scripts.protect_imports_of(&crew.url).await;
     crew.run(host.scripts, &host.user, None)
         .await

@@ -33,6 +33,8 @@ pub const KEYS: &[Key] = &[
         description: "The token count at which history is compacted, such as 90k",
         choices: &[],
     },
+    Key { name: "dev.prAuto", description: "Whether /dev-batches closes as if given --pr", choices: FLAG },
+    Key { name: "dev.workDir", description: "The folder of the dev workflow's specs and plans", choices: &[] },
     Key {
         name: "effort",
         description: "How hard the model thinks",
@@ -58,7 +60,7 @@ pub const KEYS: &[Key] = &[
 
 /// Orkeon Code's keys for features that ork does not have.
 const UNUSED: &[&str] =
-    &["advisor.", "compaction.prune", "dev.", "memory.", "route.", "skills.", "spinnerVerbs", "voice."];
+    &["advisor.", "compaction.prune", "memory.", "route.", "skills.", "spinnerVerbs", "voice."];
 
 type Values = BTreeMap<&'static str, String>;
 
@@ -160,8 +162,11 @@ impl Config {
     fn widening(&self, name: &str, value: &str) -> Option<String> {
         let rank = |mode: &str| MODES.iter().position(|known| *known == mode);
         let users = self.user.get(name).map_or("default", String::as_str);
-        let widens =
-            name == "permissions.fallback" && (rank(value) > rank(users) || value == "bypassPermissions");
+        let widens = match name {
+            "permissions.fallback" => rank(value) > rank(users) || value == "bypassPermissions",
+            "dev.prAuto" => value == "true" && users != "true",
+            _ => false,
+        };
         widens.then(|| {
             format!(
                 "the project's {name} ({value}) is ignored: a project cannot \
@@ -211,7 +216,8 @@ impl Config {
             )?;
             self.session.lock().remove(name);
         }
-        if let Some(warning) = value.as_ref().and_then(|value| self.widening(name, value)) {
+        let saved = value.as_ref().filter(|_| !session_only);
+        if let Some(warning) = saved.and_then(|value| self.widening(name, value)) {
             return Ok(Some(warning));
         }
         let mut values = if session_only { self.session.lock() } else { self.project.lock() };

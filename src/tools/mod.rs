@@ -16,6 +16,7 @@ mod shell_command;
 mod token_budget;
 mod toolbox;
 mod web;
+mod yaml_tool;
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -63,6 +64,7 @@ pub static ALL: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| vec![
     BuiltIn::of::<web::github::Github>(),
     BuiltIn::of::<web::a2a_agent::A2aAgent>(),
     BuiltIn::of::<json_tool::JsonTool>(),
+    BuiltIn::of::<yaml_tool::YamlTool>(),
     BuiltIn::of::<csv_reader::CsvReader>(),
     BuiltIn::of::<human_input::HumanInput>(),
     BuiltIn::of::<progress_report::ProgressReport>(),

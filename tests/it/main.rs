@@ -9,6 +9,7 @@ mod cli;
 mod commands;
 mod confinement;
 mod declarative;
+mod dev;
 mod dialects;
 mod docs;
 mod encryption;
