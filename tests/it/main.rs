@@ -11,6 +11,7 @@ mod code;
 mod commands;
 mod confinement;
 mod declarative;
+mod dev;
 mod dialects;
 mod dlp;
 mod docs;
