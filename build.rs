@@ -40,7 +40,8 @@ fn builtins() -> Result<String> {
     for path in paths {
         let source = fs::read_to_string(&path)?;
         let broken = |fault: ork_runtime::Fault| anyhow!("{:?}: {fault}", fault.place());
-        let (mut code, mut definitions) = (None, String::new());
+        let mut code = None;
+        let mut definitions = String::new();
         if Language::of(&path) == Language::TypeScript && !path.ends_with(".d.ts") {
             code = Some(syntax::transpile(&path, &source, path.ends_with(".ork.ts")).map_err(broken)?.code);
             let scan = syntax::scan(&path, &source).map_err(broken)?;

@@ -5,7 +5,12 @@ import { type Fault, fromFault, toFault } from "./faults.ts";
 import { native, type Turn } from "./native.ts";
 
 /** Frame kinds, as numbered in runtime/src/frame.rs. */
-const [CALL, NOTE, RESOLVE, REJECT, INVOKE, CANCEL] = [0, 1, 2, 3, 4, 5];
+const CALL = 0;
+const NOTE = 1;
+const RESOLVE = 2;
+const REJECT = 3;
+const INVOKE = 4;
+const CANCEL = 5;
 
 /** How long a finished scope waits for calls that nobody awaited, such as a last write. */
 const DRAIN_MS = 2000;

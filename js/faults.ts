@@ -47,7 +47,8 @@ export function toFault(thrown: unknown): Fault {
     const plain = Object.entries(thrown).filter(([, value]) =>
       /^(string|number|boolean)$/.test(typeof value),
     );
-    const [name, message] = [String(thrown.name), String(thrown.message)];
+    const name = String(thrown.name);
+    const message = String(thrown.message);
     return { name, message, stack: scriptFrames(thrown), fields: Object.fromEntries(plain) };
   } catch {
     return { name: "Error", message: "the script threw a value that cannot be shown" };

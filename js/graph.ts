@@ -47,7 +47,8 @@ function* faults<State>({ nodes, edges }: Ork.GraphDefinition<State>): Generator
 
 export function stateGraph<State>(definition: Ork.GraphDefinition<State>): Ork.StateGraph<State> {
   const { name = "graph", graphConfig = {} } = definition;
-  const [nodes, edges] = [check.object("nodes", definition.nodes), check.object("edges", definition.edges)];
+  const nodes = check.object("nodes", definition.nodes);
+  const edges = check.object("edges", definition.edges);
   const found = [...faults(definition)];
   if (found.length > 0) throw misuse(`stateGraph "${name}": ${found.join("; ")}`);
   const preset =
@@ -62,7 +63,9 @@ export function stateGraph<State>(definition: Ork.GraphDefinition<State>): Ork.S
   async function* runStream(initial: State) {
     const [visits, seconds] = [new Map<string, number>(), limits.maxTotalDurationSeconds];
     const deadline = seconds && native.now() + seconds * 1000;
-    let [state, fromNode, reentries] = [initial, START, 0];
+    let state = initial;
+    let fromNode = START;
+    let reentries = 0;
     for (let transitions = 1; ; transitions++) {
       const edge = edges[fromNode];
       const toNode = String(typeof edge === "function" ? await edge(state) : edge);

@@ -114,7 +114,8 @@ export async function* emitted<T>(
   produce: (emit: (item: T) => void) => Promise<unknown>,
 ): AsyncGenerator<T> {
   const items: T[] = [];
-  let [wake, isOver] = [() => {}, false];
+  let wake = () => {};
+  let isOver = false;
   let running: Scope | undefined;
   const emit = (item: T) => {
     items.push(item);

@@ -92,7 +92,8 @@ impl Caller {
     }
 
     pub fn child(&self, kind: Kind, name: impl Into<String>) -> Builder {
-        let (attached, ended) = (Extensions::new(), self.0.ended.child_token());
+        let attached = Extensions::new();
+        let ended = self.0.ended.child_token();
         Builder { kind, name: name.into(), parent: Some(self.clone()), attached, ended }
     }
 

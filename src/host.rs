@@ -69,11 +69,9 @@ impl Host {
         server: fn(&'static Self) -> Serve,
     ) -> Result<&'static Self> {
         let mut warnings = std::mem::take(&mut settings.warnings);
-        let (config, settings, user) = (
-            Config::load(&settings, &mut warnings)?,
-            Arc::new(settings),
-            Caller::user().with(console).start(),
-        );
+        let config = Config::load(&settings, &mut warnings)?;
+        let settings = Arc::new(settings);
+        let user = Caller::user().with(console).start();
         warnings.iter().for_each(|warning| user.notice(Level::Warn, warning));
         let alarmed = user.clone();
         let store = Arc::new(Store::new(&settings.state(), move |why| alarmed.notice(Level::Error, why)));

@@ -11,7 +11,8 @@ pub struct Validator {
 impl Validator {
     pub fn new(schema: &Value) -> Result<Self> {
         const URL: &str = "ork:/schema";
-        let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+        let mut compiler = boon::Compiler::new();
+        let mut schemas = boon::Schemas::new();
         // The default loader would follow a `$ref` to any file.
         compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
         let invalid = |error| anyhow!("the JSON Schema is not valid: {error:#}");

@@ -61,7 +61,8 @@ pub fn diff(path: &str, before: &[u8], after: &[u8]) -> String {
     if [before, after].iter().any(|bytes| memchr::memchr(0, bytes).is_some()) {
         return format!("Binary file {path}: {} bytes, then {}\n", before.len(), after.len());
     }
-    let (before, after) = (String::from_utf8_lossy(before), String::from_utf8_lossy(after));
+    let before = String::from_utf8_lossy(before);
+    let after = String::from_utf8_lossy(after);
     let changes = similar::TextDiff::configure()
         .timeout(std::time::Duration::from_millis(500))
         .diff_lines(&*before, &*after);

@@ -27,7 +27,8 @@ export function transcript(messages: Ork.SavedMessage[], maxResultChars = 600): 
 
 /** Where the part that stays begins. It never parts a call from its result. */
 function cutPoint(messages: Ork.SavedMessage[], roomChars: number): number {
-  let [cut, kept] = [messages.length, 0];
+  let cut = messages.length;
+  let kept = 0;
   for (let place = messages.length - 1; place > 1; place--) {
     kept += JSON.stringify(messages[place]).length;
     if (kept > roomChars) break;
@@ -67,7 +68,8 @@ export async function compact(
   { automatic = false, focus = "" } = {},
 ): Promise<{ before: number; after: number }> {
   const session = services.get("session");
-  const [messages, { tokens: before, window, title }] = [session.messages(), session.info()];
+  const messages = session.messages();
+  const { tokens: before, window, title } = session.info();
   // An overflow shows that the real window is smaller than the one that we know of.
   const chars = Math.min(window, before) * CHARS_PER_TOKEN;
   const old = messages.slice(0, cutPoint(messages, chars / 5));

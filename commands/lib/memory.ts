@@ -50,10 +50,8 @@ export type Proposal = Record<"type" | "title" | "content", string>;
 
 /** Writes a candidate, and gives its id. */
 export async function propose({ type, title, content }: Proposal): Promise<string> {
-  const [line, date] = [
-    title.replace(/\s+/g, " ").trim().slice(0, 90),
-    new Date().toISOString().slice(0, 10),
-  ];
+  const line = title.replace(/\s+/g, " ").trim().slice(0, 90);
+  const date = new Date().toISOString().slice(0, 10);
   const topic = line
     .toLowerCase()
     .replace(/[^\p{L}\p{N}]+/gu, "-")

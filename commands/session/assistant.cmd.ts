@@ -27,7 +27,8 @@ defineAsyncCommand({
       : ctx.fail("usage: /assistant <text>");
   },
   async completed(result, ctx) {
-    const [failure, permissions] = [showAnswer(result, ctx), services.get("permissions")];
+    const failure = showAnswer(result, ctx);
+    const permissions = services.get("permissions");
     const planned =
       result.success && !isCarryingOut && permissions.mode(parse(ctx.command.text).permissionMode) === "plan";
     if (!planned || !ctx.interactive || permissions.mode("default") === "plan") return failure;

@@ -7,7 +7,8 @@ defineCommand({
   args: { path: { type: "string", default: "/output/session-export.md" } },
   async handler({ path }, ctx) {
     if (ctx.command.text) await confirmReplacing(path, ctx);
-    const [session, { totalTokens, calls }] = [services.get("session"), services.get("usage").report()];
+    const session = services.get("session");
+    const { totalTokens, calls } = services.get("usage").report();
     const { title, id, model } = session.info();
     const notes = (await tools.memoryStore()).entries
       .map(({ category, content }) => `- (${category}) ${content}\n`)

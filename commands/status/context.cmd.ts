@@ -8,10 +8,8 @@ defineCommand({
       context_window_tokens: window,
       used_tokens_by_kind: kinds,
     } = await tools.tokenBudget();
-    const [share, { cacheHitTokens, cacheWriteTokens }] = [
-      Math.min(used / window, 1),
-      services.get("usage").report(),
-    ];
+    const share = Math.min(used / window, 1);
+    const { cacheHitTokens, cacheWriteTokens } = services.get("usage").report();
     ctx.writeLine(`[${"#".repeat(Math.round(share * 20)).padEnd(20, ".")}] ${Math.round(share * 100)}%`);
     ctx.writeLine(
       `About ${used} of ${window} tokens, in ${services.get("session").info().messages} messages`,

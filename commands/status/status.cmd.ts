@@ -4,10 +4,8 @@ defineCommand({
   description: "Show the version, the model, the session and the crews",
   handler(_args, ctx) {
     const { provider } = services.get("llm");
-    const [runtime, { id, title, messages, model }] = [
-      services.get("runtime"),
-      services.get("session").info(),
-    ];
+    const runtime = services.get("runtime");
+    const { id, title, messages, model } = services.get("session").info();
     const { cost } = services.get("usage").report();
     const lines = [
       `ork ${runtime.version} (${runtime.engine}, ${runtime.channel})`,

@@ -73,12 +73,11 @@ async function codeMap(window: number): Promise<string> {
 }
 
 export async function gather(mode: Ork.Mode): Promise<Project> {
-  const [session, config] = [services.get("session"), services.get("config")];
-  const [{ window }, isFast, language] = [
-    session.info(),
-    session.state("fast") !== null,
-    config.get("answer.language"),
-  ];
+  const session = services.get("session");
+  const config = services.get("config");
+  const { window } = session.info();
+  const isFast = session.state("fast") !== null;
+  const language = config.get("answer.language");
   const top = await tools
     .directoryRead({ max_results: 100_000, pattern: "*.[mM][dD]" })
     .catch(() => ({ files: [], directories: [] }));

@@ -181,10 +181,8 @@ export async function toolbox(
         ]
       : [];
   if (isSmall) return [...named, ...skill];
-  const [readers, workers] = [
-    agents.filter((kind) => kind.readsOnly),
-    agents.filter((kind) => !kind.readsOnly),
-  ];
+  const readers = agents.filter((kind) => kind.readsOnly);
+  const workers = agents.filter((kind) => !kind.readsOnly);
   return [
     ...named,
     ...MORE.filter((name) => mode !== "plan" || name !== "web_scrape"),

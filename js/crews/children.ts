@@ -60,7 +60,8 @@ export class Instances {
   }
 
   start(name: string, input: unknown, outer: Frame, isNested: boolean): Instance {
-    const [agent, max] = [this.crew.member(name), this.crew.spec.maxInstances];
+    const agent = this.crew.member(name);
+    const max = this.crew.spec.maxInstances;
     refuseRecursion(agent, outer);
     if (this.all.length >= max)
       throw new errors.BudgetExhaustedError(

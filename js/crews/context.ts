@@ -71,7 +71,9 @@ export function agentContext(
   seed: object,
   instance: Assignment["instance"],
 ): Ork.AgentContext {
-  const [brood, changes, scope] = [new Brood(), new Semaphore(), currentScope()];
+  const brood = new Brood();
+  const changes = new Semaphore();
+  const scope = currentScope();
   const others = () => crew.agents.filter((each) => !frame.agents.includes(each));
   const start = (name: string, input: unknown) =>
     crew.children.start(name, input, frame, instance !== undefined);

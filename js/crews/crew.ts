@@ -121,7 +121,8 @@ export class Crew implements Ork.Crew {
     input?: unknown,
     options: Ork.DelegateOptions = {},
   ): Promise<T> {
-    const [member, { name, permissions }] = [this.member(agent), this.spec];
+    const member = this.member(agent);
+    const { name, permissions } = this.spec;
     this.hasRun = true;
     if (Crew.dryRuns?.push(this)) return null as T;
     const run = () => runAgent(this, member, input, { ...options, outer: currentFrame() });
@@ -134,11 +135,13 @@ export class Crew implements Ork.Crew {
     { signal, timeout }: Ork.RunOptions,
     emit: (event: Ork.CrewEvent) => void,
   ): Promise<Ork.CrewResult> {
-    const [agents, { name, permissions, budget, onStart, onComplete, onError }] = [this.agents, this.spec];
+    const agents = this.agents;
+    const { name, permissions, budget, onStart, onComplete, onError } = this.spec;
     const result: Ork.CrewResult = { output: "", tasks: [] };
     this.hasRun = true;
     if (Crew.dryRuns?.push(this)) return result;
-    const [outer, limits] = [currentFrame(), readBudget(budget, "procedural", false)];
+    const outer = currentFrame();
+    const limits = readBudget(budget, "procedural", false);
     try {
       return await enter(
         { kind: "crew", name, permissions, process: this.spec.process },

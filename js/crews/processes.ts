@@ -23,10 +23,8 @@ function ask(job: Job, agent: Agent | undefined, prompt: string): Promise<string
 }
 
 function asDeclared(job: Job): Promise<string> {
-  const [team, unassigned] = [
-    workers(job),
-    job.crew.spec.tasks.filter(({ spec }) => !spec.agent && !spec.decision),
-  ];
+  const team = workers(job);
+  const unassigned = job.crew.spec.tasks.filter(({ spec }) => !spec.agent && !spec.decision);
   return perform(job, job.task.spec.agent ?? team[unassigned.indexOf(job.task) % team.length] ?? team[0]);
 }
 

@@ -107,7 +107,8 @@ export class Queue<T> implements Ork.Queue<T> {
   async pop({ timeout }: { timeout?: Ork.Duration } = {}): Promise<T> {
     this.#stages?.allow("pop");
     if (this.length > 0) return this.#taken(this.#items.shift() as T);
-    const [scope, timeoutMs] = [currentScope(), timeout == null ? undefined : milliseconds(timeout)];
+    const scope = currentScope();
+    const timeoutMs = timeout == null ? undefined : milliseconds(timeout);
     const stops: (() => void)[] = [];
     const outcome = await new Promise<{ value: T } | { reason: unknown } | "late">((resolve) => {
       const settle: typeof resolve = (outcome) => {

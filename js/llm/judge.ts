@@ -34,7 +34,8 @@ async function pickRung(
   high?: string,
   fallback?: string,
 ) {
-  const [first, last] = [ladder.indexOf(low ?? ""), ladder.indexOf(high ?? "")];
+  const first = ladder.indexOf(low ?? "");
+  const last = ladder.indexOf(high ?? "");
   const rungs = ladder.slice(Math.max(first, 0), last < 0 ? undefined : last + 1);
   const fallBack = (reason: string, probability: number | null = null): Ork.Picked => ({
     value: fallback ?? rungs.at(-1) ?? "",

@@ -31,7 +31,8 @@ abstract class Pairs implements Ork.Pairs {
   }
 
   set(name: string, value: string): void {
-    const [fits, pair] = [this.fitting(name), this.tidy(name, String(value))];
+    const fits = this.fitting(name);
+    const pair = this.tidy(name, String(value));
     const first = this.pairs.findIndex(fits);
     this.pairs = this.pairs.filter((each) => !fits(each));
     this.pairs.splice(first < 0 ? this.pairs.length : first, 0, pair);

@@ -26,7 +26,8 @@ pub fn build_image(read: impl Fn(&str) -> std::io::Result<String>) -> anyhow::Re
     let mut modules = Modules::new();
     let mut wanted = vec![Url::parse("ext:/main.ts")?];
     while let Some(url) = wanted.pop() {
-        let (path, specifier) = (&url.path()[1..], format!("ext:ork{}", url.path()));
+        let path = &url.path()[1..];
+        let specifier = format!("ext:ork{}", url.path());
         if modules.contains_key(&specifier) {
             continue;
         }

@@ -93,7 +93,8 @@ impl Frame {
         }
         let text = |bytes| String::from_utf8(bytes).map_err(io::Error::other);
         let method = text(rest.drain(..usize::from(header[13])).collect())?;
-        let (id, caller) = (word(header, 1), word(header, 2));
+        let id = word(header, 1);
+        let caller = word(header, 2);
         Ok(Self { kind: header[12].try_into()?, id, caller, method, body: text(rest)? })
     }
 }

@@ -316,7 +316,8 @@ async fn supervise(shared: Arc<Shared>, mut child: Child, mut channel: UnixStrea
     if let Some(stderr) = child.stderr.take() {
         drop(stderr.take(1 << 16).read_to_end(&mut last_words).await);
     }
-    let (status, last_words) = (child.wait().await, String::from_utf8_lossy(&last_words));
+    let status = child.wait().await;
+    let last_words = String::from_utf8_lossy(&last_words);
     // V8's C++ library aborts without a word when it is refused memory. Its other faults say what they are.
     // A contended lock of V8's also notes that the sandbox hides thread priorities, which is no fault.
     let is_noise = |line: &str| line.trim().is_empty() || line.contains("pthread_getschedparam failed");

@@ -29,7 +29,10 @@ impl Turn<'_> {
                 .is_ok_and(|tool| tool.access() == Access::Read && tool.name() != "human_input")
         };
         let batches: Vec<_> = calls.chunk_by(|a, b| reads(a) && reads(b)).collect();
-        let (host, caller, origin, mut stalled) = (self.host, self.caller, Origin::Model(self.mode), None);
+        let host = self.host;
+        let caller = self.caller;
+        let origin = Origin::Model(self.mode);
+        let mut stalled = None;
         for batch in batches {
             let mut running = Vec::new();
             for call in batch {
@@ -102,10 +105,8 @@ impl Turn<'_> {
             let text = format!("{}: {fault}", if fault.name == DENIED { "DENIED" } else { "ERROR" });
             Outcome { value: text.into(), ..Outcome::default() }
         });
-        let (tool, mut text) = (
-            self.offer.find(&call.name).ok(),
-            text.unwrap_or_else(|| value.as_str().map_or_else(|| value.to_string(), String::from)),
-        );
+        let tool = self.offer.find(&call.name).ok();
+        let mut text = text.unwrap_or_else(|| value.as_str().map_or_else(|| value.to_string(), String::from));
         let name = tool.map_or(call.name.as_str(), AnyTool::name);
         if self.callbacks.has("onToolResult") {
             let seen = json!({ "call": { "name": name, "input": call.arguments }, "result": value });
@@ -135,7 +136,8 @@ fn cut(text: String, limit: usize, keeps_end: bool) -> String {
     }
     let kept_end = if keeps_end { limit * 2 / 3 } else { 0 };
     let offset = |chars| text.char_indices().nth(chars).map_or(text.len(), |(offset, _)| offset);
-    let (head, tail) = (&text[..offset(limit - kept_end)], &text[offset(length - kept_end)..]);
+    let head = &text[..offset(limit - kept_end)];
+    let tail = &text[offset(length - kept_end)..];
     let gap = if keeps_end { format!("\n[…]\n{tail}") } else { String::new() };
     format!("{head}{gap}\n[... truncated, {} chars omitted. Ask for a smaller part.]", length - limit)
 }

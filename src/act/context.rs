@@ -73,7 +73,8 @@ impl Turn<'_> {
     }
 
     pub(super) async fn relieve(&mut self) -> Result<()> {
-        let (used, window) = (self.used(), self.host.models.window(self.spec.options.profile.as_deref()));
+        let used = self.used();
+        let window = self.host.models.window(self.spec.options.profile.as_deref());
         let defaults = &self.host.settings.orkeon.compaction.prune;
         if self.callbacks.has("onContextPressure") && used >= self.spec.context_pressure.threshold_tokens {
             self.ask_what_to_cut(used).await?;
@@ -82,7 +83,8 @@ impl Turn<'_> {
                 used as f64 >= window as f64 * prune.fill_share.unwrap_or(defaults.fill_share)
             })
         {
-            let (history, head) = (self.history(), prune.head_chars.unwrap_or(defaults.head_chars));
+            let history = self.history();
+            let head = prune.head_chars.unwrap_or(defaults.head_chars);
             let old = history
                 .len()
                 .saturating_sub(prune.keep_recent_messages.unwrap_or(defaults.keep_recent_messages));
@@ -149,9 +151,10 @@ impl Turn<'_> {
     }
 
     async fn ask_what_to_cut(&mut self, used: u64) -> Result<()> {
-        let (history, Pressure { threshold_tokens, keep_recent, head_chars }) =
-            (self.history(), &self.spec.context_pressure);
-        let (reads, calls) = (self.reads(&history), history.iter().flat_map(|message| &message.tool_calls));
+        let history = self.history();
+        let Pressure { threshold_tokens, keep_recent, head_chars } = &self.spec.context_pressure;
+        let reads = self.reads(&history);
+        let calls = history.iter().flat_map(|message| &message.tool_calls);
         let inputs: HashMap<_, _> = calls.map(|call| (Some(call.id.clone()), &call.arguments)).collect();
         let old = &reads[..reads.len().saturating_sub(*keep_recent)];
         let describe = |(place, at): (usize, &usize)| {

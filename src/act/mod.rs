@@ -86,8 +86,8 @@ pub async fn act(
         .map(|system| Message::new(Role::System, system))
         .into_iter()
         .chain(spec.context.take().map(Message::aside));
-    let (opening, (window, repeats, acted)) =
-        (opening.filter(|message| !message.content.is_empty()).map(Arc::new).collect(), Default::default());
+    let opening = opening.filter(|message| !message.content.is_empty()).map(Arc::new).collect();
+    let (window, repeats, acted) = Default::default();
     spec.options = host.with_session_choices(spec.options.on_trial(caller));
     let mut turn = Turn { host, caller, callbacks, spec, mode, offer, opening, window, repeats, acted };
     let _steerable = turn.spec.session.then(|| host.session.open_turn()).transpose()?;
@@ -165,7 +165,8 @@ impl Turn<'_> {
     }
 
     async fn run(&mut self) -> Result<String> {
-        let (mut stop_blocks, mut was_blank) = (0, false);
+        let mut stop_blocks = 0;
+        let mut was_blank = false;
         while self.spec.max_iterations == 0 || self.acted.iterations < self.spec.max_iterations {
             self.take_news(false).await?;
             budget::check(self.caller, Dimension::ToolCalls)?;
@@ -173,7 +174,8 @@ impl Turn<'_> {
                 return self.last_word(spent).await;
             }
             let Reply { message, cut, .. } = self.ask(true).await?;
-            let (answer, calls) = (message.content.clone(), message.tool_calls.clone());
+            let answer = message.content.clone();
+            let calls = message.tool_calls.clone();
             let is_blank = answer.trim().is_empty() && calls.is_empty();
             if !is_blank {
                 self.add(message);

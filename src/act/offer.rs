@@ -53,7 +53,8 @@ impl Offer {
             }
         }
         if let Some(first) = unknown.first() {
-            let (all, agent) = (host.tools.all(), caller.name());
+            let all = host.tools.all();
+            let agent = caller.name();
             let available: Vec<_> = all.iter().map(AnyTool::name).collect();
             let message = format!(
                 "{agent} names the unknown tool {}{}{}",
@@ -91,9 +92,11 @@ impl Offer {
 
 impl OwnTool {
     fn into_tool(self, callbacks: &Callbacks) -> AnyTool {
-        let (callbacks, name) = (callbacks.clone(), self.name.clone());
+        let callbacks = callbacks.clone();
+        let name = self.name.clone();
         let execute = move |caller: Caller, input: Value| {
-            let (callbacks, call) = (callbacks.clone(), json!({ "name": name, "input": input }));
+            let callbacks = callbacks.clone();
+            let call = json!({ "name": name, "input": input });
             async move { Ok(callbacks.call(&caller, "tool", call).await?.unwrap_or(Value::Null)) }.boxed()
         };
         let offer = ToolOffer { name: self.name, description: self.description, parameters: self.schema };

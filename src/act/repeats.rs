@@ -29,7 +29,8 @@ impl Repeats {
             self.recent.pop_front();
         }
         self.recent.push_back(hash);
-        let (times, name) = (self.recent.iter().filter(|earlier| **earlier == hash).count(), &call.name);
+        let times = self.recent.iter().filter(|earlier| **earlier == hash).count();
+        let name = &call.name;
         let is_polling = !call.arguments["job_id"].is_null();
         match (result.is_error, times) {
             (true, 2) => result.content += "\nThis same call has failed before. Change it.",

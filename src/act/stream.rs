@@ -62,7 +62,8 @@ async fn hand_on(
     callbacks: &Callbacks,
     mut batches: mpsc::UnboundedReceiver<Vec<Piece>>,
 ) -> Result<String, Fault> {
-    let (mut text, mut streaming) = (String::new(), None);
+    let mut text = String::new();
+    let mut streaming = None;
     while callbacks.has("pieces") {
         let next = async {
             let mut waiting = Vec::new();

@@ -21,7 +21,8 @@ pub struct ShellEffect {
 impl ShellEffect {
     pub fn new(text: &str, folder: Located, mounts: &Mounts, confined: bool) -> Self {
         let line = parse(text);
-        let (mut named, mut outside) = (Vec::new(), None);
+        let mut named = Vec::new();
+        let mut outside = None;
         // Any `cd` may have happened or not, so a word is tried in every folder entered so far.
         let mut folders = vec![folder.shown.clone()];
         let mut look = |word: &Word, folders: &[String]| {
@@ -95,7 +96,8 @@ impl ShellEffect {
         let mut words: Vec<_> =
             line.commands.iter().flat_map(possible_paths).chain(&line.reads).chain(&line.writes).collect();
         words.sort_by_key(|word| word.span.start);
-        let (mut real_line, mut copied) = (String::new(), 0);
+        let mut real_line = String::new();
+        let mut copied = 0;
         for word in words {
             let written = &line.text[word.span.clone()];
             let option =

@@ -9,7 +9,8 @@ pub use parse::{Line, Simple, Word, parse};
 
 /// The quote that is open at the end of a line's start, or nothing.
 pub fn open_quote(start: &str) -> &'static str {
-    let (mut open, mut characters) = ("", start.chars());
+    let mut open = "";
+    let mut characters = start.chars();
     while let Some(next) = characters.next() {
         match (open, next) {
             ("" | "\"", '\\') => drop(characters.next()),

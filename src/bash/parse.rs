@@ -256,7 +256,8 @@ impl Walk<'_> {
         for child in children(node) {
             match child.kind() {
                 "variable_assignment" => {
-                    let (name, value) = (field(child, "name"), field(child, "value"));
+                    let name = field(child, "name");
+                    let value = field(child, "value");
                     let value = value.first().map(|value| self.word(*value).text).unwrap_or_default();
                     command
                         .assignments
@@ -397,7 +398,8 @@ fn hides_command(text: &str) -> bool {
 }
 
 fn unescape(text: &str, escapes: impl Fn(char) -> bool) -> String {
-    let (mut plain, mut chars) = (String::new(), text.chars().peekable());
+    let mut plain = String::new();
+    let mut chars = text.chars().peekable();
     while let Some(next) = chars.next() {
         match chars.next_if(|after| next == '\\' && (*after == '\n' || escapes(*after))) {
             Some('\n') => {}

@@ -201,7 +201,8 @@ impl Risk {
 
 /// The options that a rule must name before it covers this command.
 pub fn risks(command: &Simple) -> Vec<Risk> {
-    let (program, arguments) = (base_name(&command.words[0].text), &command.words[1..]);
+    let program = base_name(&command.words[0].text);
+    let arguments = &command.words[1..];
     let named = |option: String| Risk { shown: option.clone(), option };
     let unnameable = |shown: String| Risk { shown, option: String::new() };
     let mut risks = Vec::new();

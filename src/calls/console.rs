@@ -8,7 +8,8 @@ use crate::console::{Answer, Choice, Event, Level, Question, style};
 use crate::scripts::{command, report};
 
 pub async fn serve(call: &Call, name: &str) -> Result<Value> {
-    let (caller, text) = (&call.caller, call.args["text"].as_str().unwrap_or(""));
+    let caller = &call.caller;
+    let text = call.args["text"].as_str().unwrap_or("");
     match name {
         "write" => caller.show(Event::Text(text)),
         "markdown" => caller.show(Event::Markdown(text)),
@@ -35,7 +36,8 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
 
 /// Null when nobody answers.
 async fn prompt(call: &Call) -> Result<Value> {
-    let (message, kind) = (call.get("message")?, call.get::<String>("type")?);
+    let message = call.get("message")?;
+    let kind = call.get::<String>("type")?;
     let question = match kind.as_str() {
         "text" | "password" => {
             Question::Text { message, default: call.get("default")?, secret: kind == "password" }

@@ -16,7 +16,9 @@ use crate::scripts::waits::Blocks;
 use crate::scripts::{Command, agents, command, report};
 
 pub async fn serve(call: &Call, method: &str) -> Result<Value> {
-    let (host, caller, tickets) = (call.host, &call.caller, &call.host.scripts.tickets);
+    let host = call.host;
+    let caller = &call.caller;
+    let tickets = &call.host.scripts.tickets;
     let launched = |started: Result<String, String>| {
         Ok(started.map_or_else(|why| json!({ "refused": why }), |ticket| json!({ "ticket": ticket })))
     };
@@ -26,11 +28,10 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
         ),
         "crews.run" => answer(run_crew(call)?(caller.clone()).await),
         "crews.runBlocking" => {
-            let (waiting, limit) = (
-                blocked(call, "runCrew", "host.run(…)"),
-                host.settings.orkeon.cli.script_host.run_crew_timeout.0,
-            );
-            let (_end, run) = (waiting.end_on_drop(), run_crew(call)?(waiting.clone()));
+            let waiting = blocked(call, "runCrew", "host.run(…)");
+            let limit = host.settings.orkeon.cli.script_host.run_crew_timeout.0;
+            let _end = waiting.end_on_drop();
+            let run = run_crew(call)?(waiting.clone());
             let late = || {
                 Fault::new(
                     Fault::LIMIT,
@@ -64,10 +65,9 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
             answer(())
         }
         "agents.request" | "agents.post" => {
-            let (script, mut envelope) = (
-                host.scripts.agents.find(host.scripts, caller, &call.get::<String>("agent")?).await?,
-                call.args.clone(),
-            );
+            let script =
+                host.scripts.agents.find(host.scripts, caller, &call.get::<String>("agent")?).await?;
+            let mut envelope = call.args.clone();
             SECRETS.on(Channel::Delegation).admit("the request", &mut envelope)?;
             envelope["from"] = caller.name().into();
             if method == "agents.request" {
@@ -112,11 +112,9 @@ pub async fn serve(call: &Call, method: &str) -> Result<Value> {
 fn run_crew(
     call: &Call,
 ) -> Result<impl FnOnce(Caller) -> futures::future::BoxFuture<'static, Outcome> + use<>> {
-    let (host, crew, input) = (
-        call.host,
-        Crew::named(call.host.scripts, &call.get::<String>("name")?),
-        call.args.get("input").cloned(),
-    );
+    let host = call.host;
+    let crew = Crew::named(call.host.scripts, &call.get::<String>("name")?);
+    let input = call.args.get("input").cloned();
     Ok(move |caller: Caller| {
         async move { async { crew?.run(host.scripts, &caller, input).await }.await.into() }.boxed()
     })

@@ -12,7 +12,9 @@ use crate::schema::Validator;
 use crate::{act, budget, telemetry};
 
 pub async fn serve(call: &Call, name: &str) -> Result<Value> {
-    let (host, caller, models) = (call.host, &call.caller, &call.host.models);
+    let host = call.host;
+    let caller = &call.caller;
+    let models = &call.host.models;
     match name {
         "act" => answer(telemetry::acting(act::act(host, caller, &call.callbacks()?, call.all()?)).await?),
         "send" => {
@@ -68,7 +70,8 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
 }
 
 fn describe(call: &Call) -> Result<Value> {
-    let (models, named) = (&call.host.models, call.get::<Option<String>>("profile")?);
+    let models = &call.host.models;
+    let named = call.get::<Option<String>>("profile")?;
     let endpoint = match models.target(named.as_deref()) {
         // The default profile is there even when no model is.
         Err(_) if named.as_deref().is_none_or(|name| name.eq_ignore_ascii_case("default")) => None,
@@ -103,8 +106,8 @@ async fn send(call: &Call, messages: Vec<Arc<Message>>, options: Options) -> Res
 async fn extract(call: &Call) -> Result<Value> {
     let (schema, mut messages, mut options): (_, Vec<Arc<Message>>, Options) =
         (&call.args["schema"], call.get("messages")?, call.get("options")?);
-    let (validator, instruction) =
-        (Validator::new(schema)?, format!("Answer with JSON alone. It must fit this JSON Schema:\n{schema}"));
+    let validator = Validator::new(schema)?;
+    let instruction = format!("Answer with JSON alone. It must fit this JSON Schema:\n{schema}");
     if let Some(draft) = call.args["draft"]
         .as_str()
         .and_then(|draft| llm::json_in(draft).ok())

@@ -63,7 +63,11 @@ async fn authorise(call: &Call, name: &str, scope: &str) -> Result<()> {
 async fn perform(call: &Call, name: &str, shelf: impl Shelf) -> Result<Value> {
     let memory = Memory { services: call.host, caller: &call.caller, shelf };
     match name {
-        "remember" => answer(memory.remember(call.all()?).await?),
+        "remember" => {
+            let mut note = call.args.clone();
+            crate::privacy::MEMORY.admit("the memory", &mut note)?;
+            answer(memory.remember(super::read(&note)?).await?)
+        }
         "recall" => answer(memory.recall(call.get("query")?, call.get("count")?).await?),
         "forget" => answer(memory.shelf.delete(&call.get::<String>("id")?).await?),
         _ => unknown(name),

@@ -79,10 +79,8 @@ fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Fault> {
 pub fn server(host: &'static Host) -> Serve {
     Arc::new(move |script, caller, Incoming { method, body, blocking, responder, .. }| {
         let mut answering = Box::pin(journal::inherit(async move {
-            let (host, id) = (
-                caller.nearest::<TestHost>().map_or(host, |test| test.0),
-                responder.as_ref().map_or(0, |responder| responder.id()),
-            );
+            let host = caller.nearest::<TestHost>().map_or(host, |test| test.0);
+            let id = responder.as_ref().map_or(0, |responder| responder.id());
             let answer = async {
                 let call = Call { host, script, caller, id, blocking, args: serde_json::from_str(&body)? };
                 // A script that is being cancelled may still say why.

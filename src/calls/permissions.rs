@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::{Call, answer, unknown};
 
 pub fn serve(call: &Call, name: &str) -> Result<Value> {
-    let (gate, caller) = (&call.host.gate, &call.caller);
+    let gate = &call.host.gate;
+    let caller = &call.caller;
     match name {
         "list" => {
             let rules = gate.rules();

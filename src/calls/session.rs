@@ -8,10 +8,12 @@ use crate::gate::{Access, Held};
 use crate::hooks::Event;
 
 pub async fn serve(call: &Call, name: &str) -> Result<Value> {
-    let (host, session) = (call.host, &call.host.session);
+    let host = call.host;
+    let session = &call.host.session;
     match name {
         "info" => {
-            let (messages, models) = (session.messages(), &host.settings.llm.available_models);
+            let messages = session.messages();
+            let models = &host.settings.llm.available_models;
             let tokens: u64 = messages.iter().map(|message| message.tokens()).sum();
             return Ok(json!({
                 "id": session.id(),

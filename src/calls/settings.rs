@@ -14,14 +14,16 @@ use crate::settings::trust::TrustStore;
 const CHANGELOG: &str = include_str!("../../CHANGELOG.md");
 
 pub fn serve(call: &Call, method: &str) -> Result<Value> {
-    let (host, caller) = (call.host, &call.caller);
+    let host = call.host;
+    let caller = &call.caller;
     let by_user = |words: &str| was_typed(caller, words) && caller.nearest::<Held>().is_none();
     match method {
         "config.keys" => answer(KEYS),
         "config.list" => answer(host.config.entries()),
         "config.get" => answer(host.config.get(&call.get::<String>("key")?)),
         "config.set" => {
-            let (key, session_only) = (call.get::<String>("key")?, call.args["session"] == true);
+            let key = call.get::<String>("key")?;
+            let session_only = call.args["session"] == true;
             ensure!(
                 session_only || by_user(&key),
                 "a key is saved only when the user types it; set it for the session"
@@ -72,7 +74,8 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
             answer(())
         }
         "hooks.remove" => {
-            let (place, mut hooks) = (call.get::<usize>("index")?, host.hooks.commands.0.lock());
+            let place = call.get::<usize>("index")?;
+            let mut hooks = host.hooks.commands.0.lock();
             ensure!(by_user("/hooks remove"), "only the user removes a hook, with /hooks remove");
             answer((place < hooks.len()).then(|| hooks.remove(place)).is_some())
         }
@@ -86,7 +89,8 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
             Ok(host.mounts.all().iter().map(|mount| json!([mount.name, mount.rights])).collect())
         }
         "runtime.health" => {
-            let (catalog, confinement) = (host.scripts.catalog(), host.shell.backend(&host.settings));
+            let catalog = host.scripts.catalog();
+            let confinement = host.shell.backend(&host.settings);
             Ok(json!({
                 "settingsFile": host.settings.file, "project": host.settings.project, "state": host.settings.state(),
                 "confinement": confinement.as_ref().ok(),

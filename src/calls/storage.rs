@@ -17,8 +17,9 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         .context("only a command, tool or hook has storage")?;
     // A hook with no name goes by its file and line. Its storage must outlast a move within the file.
     let own_name = owner.name().rsplit_once(".ts:").map_or(owner.name(), |(file, _)| file);
-    let (owner, key, store) =
-        (format!("{:?}:{own_name}", owner.kind()), call.get::<Option<String>>("key")?, &call.host.store);
+    let owner = format!("{:?}:{own_name}", owner.kind());
+    let key = call.get::<Option<String>>("key")?;
+    let store = &call.host.store;
     match name {
         "get" => {
             const GET: &str = "SELECT value FROM storage WHERE owner = ? AND key = ?";

@@ -20,7 +20,8 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     if name != "line" {
         return unknown(name);
     }
-    let (text, capture) = (call.get::<String>("line")?, Arc::new(Capture::default()));
+    let text = call.get::<String>("line")?;
+    let capture = Arc::new(Capture::default());
     *capture.answers.lock() = call.get("answers")?;
     let (builder, line) = Line::open(&call.caller, Some(&text));
     let caller = builder.with::<Arc<dyn Console>>(capture.clone()).with(Attended).start();

@@ -9,7 +9,8 @@ use crate::gate::Origin;
 use crate::tools::{self, AnyTool};
 
 pub async fn serve(call: &Call, name: &str) -> Result<Value> {
-    let (host, named) = (call.host, call.args["name"].as_str().unwrap_or(""));
+    let host = call.host;
+    let named = call.args["name"].as_str().unwrap_or("");
     match name {
         "call" => Ok(tools::invoke(
             host.tools,

@@ -23,7 +23,8 @@ struct Restored {
 }
 
 pub async fn serve(call: &Call, name: &str) -> Result<Value> {
-    let (since, path) = (call.get::<Option<i64>>("since")?.unwrap_or(0), call.get::<Option<String>>("path")?);
+    let since = call.get::<Option<i64>>("since")?.unwrap_or(0);
+    let path = call.get::<Option<String>>("path")?;
     let path = path.map(|path| call.host.mounts.resolve_entry(&path, WORKSPACE)).transpose()?;
     let mut checkpoints = call.host.session.checkpoints().await?;
     checkpoints.retain(|each| each.turn >= since && path.as_ref().is_none_or(|file| file.shown == each.path));
@@ -82,7 +83,8 @@ async fn restore(call: &Call, newest_first: Vec<Checkpoint>) -> Result<Restored>
             done.shell_ran = true;
         } else {
             let file = call.host.mounts.resolve_entry(&path, WORKSPACE)?;
-            let (now, old) = (current(&file).ok(), before.as_ref().map(|old| old.bytes.as_slice()));
+            let now = current(&file).ok();
+            let old = before.as_ref().map(|old| old.bytes.as_slice());
             let is_as_left = now.as_ref().is_some_and(|now| now.as_deref().map(words::digest) == after)
                 && !done.kept.contains(&path);
             if is_as_left {

@@ -57,7 +57,8 @@ impl Check {
         let settings = flags.settings()?;
         let is_trusted =
             trust::admit(&settings, flags.trust, false).is_ok_and(|trusted| trusted == Some(true));
-        let (mut options, spares) = (flags.options(&settings)?, flags::spares(&settings, 1));
+        let mut options = flags.options(&settings)?;
+        let spares = flags::spares(&settings, 1);
         options.trusted = true;
         self.paths.iter().try_for_each(|path| add_roots(&mut options.roots, path))?;
         let host =

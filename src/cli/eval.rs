@@ -19,6 +19,7 @@ use crate::console::style::{json_line, safe};
 use crate::console::{Format, Plain};
 use crate::host::Host;
 use crate::mounts::{Mount, Rights};
+use crate::privacy::LOGS;
 use crate::scripts::command::{self, BAD_INPUT, FAILED};
 use crate::scripts::{Spares, imports, report};
 use crate::words::{brief, count};
@@ -78,6 +79,7 @@ impl Eval {
         ensure!(!self.save.as_deref().is_some_and(Path::is_dir), "--save takes a file, not a folder");
         let Evaluated { report: mut whole, table } =
             self.evaluate(flags.and(self.flags.clone()), &file).await?;
+        LOGS.redacting().mask_value(&mut whole);
         let report = Report::deserialize(&whole)?;
         let compared = baseline.map(|baseline| report.compare(&baseline, &self.tolerance)).transpose();
         let Comparison { mut regressions, notes } = match compared {

@@ -119,7 +119,9 @@ impl Flags {
     }
 
     pub fn options(&self, settings: &Settings) -> Result<Options> {
-        let (home, project, plugins) = (&settings.home, &settings.project, &settings.plugins);
+        let home = &settings.home;
+        let project = &settings.project;
+        let plugins = &settings.plugins;
         let mut roots = Roots {
             builtin: self.builtin_dir.as_deref().map(|given| folder("--builtin-dir", given)).transpose()?,
             commands: vec![

@@ -107,7 +107,8 @@ async fn rotate(databases: &[Database], source: &Source, variable: Option<&str>)
         (Source::Keyring(list), None) => source.masters(&[]).and_then(|_| Source::next(list))?,
         (Source::Keyring(_), Some(_)) => bail!("the keyring makes its own new key; leave out --new-key-env"),
     };
-    let (mut opened, mut changed) = (open_all(databases, source, Some(&new)).await?, 0);
+    let mut opened = open_all(databases, source, Some(&new)).await?;
+    let mut changed = 0;
     for (keys, old) in &mut opened {
         keys.admit(old, &new, source).await?;
     }

@@ -168,7 +168,8 @@ fn raise_file_limit() {
 }
 
 async fn until_signalled(cli: Cli) -> Result<u8> {
-    let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
     let drains = matches!(cli.command, Some(Command::Serve(_)));
     let ended = tokio::select! {
         ended = dispatch(cli) => ended,

@@ -42,7 +42,8 @@ macro_rules! template {
 
 impl New {
     pub fn run(self) -> Result<u8> {
-        let (stem, project) = (self.name.replace('_', "-"), std::env::current_dir()?);
+        let stem = self.name.replace('_', "-");
+        let project = std::env::current_dir()?;
         ensure!(
             crate::scripts::is_command_name(&stem),
             "the name {:?} must be lower case letters, digits and `-`, and start with a letter",

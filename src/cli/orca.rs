@@ -27,7 +27,8 @@ fn at<'a>(value: &'a Value, path: [&str; 2]) -> &'a Value {
 }
 
 pub fn import(file: &Path) -> Result<Imported> {
-    let (config, mut imported) = (edit::read::<Value>(file)?, Imported::default());
+    let config = edit::read::<Value>(file)?;
+    let mut imported = Imported::default();
     imported.llm.insert("BaseUrl".into(), json!("http://localhost:1234/v1"));
     let same = ["BaseUrl", "Model", "Temperature", "MaxTokens", "TimeoutSeconds", "NativeToolCalling"]
         .map(|key| (key, ["lmStudio", key]));

@@ -20,11 +20,12 @@ const PIPE_PATIENCE: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
 const MAX_INPUT_BYTES: u64 = 32 << 20;
 
 pub async fn print(flags: Flags, which: session::Which, text: String, format: Format) -> Result<u8> {
-    let (started, settings) = (Instant::now(), flags.settings()?);
+    let started = Instant::now();
+    let settings = flags.settings()?;
     // A request needs a worker for /assistant and one for its crew. They start while the host does.
     let is_command = text.trim_start().starts_with('/');
-    let (spares, console) =
-        (flags::spares(&settings, if is_command { 1 } else { 2 }), Arc::new(Plain::new(format, false)));
+    let spares = flags::spares(&settings, if is_command { 1 } else { 2 });
+    let console = Arc::new(Plain::new(format, false));
     let mut options = flags.options(&settings)?;
     (options.trusted, options.wants_deltas) =
         (trust::admit(&settings, flags.trust, false)? == Some(true), format == Format::StreamJson);
@@ -45,10 +46,8 @@ pub async fn print(flags: Flags, which: session::Which, text: String, format: Fo
     };
     cancellable(&caller, run).await?;
     session::close(host).await;
-    let (code, usage) = (
-        if caller.has_ended() { command::CANCELLED } else { line.code() },
-        host.models.ledger.totals().all.usage,
-    );
+    let code = if caller.has_ended() { command::CANCELLED } else { line.code() };
+    let usage = host.models.ledger.totals().all.usage;
     let changed = if format == Format::Text { Vec::new() } else { host.session.changed_files() };
     console.finish(json!({
         "type": "result",
@@ -62,7 +61,8 @@ pub async fn print(flags: Flags, which: session::Which, text: String, format: Fo
 }
 
 fn with_piped_input(host: &Host, text: &str) -> Result<String> {
-    let (input, mut bytes) = (stdin(), Vec::new());
+    let input = stdin();
+    let mut bytes = Vec::new();
     if input.is_terminal() {
         return Ok(text.into());
     }

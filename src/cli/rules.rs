@@ -65,7 +65,8 @@ async fn check(flags: Flags, tool: &str, input: Option<&str>) -> Result<()> {
         _ => (tool, input),
     };
     let settings = flags.settings()?;
-    let (mut options, spares) = (flags.options(&settings)?, flags::spares(&settings, 0));
+    let mut options = flags.options(&settings)?;
+    let spares = flags::spares(&settings, 0);
     options.trusted = trust::admit(&settings, flags.trust, false)? == Some(true);
     let host =
         flags::start(settings, options, Arc::new(Plain::new(Format::Reserved, false)), spares, None).await?;

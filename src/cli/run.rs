@@ -85,7 +85,8 @@ impl Run {
             (order, started) = self.as_before(run, order, started)?;
         }
         order.context = json!(started);
-        let (file, mut options) = (script_file(&order.crew)?, started.flags.options(&settings)?);
+        let file = script_file(&order.crew)?;
+        let mut options = started.flags.options(&settings)?;
         options.trusted = trust::admit(&settings, started.flags.trust, false)? == Some(true);
         let folder = file.as_ref().and_then(|file| file.parent());
         options.mounts.extend(folder.map(|folder| Mount::implied("/script", folder, Rights::ReadOnly)));

@@ -124,7 +124,8 @@ async fn show(records: &Records, run: &Run, as_json: bool) -> Result<()> {
     let width = calls.iter().map(|done| done.who.chars().count()).max().unwrap_or(0).min(20);
     for done in &calls {
         let cell = |ms: i64| ((ms - start) * BAR_CELLS / span).clamp(0, BAR_CELLS - 1) as usize;
-        let (from, to) = (cell(done.at), cell(done.end()));
+        let from = cell(done.at);
+        let to = cell(done.end());
         let bar = format!("{}{}", " ".repeat(from), "█".repeat(to - from + 1));
         let detail = match (&done.outcome, tokens(done)) {
             (Err(fault), _) => format!(": {}", brief(&fault.message, 80)),

@@ -65,11 +65,9 @@ pub async fn repl(flags: Flags, which: Which) -> Result<u8> {
         && crate::settings::variable("TERM").is_none_or(|term| term != "dumb");
     let Some(trusted) = trust::admit(&settings, flags.trust, true)? else { return Ok(0) };
     options.trusted = trusted;
-    let (terminal, plain, spares) = (
-        Arc::new(Terminal::default()),
-        Arc::new(Plain::new(Format::Text, true)),
-        flags::spares(&settings, 0),
-    );
+    let terminal = Arc::new(Terminal::default());
+    let plain = Arc::new(Plain::new(Format::Text, true));
+    let spares = flags::spares(&settings, 0);
     if has_terminal {
         style::set_theme(settings.orkeon.cli.tui.theme);
     }

@@ -180,7 +180,8 @@ impl Setup {
 
 /// A provider's name, or an address.
 async fn choose_server() -> Result<String> {
-    let (mut found, mut others) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut others = Vec::new();
     for vendor in &VENDORS {
         let name = json!(vendor.provider).as_str().unwrap_or("").to_owned();
         let is_running = ["ollama", "lmstudio"].contains(&name.as_str())

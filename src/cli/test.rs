@@ -37,7 +37,8 @@ impl Test {
     pub async fn run(self, flags: Flags) -> Result<u8> {
         let flags = flags.and(self.flags);
         let settings = flags.settings()?;
-        let (mut options, spares) = (flags.options(&settings)?, flags::spares(&settings, 1));
+        let mut options = flags.options(&settings)?;
+        let spares = flags::spares(&settings, 1);
         self.paths.iter().try_for_each(|path| check::add_roots(&mut options.roots, path))?;
         // What the user keeps in their home would make a test pass on one machine and not another.
         for folders in [&mut options.roots.commands, &mut options.roots.crews] {
@@ -65,7 +66,8 @@ impl Test {
         )
         .await?;
         host.scripts.pool.spares().keep_warm();
-        let (mut passed, mut failed) = (0, 0);
+        let mut passed = 0;
+        let mut failed = 0;
         for file in files {
             let url = imports::url_of(&file);
             let (mut script, names) = match load(host, &url).await {
@@ -117,8 +119,8 @@ fn test_files(places: Vec<PathBuf>) -> Vec<PathBuf> {
 }
 
 async fn load(host: &'static Host, url: &str) -> Result<(Arc<Script>, Vec<String>), Fault> {
-    let (script, loading) =
-        (host.scripts.pool.start(Arc::default())?, host.user.child(Kind::Loading, "test").start());
+    let script = host.scripts.pool.start(Arc::default())?;
+    let loading = host.user.child(Kind::Loading, "test").start();
     let _end = loading.end_on_drop();
     script.load(&loading, url, false).await?;
     let names =

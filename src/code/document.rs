@@ -82,7 +82,8 @@ impl Document {
         if let Some(steps) = selector.trim().strip_prefix("@ts:") {
             return self.select_syntax(steps);
         }
-        let (path, shown) = (&self.path, brief(selector, 200));
+        let path = &self.path;
+        let shown = brief(selector, 200);
         match self.matching(selector)[..] {
             [symbol] => Ok(symbol.into()),
             [] => {

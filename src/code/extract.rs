@@ -171,7 +171,8 @@ impl<'a, 'tree> Walk<'a, 'tree> {
     }
 
     fn extend_lead(&mut self, node: Node) {
-        let (start, comment) = (node.start_byte(), text_of(self.text, node).trim_end());
+        let start = node.start_byte();
+        let comment = text_of(self.text, node).trim_end();
         let before = self.text[..start].trim_end_matches([' ', '\t', '\u{feff}']);
         if self.follows_lead(start) {
             self.lead.end = start + comment.len();
@@ -193,7 +194,8 @@ impl<'a, 'tree> Walk<'a, 'tree> {
 
     fn declare(&mut self, node: Node<'tree>, kind: Kind, scope: Scope) -> Option<Scope> {
         let holder = &self.facts.symbols[scope.symbol as usize];
-        let (text, language) = (self.text, self.language);
+        let text = self.text;
+        let language = self.language;
         let site =
             Site { text, language, node, ancestors: &self.ancestors, holder, is_local: scope.is_local };
         let (mut symbol, name_start) = site.read(kind).filter(|_| holder.path.len() < MAX_PATH_BYTES)?;
@@ -338,9 +340,11 @@ impl<'a, 'tree> Walk<'a, 'tree> {
                 continue;
             }
             let on_value = self.is_on_value(bytes.start, qualifier);
-            let (name, qualifier) = (names.place(name), names.place(qualifier));
+            let name = names.place(name);
+            let qualifier = names.place(qualifier);
             if *kind != EdgeKind::Uses || seen.insert((scope.symbol, name, qualifier)) {
-                let (from, in_loop) = (scope.symbol, scope.in_loop);
+                let from = scope.symbol;
+                let in_loop = scope.in_loop;
                 references.push(Reference {
                     from,
                     name,

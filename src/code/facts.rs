@@ -99,7 +99,8 @@ pub struct Span {
 
 impl Span {
     pub fn of(node: tree_sitter::Node) -> Self {
-        let (start, end) = (node.start_position(), node.end_position());
+        let start = node.start_position();
+        let end = node.end_position();
         let last_row = if end.column == 0 && end.row > start.row { end.row - 1 } else { end.row };
         Self {
             start_line: start.row as u32 + 1,

@@ -92,7 +92,8 @@ impl Graph {
             |holder: Id, inner: &Id| *inner != holder && self.symbol(*inner).parent == holder.symbol;
         let children = |holder: Id| self.subtree(holder).filter(move |inner| is_child(holder, inner));
         let mut members: Vec<_> = holders.into_iter().flat_map(children).collect();
-        let (file, symbol) = (self.file(id.file), self.symbol(id));
+        let file = self.file(id.file);
+        let symbol = self.symbol(id);
         if file.language == super::Language::Go && symbol.kind.is_type() {
             let beside = self
                 .files_in(file.folder())

@@ -250,7 +250,8 @@ impl Session<'_> {
 
     /// Parses on all cores while this thread saves, so an interrupted run keeps what it has done.
     fn read_all(&mut self, mut suspects: Vec<Found>) -> Vec<String> {
-        let (mounts, caller) = (self.mounts, self.caller);
+        let mounts = self.mounts;
+        let caller = self.caller;
         let State { entries, store, .. } = &mut *self.state;
         // With the largest first, no core is left alone with one at the end.
         suspects.sort_by_key(|file| std::cmp::Reverse(file.size));

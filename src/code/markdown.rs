@@ -92,7 +92,8 @@ pub fn read(text: &str, facts: &mut Facts) {
                 if let Some((qualifier, name)) = named(text[bytes].trim_matches(['`', ' '])) {
                     // A heading belongs to the section that it opens.
                     let from = if heading.is_some() { facts.symbols.len() } else { from } as u32;
-                    let (name, qualifier) = (names.place(name), names.place(qualifier));
+                    let name = names.place(name);
+                    let qualifier = names.place(qualifier);
                     let kind = EdgeKind::Documents;
                     facts.references.push(Reference {
                         from,

@@ -207,7 +207,8 @@ impl Graph {
     pub(super) fn resolve(&self, file: u32, reference: &Reference) -> Targets {
         let facts = &self.file(file).facts;
         let from = Id { file, symbol: reference.from };
-        let (name, qualifier) = (facts.name(reference.name), facts.name(reference.qualifier));
+        let name = facts.name(reference.name);
+        let qualifier = facts.name(reference.qualifier);
         let fits = |id: Id| {
             let kind = self.symbol(id).kind;
             match reference.kind {

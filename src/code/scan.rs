@@ -175,6 +175,7 @@ pub fn read(found: &Found, file: Option<Located>, known_hash: Option<u64>) -> Re
         let package = is_manifest(&found.path).then(|| package_name(&found.path, &text));
         let summary = Summary { stamp: found.stamp, hash, package, ..Summary::default() };
         let Some(language) = Language::of(&found.path) else { return Ok(Read::Changed(summary, None)) };
+        let text = crate::privacy::CREDENTIALS.blank(text);
         let mut facts = extract::facts(&text, language).map_err(|_| Skipped::TooSlow)?;
         facts.symbols[0].name = found.path.rsplit('/').next().unwrap_or("").into();
         facts.postings = search::postings(&facts.symbols);

@@ -36,7 +36,8 @@ impl Keyboard {
             .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
             .open(name.to_string_lossy().as_ref())?;
         // SAFETY: the file owns its descriptor, and is never replaced.
-        let (terminal, before) = (unsafe { AsyncFd::register(file) }?, termios::tcgetattr(stdin())?);
+        let terminal = unsafe { AsyncFd::register(file) }?;
+        let before = termios::tcgetattr(stdin())?;
         let mut raw = before.clone();
         raw.local_modes -= LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
         raw.input_modes -= InputModes::ICRNL | InputModes::IXON;
@@ -51,7 +52,8 @@ impl Keyboard {
         let read = self.terminal.async_io(tokio::io::Interest::READABLE, |mut file| file.read(&mut buffer));
         let count = read.await.ok().filter(|count| *count > 0)?;
         self.unread.extend(&buffer[..count]);
-        let (mut keys, mut used) = (Vec::new(), 0);
+        let mut keys = Vec::new();
+        let mut used = 0;
         while let Some((key, length)) = first_key(&self.unread[used..]) {
             keys.extend(key);
             used += length;

@@ -81,8 +81,8 @@ fn prose(line: &str, width: usize) -> String {
         _ if text.starts_with('|') => return line.into(),
         _ => (String::new(), inline(text)),
     };
-    let (first, later) =
-        (format!("{indent}{marker}"), format!("{indent}{}", " ".repeat(marker.chars().count())));
+    let first = format!("{indent}{marker}");
+    let later = format!("{indent}{}", " ".repeat(marker.chars().count()));
     textwrap::fill(&body, fold::options(width).initial_indent(&first).subsequent_indent(&later))
 }
 
@@ -91,7 +91,8 @@ fn inline(text: &str) -> String {
     if style::theme() == Theme::None || !text.contains(['*', '`', '[']) {
         return text.into();
     }
-    let (mut out, mut copied) = (String::new(), 0);
+    let mut out = String::new();
+    let mut copied = 0;
     for (event, span) in Parser::new_ext(text, Options::empty()).into_offset_iter() {
         let is_starred = text[span.clone()].starts_with('*');
         let (marks, styled) = match event {

@@ -122,7 +122,8 @@ fn as_json(event: &Event) -> Option<Value> {
 
 impl Console for Plain {
     fn show(&self, caller: &Caller, event: Event<'_>) {
-        let (state, label) = (&mut *self.state.lock(), caller.label());
+        let state = &mut *self.state.lock();
+        let label = caller.label();
         let is_json = matches!(self.format, Format::Json | Format::StreamJson);
         if self.format == Format::StreamJson {
             as_json(&event).iter().for_each(print_json);

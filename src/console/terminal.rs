@@ -148,15 +148,14 @@ impl Screen {
             .streams
             .entry(label.into())
             .or_insert_with(|| Stream { markdown: is_markdown.then(Markdown::default), ..Stream::default() });
-        let (text, mut width) = (safe(text), None);
+        let text = safe(text);
+        let mut width = None;
         for piece in text.split_inclusive('\n') {
             stream.unfinished += piece;
             if piece.ends_with('\n') {
                 let line = std::mem::take(&mut stream.unfinished);
-                let (line, width) = (
-                    line.trim_end_matches(['\r', '\n']),
-                    *width.get_or_insert_with(|| size().0.saturating_sub(label.len())),
-                );
+                let line = line.trim_end_matches(['\r', '\n']);
+                let width = *width.get_or_insert_with(|| size().0.saturating_sub(label.len()));
                 let shown = match &mut stream.markdown {
                     Some(markdown) => markdown.render(line, width),
                     None => fold::row(line, width),
@@ -213,8 +212,8 @@ impl Screen {
             Key::ClearLine => self.typed.clear(),
             Key::Cancel => return Some(Entered::Cancel),
             Key::Enter => {
-                let (line, begun) =
-                    (std::mem::take(&mut self.typed), self.typed_since.take().unwrap_or_else(Instant::now));
+                let line = std::mem::take(&mut self.typed);
+                let begun = self.typed_since.take().unwrap_or_else(Instant::now);
                 return (!self.answer(&line, begun) && !line.trim().is_empty())
                     .then_some(Entered::Line(line));
             }
@@ -245,8 +244,8 @@ impl Terminal {
         work: impl Future<Output = T>,
         mut entered: impl FnMut(Entered),
     ) -> (T, String) {
-        let (mut keyboard, mut frames) =
-            (Keyboard::open().ok(), tokio::time::interval_at((Instant::now() + FRAME).into(), FRAME));
+        let mut keyboard = Keyboard::open().ok();
+        let mut frames = tokio::time::interval_at((Instant::now() + FRAME).into(), FRAME);
         frames.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
         self.screen.lock().busy_since = Some(Instant::now());
         tokio::pin!(work);
@@ -265,7 +264,8 @@ impl Terminal {
             self.screen.lock().print("");
         };
         let mut screen = self.screen.lock();
-        let (rest, typed) = (screen.close(""), std::mem::take(&mut screen.typed));
+        let rest = screen.close("");
+        let typed = std::mem::take(&mut screen.typed);
         (screen.busy_since, screen.typed_since, screen.tokens, screen.activity) =
             (None, None, 0, String::new());
         screen.print(&rest);
@@ -275,7 +275,8 @@ impl Terminal {
 
 impl Console for Terminal {
     fn show(&self, caller: &Caller, event: Event<'_>) {
-        let (screen, label) = (&mut *self.screen.lock(), caller.label());
+        let screen = &mut *self.screen.lock();
+        let label = caller.label();
         let activity = match event {
             Event::ReplyStart | Event::Reasoning(_) => Some("thinking".into()),
             Event::Delta(_) | Event::ToolResult { .. } => Some(String::new()),
@@ -327,7 +328,8 @@ impl Console for Terminal {
     fn ask<'a>(&'a self, caller: &'a Caller, question: Question) -> BoxFuture<'a, Option<Answer>> {
         let ask = async move {
             let _turn = self.asking.lock().await;
-            let ((answer, answered), _asked) = (oneshot::channel(), Asked::begin(self));
+            let (answer, answered) = oneshot::channel();
+            let _asked = Asked::begin(self);
             {
                 let mut screen = self.screen.lock();
                 let wording = screen.close("") + &question.wording(&caller.label());

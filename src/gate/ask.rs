@@ -57,7 +57,8 @@ impl Gate {
                 input: request.input.clone(),
             });
             self.waiting.lock().push(waiting.clone());
-            let (_listed, _paused) = (Listed(self, waiting), caller.pause());
+            let _listed = Listed(self, waiting);
+            let _paused = caller.pause();
             let _turn = self.asking.lock().await;
             decision = self.judge(caller, request);
             if decision.verdict == Verdict::Ask {
@@ -139,6 +140,7 @@ impl Gate {
         let allows = decision.verdict == Verdict::Allow;
         let subject = crate::privacy::LOGS.mask_start(subject, 8000);
         let reason = crate::privacy::LOGS.mask(&decision.reason);
-        self.trail.add(caller, Entry { origin, tool: request.tool, subject: &subject, allows, reason: &reason });
+        self.trail
+            .add(caller, Entry { origin, tool: request.tool, subject: &subject, allows, reason: &reason });
     }
 }

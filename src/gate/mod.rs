@@ -199,7 +199,8 @@ impl Gate {
     }
 
     fn insert(&self, rule: Rule, denies: bool, save: bool) -> Result<()> {
-        let (mut rules, mut lasting) = (self.rules.write(), self.lasting.lock());
+        let mut rules = self.rules.write();
+        let mut lasting = self.lasting.lock();
         let opposite = Rule::parse(&rule.text, !denies, self.signatures)?;
         if denies {
             rules.allow.retain(|old| !old.same_as(&opposite));

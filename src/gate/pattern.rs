@@ -10,7 +10,9 @@ pub struct Wildcard(Vec<String>);
 
 impl Wildcard {
     pub fn new(pattern: &str) -> Self {
-        let (mut parts, mut part, mut rest) = (Vec::new(), String::new(), pattern);
+        let mut parts = Vec::new();
+        let mut part = String::new();
+        let mut rest = pattern;
         while let Some(next) = rest.chars().next() {
             let (literal, length) = [("\\\\\\*", "\\*"), ("\\*", "*")]
                 .iter()
@@ -130,7 +132,8 @@ impl PathPattern {
         let Some(rest) = inside(&path, &self.prefix) else { return false };
         let mut names = rest.split('/').filter(|name| !name.is_empty());
         // The last `**` passed, and the names that it has not taken.
-        let (mut next, mut retry) = (0, None);
+        let mut next = 0;
+        let mut retry = None;
         loop {
             match (self.segments.get(next), names.clone().next()) {
                 (None, name) if or_above || name.is_none() => return true,

@@ -83,7 +83,9 @@ pub const OTHER_TOOLS: [&str; 12] = [
 
 /// `a,b(c, d)` is two rules.
 pub fn split_list(list: &str) -> Vec<&str> {
-    let (mut rules, mut start, mut depth) = (Vec::new(), 0, 0);
+    let mut rules = Vec::new();
+    let mut start = 0;
+    let mut depth = 0;
     for (at, found) in list.char_indices() {
         match found {
             '(' => depth += 1,

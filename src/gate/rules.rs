@@ -160,7 +160,8 @@ impl Rules {
             if is_free(command) {
                 continue;
             }
-            let (text, risks) = (command.text(), programs::risks(command));
+            let text = command.text();
+            let risks = programs::risks(command);
             let tidy = command.text_with_plain_paths();
             let fits = |(_, pattern): &(&Rule, &Wildcard)| {
                 pattern.matches_command(&text)

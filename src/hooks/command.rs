@@ -71,7 +71,8 @@ impl CommandHook {
             Event::AfterTool => "post-tool",
             _ => "stop",
         };
-        let (tool, input) = (details["tool"].as_str().unwrap_or("-"), &details["input"]);
+        let tool = details["tool"].as_str().unwrap_or("-");
+        let input = &details["input"];
         let base = caller.nearest::<crate::gate::WorkingRoot>().map_or(WORKSPACE, |root| &root.0);
         let path = input["path"].as_str().and_then(|path| shell.mounts.resolve(path, base).ok());
         let result = details["error"].as_str().map_or_else(|| details["result"].to_string(), String::from);
@@ -100,7 +101,8 @@ impl CommandHook {
             .for_each(|(_, value)| value.truncate(value.floor_char_boundary(MAX_VARIABLE_BYTES)));
         let mut stdin = details.clone();
         stdin["event"] = json!(name);
-        let (line, inner) = (with_variables(&self.command), caller.child(Kind::Hook, name).start());
+        let line = with_variables(&self.command);
+        let inner = caller.child(Kind::Hook, name).start();
         let launch = Launch {
             confined: false,
             merged: true,

@@ -82,7 +82,8 @@ impl Hooks {
 
     /// Which events and tools have hooks. A replay depends on that, though not on what the hooks do.
     pub fn outline(&self) -> String {
-        let (scripted, commands) = (self.scripted.read(), self.commands.0.lock());
+        let scripted = self.scripted.read();
+        let commands = self.commands.0.lock();
         let scripted = scripted.iter().map(|hook| format!("{:?} {:?};", hook.event, hook.tools));
         scripted.chain(commands.iter().map(|hook| format!("{:?} {:?};", hook.event, hook.tool))).collect()
     }
@@ -95,8 +96,8 @@ impl Hooks {
     }
 
     async fn run_all(&'static self, caller: &Caller, event: Event, details: Value) -> Result<Said, Fault> {
-        let (mut said, scripted) =
-            (Said { event: details, rewritten: false, context: Vec::new() }, self.scripted.read().clone());
+        let mut said = Said { event: details, rewritten: false, context: Vec::new() };
+        let scripted = self.scripted.read().clone();
         let tool = said.event["tool"].as_str().unwrap_or("").to_owned();
         if caller.within(Kind::Hook).is_some() {
             return Ok(said);

@@ -58,7 +58,8 @@ pub async fn once<T: Serialize + DeserializeOwned>(
     work: impl Future<Output = Result<T, Fault>>,
 ) -> Result<T, Fault> {
     let Some(place) = Place::current() else { return work.await };
-    let (journal, label) = (&place.journal, label());
+    let journal = &place.journal;
+    let label = label();
     let key = place.next(place.key.and(&label.what).and(label.content.bytes()));
     let was_replayed = place.takes_turns() && journal.replays(key).await;
     let recorded = {

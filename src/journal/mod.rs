@@ -91,7 +91,8 @@ impl Journal {
     /// `patience` is how long a replay waits for its next turn to be taken.
     pub fn start(mut history: History, append: Append, patience: Duration) -> Arc<Self> {
         history.index();
-        let (turns, additions) = (std::mem::take(&mut history.turns), std::mem::take(&mut history.additions));
+        let turns = std::mem::take(&mut history.turns);
+        let additions = std::mem::take(&mut history.additions);
         let journal = Arc::new(Self {
             state: Mutex::new(State { history, ..State::default() }),
             phase: watch::Sender::new(if turns.is_empty() { Phase::Live } else { Phase::Replaying }),

@@ -54,8 +54,10 @@ impl Stream {
     }
 
     pub fn route(&self, mut passage: Passage) {
-        let (journal, stream) = (&self.place.journal, self.place.key);
-        let (is_up, frame) = (passage.is_up(), passage.frame_mut());
+        let journal = &self.place.journal;
+        let stream = self.place.key;
+        let is_up = passage.is_up();
+        let frame = passage.frame_mut();
         if !is_up {
             return match self.down_key(frame) {
                 Some(key) if frame.kind == FrameKind::Reject => self.reject(key, passage),
@@ -148,7 +150,8 @@ impl Drop for Stream {
 impl Place {
     /// Refuses the replay if what the run depends on has changed.
     pub fn check_source(&self, name: &str, shown: &str, text: &str) -> Result<(), Fault> {
-        let (key, digest) = (self.key.and(name), Key::default().and(text));
+        let key = self.key.and(name);
+        let digest = Key::default().and(text);
         let mark = |line: &str| Key::default().and(line).bytes().map(|byte| char::from(b'a' + byte % 26));
         let lines: String =
             text.lines().take(MAX_MARKED_LINES).flat_map(|line| mark(line).into_iter().take(2)).collect();

@@ -48,7 +48,9 @@ impl Mark {
     }
 
     fn from_offset(file: &Located, offset: u64) -> Result<Self> {
-        let (mut file, mut hash, mut buffer) = (file.open()?, Xxh3::new(), vec![0; 1 << 16]);
+        let mut file = file.open()?;
+        let mut hash = Xxh3::new();
+        let mut buffer = vec![0; 1 << 16];
         anyhow::ensure!(file.metadata()?.len() >= offset);
         file.seek(SeekFrom::Start(offset))?;
         while let count @ 1.. = file.read(&mut buffer)? {

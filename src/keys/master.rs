@@ -130,7 +130,8 @@ fn listed(list: &std::path::Path) -> Vec<String> {
 
 fn file_new_key(list: &std::path::Path) -> Result<Master> {
     let master = Master::generate()?;
-    let (id, text) = (&master.id, master.text());
+    let id = &master.id;
+    let text = master.text();
     // The key goes through stdin, where other users cannot see it.
     if cfg!(target_os = "macos") {
         ask_keyring(&["-i"], &format!("add-generic-password -s ork -a {id} -w {text}\n"))?;

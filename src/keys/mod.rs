@@ -144,7 +144,8 @@ impl<'a> Keys<'a> {
 
     /// The key is made for the last of `masters`. Of two processes that both try, one wins.
     async fn add_generation(&mut self, masters: &[&Master]) -> Result<()> {
-        let (key, generation) = (Key::random()?, self.rows.last().map_or(1, |latest| latest.generation + 1));
+        let key = Key::random()?;
+        let generation = self.rows.last().map_or(1, |latest| latest.generation + 1);
         let origin = masters.last().context("there is no master key")?.id.clone();
         let mut row = vec![generation.into(), origin.into()];
         let mut selects = Vec::new();

@@ -41,7 +41,8 @@ async fn one_column(
     let write = format!(
         "UPDATE {table} SET {column} = $4 WHERE {first} = $1 AND {second} = $2 AND {column} = $3 RETURNING {first}"
     );
-    let (mut after, mut changed) = (vec![i64::MIN.into(), i64::MIN.into()], 0);
+    let mut after = vec![i64::MIN.into(), i64::MIN.into()];
+    let mut changed = 0;
     loop {
         let rows: Vec<Row> = database.query(&read, after).await?;
         let Some(last) = rows.last() else { return Ok(changed) };

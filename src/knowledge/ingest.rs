@@ -285,7 +285,7 @@ fn text_of(file: &Located, max_bytes: u64) -> Result<String> {
     ensure!(!text.contains('\0') && !text.starts_with("%PDF-"), unfit("binary"));
     let packed: usize = text.lines().filter(|line| is_minified(line)).map(str::len).sum();
     ensure!(packed <= text.len() / 2, unfit("minified"));
-    Ok(text.into_owned())
+    Ok(crate::privacy::CREDENTIALS.blank(text.into_owned()))
 }
 
 /// Prose on one long line has many more spaces, or is in a script that needs none.

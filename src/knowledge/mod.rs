@@ -22,7 +22,7 @@ mod vectors;
 use std::sync::Arc;
 
 use crate::caller::Caller;
-use crate::gate::WorkingRoot;
+use crate::gate::{Origin, WorkingRoot};
 use crate::mounts::inside;
 use crate::services::Services;
 use crate::settings::Rag;
@@ -36,6 +36,7 @@ pub struct Reader {
     pub services: &'static Services,
     pub library: Arc<Library>,
     pub caller: Caller,
+    pub origin: Origin,
 }
 
 impl Reader {
@@ -49,6 +50,7 @@ impl Reader {
             file.real.to_string_lossy() == source.real
                 && self.caller.all::<WorkingRoot>().all(|root| inside(&file.shown, &root.0).is_some())
                 && self.services.gate.read_refusal(&self.caller, &file).is_none()
+                && !self.services.gate.withholds(&self.caller, self.origin, &file.real)
         })
     }
 }

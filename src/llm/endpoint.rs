@@ -118,7 +118,8 @@ impl Endpoint {
                 self.client.get_or_init(|| built)
             }
         };
-        let (mut request, key) = (client.request(method, url), self.key()?);
+        let mut request = client.request(method, url);
+        let key = self.key()?;
         if self.dialect == Dialect::Anthropic {
             request = request.header("anthropic-version", ANTHROPIC_VERSION);
             for (name, value) in

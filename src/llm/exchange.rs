@@ -36,7 +36,8 @@ impl Endpoint {
             }
         };
         let response = timeout(self.patience(), send).await.map_err(|_| self.silent())?.map_err(|error| {
-            let (cause, server) = (net::cause(&error), self.base.0.origin().ascii_serialization());
+            let cause = net::cause(&error);
+            let server = self.base.0.origin().ascii_serialization();
             // Nothing listens, or TLS refuses: asking again would only delay the message.
             let is_final = error.is_builder()
                 || cause.contains("certificate")
@@ -49,7 +50,8 @@ impl Endpoint {
         if response.status().is_success() {
             return Ok(response);
         }
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         let body = timeout(LINGER, net::read_body(response, 1 << 16))
             .await
             .ok()
@@ -64,10 +66,13 @@ impl Endpoint {
     }
 
     pub(super) async fn read_reply(&self, response: Response, sink: Sink<'_>) -> Result<Draft, Failure> {
-        let (mut draft, mut events) = (Draft::default(), Events::default());
+        let mut draft = Draft::default();
+        let mut events = Events::default();
         let (mut body, _reading) = gathered(response);
-        let (patience, mut total) = (self.patience(), 0);
-        let (mut heard, mut handed) = (Instant::now(), Instant::now() - BATCH);
+        let patience = self.patience();
+        let mut total = 0;
+        let mut heard = Instant::now();
+        let mut handed = Instant::now() - BATCH;
         let hand_on = |draft: &mut Draft| match sink {
             Some(sink) if !draft.pieces.is_empty() => sink(std::mem::take(&mut draft.pieces)),
             _ => draft.pieces.clear(),

@@ -91,8 +91,8 @@ impl Models {
             Endpoint::new("default", "Llm".into(), default.clone()).into_iter().chain(profiles).collect();
         // A vendor's usual variable is named in no setting.
         endpoints.iter().filter_map(|endpoint| endpoint.key().ok()?).for_each(|key| privacy::register(&key));
-        let (judge, throttle) =
-            (judge::service(&settings), throttle::Throttle::new(settings.rate_limiting.clone()));
+        let judge = judge::service(&settings);
+        let throttle = throttle::Throttle::new(settings.rate_limiting.clone());
         let (warned, ledger, echoes, replay, recorders) = Default::default();
         Self { settings, endpoints, judge, throttle, warned, ledger, echoes, replay, recorders }
     }

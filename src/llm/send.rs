@@ -115,9 +115,11 @@ impl Models {
         may_repeat: impl Fn() -> bool,
         attempt: impl Fn() -> F,
     ) -> Result<T, Failure> {
-        let (mut retries, mut waits, mut waited) = (0, 0, Duration::ZERO);
-        let (max_retries, max_wait) =
-            (endpoint.settings.max_retries, endpoint.settings.max_rate_limit_wait.0);
+        let mut retries = 0;
+        let mut waits = 0;
+        let mut waited = Duration::ZERO;
+        let max_retries = endpoint.settings.max_retries;
+        let max_wait = endpoint.settings.max_rate_limit_wait.0;
         loop {
             let slot = self.throttle.admit(caller, endpoint.base.0.authority()).await?;
             let mut failure = match attempt().await {

@@ -74,11 +74,13 @@ impl Replay {
     }
 
     pub fn answer(&self, request: &Request) -> Result<Reply, Failure> {
-        let (mut left, prompt) = (self.left.lock(), prompt(request));
+        let mut left = self.left.lock();
+        let prompt = prompt(request);
         let found = left.iter().position(|exchange| exchange.prompt == prompt).ok_or_else(|| {
             let next =
                 left.first().map_or("nothing".into(), |next| format!("{:?}", words::brief(&next.prompt, 80)));
-            let (path, prompt) = (self.path.display(), words::brief(&prompt, 80));
+            let path = self.path.display();
+            let prompt = words::brief(&prompt, 80);
             Failure::new(
                 Code::InvalidRequest,
                 format!(

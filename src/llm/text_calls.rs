@@ -128,7 +128,8 @@ pub fn read(reply: &str, offers: &Offers) -> Read {
 }
 
 fn read_tagged(text: &str) -> Option<Read> {
-    let (mut read, mut from) = (Read::default(), 0);
+    let mut read = Read::default();
+    let mut from = 0;
     while let Some(tag) = TAG.find_at(text, from) {
         let before = &text[from..tag.start()];
         // In a code span, or a fence with prose after it, the tag is being talked about.
@@ -170,7 +171,8 @@ fn read_untagged(text: &str, offers: &Offers) -> Option<Read> {
 }
 
 fn calls_at(text: &str, start: usize) -> (Vec<ToolCall>, Range<usize>) {
-    let (mut calls, mut end) = (Vec::new(), start);
+    let mut calls = Vec::new();
+    let mut end = start;
     loop {
         let rest = text[end..]
             .trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '`' | ','))

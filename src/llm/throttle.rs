@@ -86,7 +86,8 @@ impl Throttle {
             .map(|(name, limit)| ("maxRpm", name.as_str(), *limit))
             .collect();
         let buckets = buckets.into_iter().chain(paces).filter(|(.., limit)| *limit > 0);
-        let (mut started, now) = (self.started.lock(), Instant::now());
+        let mut started = self.started.lock();
+        let now = Instant::now();
         let full = buckets.clone().filter_map(|(key, name, limit)| {
             let times = started.entry((key, name.into())).or_default();
             times.retain(|time| now - *time < MINUTE);

@@ -47,7 +47,8 @@ impl Located {
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
-        let (file, mut bytes) = (self.open()?, Vec::new());
+        let file = self.open()?;
+        let mut bytes = Vec::new();
         let size = file.metadata()?.len();
         ensure!(
             size <= MAX_WHOLE_BYTES,
@@ -70,10 +71,8 @@ impl Located {
     fn folder(&self) -> Result<(Dir, &std::ffi::OsStr)> {
         crate::disk::create_private_folder(&self.root)?;
         let (root, inside) = self.beneath()?;
-        let (folder, name) = (
-            Path::new(".").join(inside.parent().unwrap_or(inside)),
-            inside.file_name().context("it is a mount")?,
-        );
+        let folder = Path::new(".").join(inside.parent().unwrap_or(inside));
+        let name = inside.file_name().context("it is a mount")?;
         root.create_dir_all(&folder)?;
         Ok((root.open_dir(folder)?, name))
     }
@@ -134,7 +133,8 @@ impl Located {
     }
 
     pub fn rename(&self, to: &Self) -> Result<()> {
-        let ((from_folder, from_name), (to_folder, to_name)) = (self.folder()?, to.folder()?);
+        let (from_folder, from_name) = self.folder()?;
+        let (to_folder, to_name) = to.folder()?;
         match from_folder.rename(from_name, &to_folder, to_name) {
             Err(error) if error.kind() == ErrorKind::CrossesDevices => {
                 to.copy_from(self).and_then(|()| self.remove())

@@ -123,7 +123,8 @@ pub fn follow(path: &Path) -> Result<PathBuf> {
 }
 
 fn follow_from(mut real: PathBuf, path: &Path) -> Result<PathBuf> {
-    let (mut left, mut links) = (path.to_owned(), 0);
+    let mut left = path.to_owned();
+    let mut links = 0;
     'next_link: loop {
         let mut parts = left.components();
         while let Some(part) = parts.next() {
@@ -265,7 +266,8 @@ impl Mounts {
             .filter_map(|mount| Some((mount.real.to_str().filter(|real| real.len() > 1)?, &mount.name)))
             .collect();
         let in_name = |c: char| c.is_alphanumeric() || "_-".contains(c);
-        let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+        let mut out = String::with_capacity(text.len());
+        let mut copied = 0;
         for at in memchr::memchr_iter(b'/', text.as_bytes()) {
             let ends_well = |real: &str| {
                 text[at..]

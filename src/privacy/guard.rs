@@ -104,6 +104,19 @@ impl Guard {
         self.render(text.as_bytes(), &found, 0..text.len()).to_str_lossy().into_owned().into()
     }
 
+    /// Overwrites what it finds and moves nothing, for an index whose offsets must fit the file.
+    pub fn blank(self, text: String) -> String {
+        let found = self.find(text.as_bytes());
+        if found.is_empty() {
+            return text;
+        }
+        let mut bytes = text.into_bytes();
+        for Found { span, .. } in found {
+            bytes[span].iter_mut().filter(|byte| !byte.is_ascii_whitespace()).for_each(|byte| *byte = b'*');
+        }
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
     /// Whether it changed.
     pub fn mask_in_place(self, text: &mut String) -> bool {
         let Cow::Owned(masked) = self.mask(text) else { return false };

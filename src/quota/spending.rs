@@ -235,7 +235,8 @@ impl Spending {
             return Ok(None);
         }
         if let Some(limit) = limits.iter().find(|limit| limit.unit == Unit::Cost && !estimate.is_priced) {
-            let (key, model) = (limit.key(), estimate.model);
+            let key = limit.key();
+            let model = estimate.model;
             return Err(Refusal::Unpriced(format!(
                 "{key} is set, but {model} has no price; give it one in Llm:Prices (zero, if it is free)"
             )));

@@ -76,7 +76,8 @@ impl Editor {
         );
         editor.set_helper(Some(Completions(host)));
         editor.bind_sequence(Event::Any, EventHandler::Conditional(Box::new(Keys(watched.clone()))));
-        let ((orders, given), (printer, lines)) = (mpsc::channel(), mpsc::channel::<String>());
+        let (orders, given) = mpsc::channel();
+        let (printer, lines) = mpsc::channel::<String>();
         if let Ok(mut external) = editor.create_external_printer() {
             std::thread::spawn(move || {
                 lines.iter().try_for_each(|first| {

@@ -56,7 +56,8 @@ async fn run_shell(host: &'static Host, caller: &Caller, line: &str) {
 /// Lines run one after another. At the end of the input, their tickets are waited for.
 pub async fn piped(host: &'static Host, console: &Plain) -> anyhow::Result<u8> {
     warm_up(host);
-    let (mut open, mut interrupts) = (Vec::new(), signal(SignalKind::interrupt())?);
+    let mut open = Vec::new();
+    let mut interrupts = signal(SignalKind::interrupt())?;
     loop {
         let next = async {
             let text = console.next_line().await;
@@ -99,7 +100,9 @@ pub async fn interactive(host: &'static Host, terminal: &Terminal) -> anyhow::Re
     host.user.notice(Level::Info, &["ork", env!("CARGO_PKG_VERSION"), "·", &model, "· /help"].join(" "));
     let mut editor = Editor::start(host)?;
     warm_up(host);
-    let (mut queue, mut draft, mut interrupted) = (VecDeque::new(), String::new(), None::<Instant>);
+    let mut queue = VecDeque::new();
+    let mut draft = String::new();
+    let mut interrupted = None::<Instant>;
     loop {
         let text = match queue.pop_front() {
             Some(text) => {
@@ -168,7 +171,8 @@ fn next_mode(mode: Mode) -> Mode {
 fn prompt(host: &Host) -> (String, String) {
     let used = host.session.messages().iter().map(|message| message.tokens()).sum::<u64>() * 100
         / host.window().max(1);
-    let (mode, tickets) = (host.gate.mode(), host.scripts.tickets.running().len());
+    let mode = host.gate.mode();
+    let tickets = host.scripts.tickets.running().len();
     let parts = [
         (mode != Mode::Default).then(|| mode.name().into()),
         (used > 0).then(|| format!("{used}%")),

@@ -152,7 +152,9 @@ impl Runs {
             history.retry(error);
         }
         history.settle(&self.services.mounts);
-        let (database, number, lease) = (self.database, run.number, run.lease.clone());
+        let database = self.database;
+        let number = run.number;
+        let lease = run.lease.clone();
         let append = move |lines| {
             batches += 1;
             super::append(database, number, lease.clone(), batches, lines).boxed()

@@ -72,7 +72,8 @@ impl Records {
             ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING *";
         let state = if owner.is_some() { State::Running } else { State::Queued };
         order.inputs.as_mut().map(|inputs| MEMORY.admit("the run's input", inputs)).transpose()?;
-        let (request, served) = (self.seal(&order)?, i64::from(owner.is_none()));
+        let request = self.seal(&order)?;
+        let served = i64::from(owner.is_none());
         let row = json!([token(), order.crew, order.label, request, state, served, owner, token(), now()]);
         let run = self.change(INSERT, row).await?.context("the run was not stored")?;
         if self.added.fetch_add(1, Relaxed).is_multiple_of(100) {

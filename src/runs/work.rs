@@ -36,7 +36,8 @@ impl Runs {
     pub async fn work(&'static self, crews: Vec<String>, at_once: usize, drain: CancellationToken) {
         let mut running = FuturesUnordered::new();
         let mut news = self.database.news.subscribe();
-        let (mut released, mut last_warning) = (None::<Instant>, String::new());
+        let mut released = None::<Instant>;
+        let mut last_warning = String::new();
         while !drain.is_cancelled() && !crews.is_empty() {
             news = news.resubscribe();
             let take = async {
@@ -69,7 +70,8 @@ impl Runs {
     }
 
     async fn serve(&self, run: Run) {
-        let (id, user) = (run.id.clone(), &self.services.user);
+        let id = run.id.clone();
+        let user = &self.services.user;
         let ending = match Crew::named(self.scripts, &run.crew) {
             Ok(crew) => {
                 let variables =

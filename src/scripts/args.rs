@@ -52,7 +52,8 @@ impl Word {
 /// Splits at white space. A quote opens only at the start of a word or of an option's value, so an
 /// apostrophe in prose stays what it is.
 pub fn split(line: &str) -> Vec<Word> {
-    let (mut words, mut rest) = (Vec::new(), line.trim_start());
+    let mut words = Vec::new();
+    let mut rest = line.trim_start();
     // A quote that does not close here cannot close further on either.
     let mut never_closes = Vec::new();
     while !rest.is_empty() {
@@ -79,7 +80,8 @@ pub fn split(line: &str) -> Vec<Word> {
 
 /// The text up to the quote that ends the word, and what follows it.
 fn unquote(text: &str, quote: char) -> Option<(String, &str)> {
-    let (mut inside, mut chars) = (String::new(), text.chars());
+    let mut inside = String::new();
+    let mut chars = text.chars();
     loop {
         match (chars.next()?, chars.clone().next()) {
             ('\\', Some('"' | '\\')) if quote == '"' => inside.extend(chars.next()),

@@ -101,7 +101,8 @@ pub struct Running {
 impl Invocation {
     /// Text that does not start with `/` is for the assistant.
     pub fn of(scripts: &Scripts, raw: &str) -> Result<Self> {
-        let (catalog, line) = (scripts.catalog(), raw.trim());
+        let catalog = scripts.catalog();
+        let line = raw.trim();
         let (name, text) = line
             .strip_prefix('/')
             .map_or((ASSISTANT, line), |rest| rest.split_once(char::is_whitespace).unwrap_or((rest, "")));
@@ -226,7 +227,8 @@ impl Invocation {
         depth: usize,
         span: &Span,
     ) -> Result<Value, Fault> {
-        let (site, caller) = (&self.command.site, self.caller(parent, depth, span)?);
+        let site = &self.command.site;
+        let caller = self.caller(parent, depth, span)?;
         let end = caller.end_on_drop();
         // A command that its own file's command is waiting for takes that one's turn.
         let mut waiting = parent
@@ -277,12 +279,10 @@ pub async fn run_for_script(scripts: &'static Scripts, caller: &Caller, text: &s
 
 /// Runs a command to the end of its tickets, and gives what it wrote.
 pub async fn captured(scripts: &'static Scripts, parent: &Caller, invocation: Invocation) -> Result<String> {
-    let (capture, (builder, line)) =
-        (Arc::new(Capture { outer: Some(parent.clone()), ..Capture::default() }), Line::open(parent, None));
-    let (caller, name) = (
-        builder.with::<Arc<dyn Console>>(capture.clone()).with(super::tickets::Attended).start(),
-        invocation.command.name.clone(),
-    );
+    let capture = Arc::new(Capture { outer: Some(parent.clone()), ..Capture::default() });
+    let (builder, line) = Line::open(parent, None);
+    let caller = builder.with::<Arc<dyn Console>>(capture.clone()).with(super::tickets::Attended).start();
+    let name = invocation.command.name.clone();
     let _end = caller.end_on_drop();
     invocation.run(scripts, &caller).await;
     line.tickets.wait().await;

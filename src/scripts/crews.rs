@@ -115,8 +115,8 @@ impl Crew {
         let ran = self.evaluate(scripts, parent, input, &span).await.map_err(Fault::from);
         span.end(ran.as_ref().err());
         if scripts.services.hooks.listens(parent, Event::AfterKickoff, "") {
-            let (summary, error) =
-                (ran.as_ref().ok().map(|done| &done.summary), ran.as_ref().err().map(|fault| &fault.message));
+            let summary = ran.as_ref().ok().map(|done| &done.summary);
+            let error = ran.as_ref().err().map(|fault| &fault.message);
             scripts
                 .services
                 .hooks
@@ -141,7 +141,8 @@ impl Crew {
             parent.all::<Nested>().count() < MAX_NESTING,
             "crews start each other more than {MAX_NESTING} deep"
         );
-        let (script, shown) = (scripts.pool.start(Arc::clone(&self.sources))?, Shown::default());
+        let script = scripts.pool.start(Arc::clone(&self.sources))?;
+        let shown = Shown::default();
         let builder = span.attach(parent.child(Kind::Crew, &self.name)).with(Nested).with(shown.clone());
         let caller = if self.mocks { super::with_mocks(builder, parent, &script) } else { builder }.start();
         let _end = caller.end_on_drop();

@@ -77,7 +77,8 @@ type Classify = fn(&str) -> Option<Role>;
 
 fn command_role(path: &str) -> Option<Role> {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let (group, name) = (folder.to_owned(), name.to_ascii_lowercase());
+    let group = folder.to_owned();
+    let name = name.to_ascii_lowercase();
     if name.ends_with(".cmd.ts") {
         return Some(Role::Commands { group });
     }

@@ -32,13 +32,12 @@ fn scripted(offer: ToolOffer, access: Access, execute: Execute) -> Arc<Scripted>
 pub fn tool(scripts: &'static Scripts, site: Site, spec: &ToolSpec) -> Arc<Scripted> {
     let parameters =
         spec.schema.clone().unwrap_or_else(|| spec.args.clone().unwrap_or_default().json_schema());
-    let (args, command) = (spec.args.clone(), json!({ "name": spec.name, "rawInput": "", "text": "" }));
+    let args = spec.args.clone();
+    let command = json!({ "name": spec.name, "rawInput": "", "text": "" });
     let execute = move |caller: Caller, input: Value| {
-        let (site, command, input) = (
-            site.clone(),
-            command.clone(),
-            args.as_ref().map(|args| args.with_defaults(&input)).unwrap_or(input),
-        );
+        let site = site.clone();
+        let command = command.clone();
+        let input = args.as_ref().map(|args| args.with_defaults(&input)).unwrap_or(input);
         async move { site.run(scripts, &caller, "execute", &input, &command).await }.boxed()
     };
     scripted(
@@ -79,7 +78,8 @@ pub fn hook(scripts: &'static Scripts, site: Site, spec: &HookSpec) -> ScriptHoo
     let name = spec.name.clone().unwrap_or_else(|| site.place());
     let command = json!({ "name": name, "rawInput": "", "text": "" });
     let handler = move |caller: Caller, event: Value| {
-        let (site, command) = (site.clone(), command.clone());
+        let site = site.clone();
+        let command = command.clone();
         let explain = |fault: Fault| Fault { message: report::describe(&fault), ..fault };
         async move { site.run(scripts, &caller, "handler", &event, &command).await.map_err(explain) }.boxed()
     };

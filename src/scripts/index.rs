@@ -91,9 +91,11 @@ impl Index {
 
     /// Brings these files, and all that they import, up to date. Forgets every other.
     pub async fn update(&mut self, scripts: &Scripts, mut wanted: Vec<String>) {
-        let (mut old, mut worker) = (std::mem::take(&mut self.modules), None);
+        let mut old = std::mem::take(&mut self.modules);
+        let mut worker = None;
         while !wanted.is_empty() {
-            let (mut stale, mut bytes) = (Vec::new(), 0);
+            let mut stale = Vec::new();
+            let mut bytes = 0;
             while let Some(url) = wanted.pop_if(|_| bytes < BATCH_BYTES) {
                 if self.modules.contains_key(&url) || !url.starts_with("file:") {
                     continue;
@@ -103,7 +105,8 @@ impl Index {
                     .remove(&url)
                     .filter(|module| stamp.is_some() && module.stamp == stamp)
                     .unwrap_or_else(|| {
-                        let (text, mut hasher) = (imports::read(&url), DefaultHasher::new());
+                        let text = imports::read(&url);
+                        let mut hasher = DefaultHasher::new();
                         text.as_ref().ok().hash(&mut hasher);
                         bytes += text.as_ref().map_or(0, String::len);
                         stale.push((url.clone(), text));
@@ -133,7 +136,9 @@ impl Index {
     pub fn closure(&self, url: &str) -> Closure<'_> {
         let mut closure =
             Closure { modules: vec![url.into()], fingerprint: 0, definitions: None, fault: None };
-        let (mut seen, mut hasher, mut next) = (HashSet::new(), DefaultHasher::new(), 0);
+        let mut seen = HashSet::new();
+        let mut hasher = DefaultHasher::new();
+        let mut next = 0;
         while let Some(found) = closure.modules.get(next).map(|url| self.modules.get(url)) {
             next += 1;
             let Some(module) = found else { continue };

@@ -95,7 +95,8 @@ pub fn define(url: &str, text: &str) -> Result<Defined> {
 
 /// The prompt. An argument is put in once and never read again, so it cannot become an insert.
 pub async fn expand(scripts: &'static Scripts, caller: &Caller, file: &str, typed: &str) -> Result<String> {
-    let (body, words) = (split(file).1, args::split(typed));
+    let body = split(file).1;
+    let words = args::split(typed);
     let word = |number: &str| {
         words.get(number.parse::<usize>().ok()?.checked_sub(1)?).map(|word| word.text.as_str())
     };
@@ -112,9 +113,11 @@ pub async fn expand(scripts: &'static Scripts, caller: &Caller, file: &str, type
             })
             .into_owned()
     };
-    let (mut prompt, mut copied) = (String::new(), 0);
+    let mut prompt = String::new();
+    let mut copied = 0;
     for insert in INSERT.captures_iter(&body) {
-        let (whole, template) = (insert.get(1).map_or(0..0, |whole| whole.range()), &insert[2]);
+        let whole = insert.get(1).map_or(0..0, |whole| whole.range());
+        let template = &insert[2];
         let command = PLACEHOLDER.replace_all(template, |found: &Captures| {
             if is_literal(found) {
                 return found[0].to_owned();

@@ -11,9 +11,11 @@ use crate::llm::{MockedModel, Request};
 use crate::tools::MockedTools;
 
 pub fn with_mocks(builder: Builder, parent: &Caller, script: &Arc<Script>) -> Builder {
-    let (script, caller) = (Arc::downgrade(script), parent.child(Kind::Step, "mock").start());
+    let script = Arc::downgrade(script);
+    let caller = parent.child(Kind::Step, "mock").start();
     let ask = move |method: &'static str, question: Value| {
-        let (script, caller) = (script.upgrade(), caller.clone());
+        let script = script.upgrade();
+        let caller = caller.clone();
         async move {
             script
                 .ok_or_else(ork_runtime::Fault::cancelled)?

@@ -24,8 +24,9 @@ const EAGER_LOADS: usize = 4;
 impl Scripts {
     /// Reports the problems that are new. Returns the files whose new version is now live.
     pub async fn refresh(&'static self) -> Vec<String> {
-        let (mut guard, previous, mut catalog) =
-            (self.index.lock().await, self.catalog(), Catalog::default());
+        let mut guard = self.index.lock().await;
+        let previous = self.catalog();
+        let mut catalog = Catalog::default();
         let is_reload = guard.is_some();
         let found = self.admitted(&mut catalog);
         let on_disk: Vec<_> =
@@ -37,10 +38,8 @@ impl Scripts {
         let (known, mut renewed) =
             (previous.units.iter().map(|unit| (&unit.file.url, unit)).collect::<HashMap<_, _>>(), Vec::new());
         for file in found {
-            let (closure, last) = (
-                index.closure(&file.url),
-                known.get(&file.url).copied().filter(|last| last.broken.is_none()),
-            );
+            let closure = index.closure(&file.url);
+            let last = known.get(&file.url).copied().filter(|last| last.broken.is_none());
             protect(self, &closure.modules);
             if let Some(last) =
                 last.filter(|last| last.fingerprint == closure.fingerprint && closure.fault.is_none())
@@ -48,7 +47,8 @@ impl Scripts {
                 catalog.add(self, last.clone());
                 continue;
             }
-            let (literal, fault) = (closure.definitions.map(<[_]>::to_vec), closure.fault);
+            let literal = closure.definitions.map(<[_]>::to_vec);
+            let fault = closure.fault;
             let mut unit = Unit::new(file, closure.modules, closure.fingerprint);
             let defined = match fault {
                 Some(fault) => Err(fault),
@@ -82,7 +82,8 @@ impl Scripts {
 
     /// An untrusted project's scripts stay out, but for those that the user has just agreed to.
     fn admitted(&self, catalog: &mut Catalog) -> Vec<Found> {
-        let (mut found, settings) = (self.roots().discover(), &self.services.settings);
+        let mut found = self.roots().discover();
+        let settings = &self.services.settings;
         let is_declared =
             |path: &Path| DECLARATIONS.iter().any(|name| path.starts_with(settings.project.join(name)));
         let is_barred = |file: &Found| {
@@ -101,10 +102,8 @@ impl Scripts {
                 }),
             );
         }
-        let (max, built_in) = (
-            settings.orkeon.cli.script_commands.max_scripts,
-            found.iter().filter(|file| file.builtin).count(),
-        );
+        let max = settings.orkeon.cli.script_commands.max_scripts;
+        let built_in = found.iter().filter(|file| file.builtin).count();
         if found.len() - built_in > max {
             catalog.errors.push(format!(
                 "only the first {max} of {} scripts are used; the limit \

@@ -70,7 +70,9 @@ struct Places {
 
 impl Places {
     fn arm(scripts: &Scripts, watcher: &mut impl Watcher) -> notify::Result<Self> {
-        let (catalog, mut open, mut awaited) = (scripts.catalog(), HashSet::new(), HashSet::new());
+        let catalog = scripts.catalog();
+        let mut open = HashSet::new();
+        let mut awaited = HashSet::new();
         for root in scripts.roots().folders() {
             let folders =
                 WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_searched).flatten();

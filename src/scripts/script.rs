@@ -129,7 +129,8 @@ impl Script {
             let place = Place::current().filter(|_| self.stream().is_none());
             vacant.insert((caller.clone(), place.map(|place| place.apart(&[caller.name()]))));
             self.stream().inspect(|stream| stream.enrol(caller));
-            let (script, caller) = (Arc::downgrade(self), caller.clone());
+            let script = Arc::downgrade(self);
+            let caller = caller.clone();
             tokio::spawn(async move {
                 caller.ended().await;
                 script.upgrade().inspect(|script| script.worker.cancel(caller.id()));

@@ -54,7 +54,8 @@ pub struct Launch {
 
 impl Tickets {
     fn issue(&self, ticket: impl FnOnce(&str) -> Ticket) -> String {
-        let (id, mut all) = (format!("t{}", self.issued.fetch_add(1, Relaxed) + 1), self.all.lock());
+        let id = format!("t{}", self.issued.fetch_add(1, Relaxed) + 1);
+        let mut all = self.all.lock();
         if let Some(oldest) =
             all.values().position(|ticket| ticket.caller.is_none()).filter(|_| all.len() >= MAX_KEPT)
         {
@@ -66,8 +67,8 @@ impl Tickets {
 
     /// Records a command that was over its quota, and returns what to tell the user.
     pub fn reject(&self, caller: &Caller, command: &str, max: usize) -> String {
-        let (why, started) =
-            (format!("Rejected: /{command} already runs {max} at once; /ps lists them"), Timestamp::now());
+        let why = format!("Rejected: /{command} already runs {max} at once; /ps lists them");
+        let started = Timestamp::now();
         let ended = Some((started, json!({ "success": false, "payload": "", "error": why })));
         self.issue(|_| Ticket {
             command: command.into(),
@@ -100,14 +101,12 @@ impl Tickets {
             .as_ref()
             .map_or(0, |running| running.depth.saturating_sub(usize::from(launch.chain.is_some())));
         self.refusal(&launch, depth).map_or(Ok(()), Err)?;
-        let (line, command) = (
-            parent
-                .chain()
-                .find(|step| step.own::<Line>().is_some())
-                .unwrap_or(&scripts.services.user)
-                .clone(),
-            parent.within(Kind::Command).unwrap_or(parent).name(),
-        );
+        let line = parent
+            .chain()
+            .find(|step| step.own::<Line>().is_some())
+            .unwrap_or(&scripts.services.user)
+            .clone();
+        let command = parent.within(Kind::Command).unwrap_or(parent).name();
         let mut caller = None;
         let id = self.issue(|id| {
             let progress = LastProgress::default();
@@ -122,7 +121,8 @@ impl Tickets {
                     .insert(if launch.foreground { builder.with(Foreground) } else { builder }.start())
                     .clone(),
             );
-            let (agent, intent) = (launch.agent.clone(), launch.intent.clone());
+            let agent = launch.agent.clone();
+            let intent = launch.intent.clone();
             Ticket {
                 command: command.into(),
                 agent,
@@ -134,12 +134,13 @@ impl Tickets {
                 progress,
             }
         });
-        let (caller, ticket) = (caller.ok_or("the ticket has no caller")?, id.clone());
+        let caller = caller.ok_or("the ticket has no caller")?;
+        let ticket = id.clone();
         let tokens = line
             .own::<Line>()
             .map(|line| (line.tickets.token(), launch.foreground.then(|| line.foreground.token())));
-        let (mut work, is_attended) =
-            (work(caller.clone()), launch.foreground || line.own::<Attended>().is_some());
+        let mut work = work(caller.clone());
+        let is_attended = launch.foreground || line.own::<Attended>().is_some();
         // `completed` has the rights that the command was started with.
         let outer = owner.and_then(|owner| owner.chain().nth(1)).unwrap_or(&line).clone();
         let follow = async move {
@@ -206,8 +207,8 @@ impl Tickets {
     fn close(&self, id: &str, outcome: &Outcome) -> Value {
         let mut all = self.all.lock();
         let Some(ticket) = all.get_mut(id) else { return Value::Null };
-        let (Outcome { ok, summary, error, streamed, code }, Ticket { agent, intent, .. }) =
-            (outcome, &*ticket);
+        let Outcome { ok, summary, error, streamed, code } = outcome;
+        let Ticket { agent, intent, .. } = &*ticket;
         let mut result = json!({
             "ticket": id,
             "agent": agent,

@@ -66,8 +66,8 @@ impl Unit {
         if let Some(script) = live.as_ref().filter(|script| script.is_alive()) {
             return Ok(script.clone());
         }
-        let (script, url) =
-            (scripts.pool.start(self.sources.get().cloned().unwrap_or_default())?, &self.file.url);
+        let script = scripts.pool.start(self.sources.get().cloned().unwrap_or_default())?;
+        let url = &self.file.url;
         let loading = caller.child(Kind::Loading, report::shown(url)).start();
         let _end = loading.end_on_drop();
         let load = async {
@@ -80,10 +80,8 @@ impl Unit {
 
     /// Runs the file to learn what it defines.
     pub async fn describe(&self, scripts: &'static Scripts) -> Result<Vec<Definition>, Fault> {
-        let (script, asking) = (
-            self.script(scripts, &scripts.services.user).await?,
-            scripts.services.user.child(Kind::Loading, "index").start(),
-        );
+        let script = self.script(scripts, &scripts.services.user).await?;
+        let asking = scripts.services.user.child(Kind::Loading, "index").start();
         let _end = asking.end_on_drop();
         script.invoke(&asking, "file.describe", &json!({ "url": self.file.url })).await
     }
@@ -110,10 +108,8 @@ impl Unit {
     }
 
     pub fn retire_when_idle(self: &Arc<Self>) {
-        let (unit, script) = (
-            Arc::downgrade(self),
-            self.live.try_lock().ok().and_then(|live| live.as_ref().map(Arc::downgrade)),
-        );
+        let unit = Arc::downgrade(self);
+        let script = self.live.try_lock().ok().and_then(|live| live.as_ref().map(Arc::downgrade));
         // The first of these tasks is the only one.
         let Some(script) = script.filter(|_| self.file.builtin && Arc::weak_count(self) == 1) else { return };
         tokio::spawn(async move {

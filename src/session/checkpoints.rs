@@ -32,8 +32,9 @@ impl Session {
         let mut current = self.current.lock();
         current.changed.extend((!path.is_empty()).then(|| path.to_owned()));
         let job = (self.persists && current.stored).then(|| {
-            let (id, turn, path) =
-                (current.id.clone(), *current.turn.get_or_insert_with(now), path.to_owned());
+            let id = current.id.clone();
+            let turn = *current.turn.get_or_insert_with(now);
+            let path = path.to_owned();
             let (bytes, mode) = before.map(|old| (old.bytes, old.mode)).unzip();
             let was = bytes.as_deref().map(crate::words::digest);
             // If something else changed the file between two writes, the turn's own start is lost.

@@ -109,7 +109,9 @@ impl Session {
             None => current.state.remove(key),
         };
         if current.stored {
-            let (id, key, vault) = (current.id.clone(), key.to_owned(), self.store.vault.clone());
+            let id = current.id.clone();
+            let key = key.to_owned();
+            let vault = self.store.vault.clone();
             self.store.write(move |db| save_state(db, &vault, &id, &key, value.as_deref()));
         }
     }
@@ -171,13 +173,15 @@ impl Session {
     fn store_from(&self, current: &mut Current, from: usize) {
         let is_new = !std::mem::replace(&mut current.stored, true);
         let from = if is_new { 0 } else { from };
-        let (id, title, messages) =
-            (current.id.clone(), current.title.clone(), current.messages[from..].to_vec());
+        let id = current.id.clone();
+        let title = current.title.clone();
+        let messages = current.messages[from..].to_vec();
         let state = if is_new { current.state.clone() } else { BTreeMap::new() };
         if is_new {
             current.claim = crate::store::Claim::take(self.store.folder(), &id);
         }
-        let (folder, vault) = (self.store.folder().to_owned(), self.store.vault.clone());
+        let folder = self.store.folder().to_owned();
+        let vault = self.store.vault.clone();
         self.store.write(move |db| {
             let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?3) ON \
                  CONFLICT DO UPDATE SET title = ?2, updated = ?3";

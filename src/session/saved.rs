@@ -44,7 +44,8 @@ impl Session {
             SELECT id, updated, (SELECT max(position) + 1 FROM messages WHERE session = id) AS count, title,
                 (SELECT body FROM messages WHERE session = id AND position = 0 AND title IS NULL)
             FROM sessions WHERE count > 0 ORDER BY updated DESC, rowid DESC";
-        let (open, vault) = (self.id(), self.store.vault.clone());
+        let open = self.id();
+        let vault = self.store.vault.clone();
         let summary = move |row: &rusqlite::Row| {
             let id: String = row.get(0)?;
             let title = match row.get(3)? {

@@ -141,7 +141,8 @@ fn gather(
 impl Config {
     /// Call once the project is trusted, or is known to declare nothing.
     pub fn load(settings: &Settings, warnings: &mut Vec<String>) -> Result<Self> {
-        let (mut user, mut project) = (Values::new(), Values::new());
+        let mut user = Values::new();
+        let mut project = Values::new();
         for (name, value) in &settings.orkeon_code {
             gather("orkeonCode", name, value, &mut user, warnings)?;
         }
@@ -180,7 +181,8 @@ impl Config {
     }
 
     fn entry(&self, key: &'static str) -> Option<Entry> {
-        let (session, project) = (self.session.lock(), self.project.lock());
+        let session = self.session.lock();
+        let project = self.project.lock();
         let layers = [(&*session, "session"), (&*project, "project"), (&self.user, "user")];
         layers
             .into_iter()

@@ -74,7 +74,8 @@ pub fn home() -> Result<PathBuf> {
 impl Settings {
     pub fn load(flag: Option<&Path>) -> Result<Self> {
         let project = env::current_dir().context("the current directory is gone")?;
-        let (home, mut warnings) = (home()?, Vec::new());
+        let home = home()?;
+        let mut warnings = Vec::new();
         let file = find_file(flag, &home, &mut warnings)?;
         let mut tree = match &file {
             Some(file) => Node::parse(&file.display().to_string(), &disk::read_text(file)?)?,
@@ -161,7 +162,8 @@ impl Settings {
 
 impl Limits {
     pub fn for_workers(&self, section: &'static str) -> ork_runtime::Limits {
-        let (execution, busy) = (self.execution_timeout.0, self.busy_timeout.0);
+        let execution = self.execution_timeout.0;
+        let busy = self.busy_timeout.0;
         ork_runtime::Limits { section, execution, busy, memory_bytes: self.memory_limit_bytes.0 }
     }
 }

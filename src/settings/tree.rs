@@ -65,8 +65,8 @@ impl Node {
             Ast::Object(object) => {
                 let mut section = Self::empty();
                 for property in object.properties {
-                    let (key, node) =
-                        (property.name.into_string(), Self::convert(property.value, origin_at)?);
+                    let key = property.name.into_string();
+                    let node = Self::convert(property.value, origin_at)?;
                     if !key.starts_with(['_', '$']) && !key.starts_with("//") {
                         section.merge(&key, node)?;
                     }

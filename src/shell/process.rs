@@ -137,7 +137,9 @@ impl<'a> Launch<'a> {
             collect(child.stdout.take(), stdout.clone()),
             collect(child.stderr.take(), stderr.clone()),
         ));
-        let (caller, limit, shared) = (caller.clone(), self.timeout, stdout.clone());
+        let caller = caller.clone();
+        let limit = self.timeout;
+        let shared = stdout.clone();
         let finished = shell.chores.spawn(async move {
             let signal = |signal| kill_process_group(group, signal).unwrap_or(());
             let (status, grace) = tokio::select! {

@@ -86,7 +86,8 @@ impl Watch {
                 .filter(|folder| self.open.iter().any(|open| folder.starts_with(open)));
             let start = above.find(|folder| folder.is_symlink()).unwrap_or(path);
             for entry in walkdir::WalkDir::new(start).follow_root_links(false).into_iter().flatten() {
-                let (path, kind) = (entry.path(), entry.file_type());
+                let path = entry.path();
+                let kind = entry.file_type();
                 let file =
                     || Some(Entry::File(fs::read(path).ok()?, entry.metadata().ok()?.permissions().mode()));
                 let entry = if kind.is_symlink() {

@@ -68,7 +68,8 @@ impl Database {
     /// Nothing is opened until it is needed.
     pub fn new(settings: &Settings, store: Arc<Store>) -> Result<Self> {
         let runs = &settings.orkeon.runs;
-        let (alarm, local) = (store.alarm.clone(), Self::local(store));
+        let alarm = store.alarm.clone();
+        let local = Self::local(store);
         let Some(url) = &runs.database_url else { return Ok(local) };
         let has_key = settings.orkeon.encryption.names_key();
         let postgres =

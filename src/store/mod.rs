@@ -114,7 +114,8 @@ impl Store {
         let mut jobs = self.jobs.lock();
         let jobs = jobs.get_or_insert_with(|| {
             let (sender, receiver) = mpsc::channel();
-            let (path, alarm) = (self.path.clone(), self.alarm.clone());
+            let path = self.path.clone();
+            let alarm = self.alarm.clone();
             std::thread::spawn(move || serve(&path, &receiver, &*alarm));
             sender
         });
@@ -123,7 +124,8 @@ impl Store {
 }
 
 fn serve(path: &Path, jobs: &mpsc::Receiver<Job>, alarm: &dyn Fn(&str)) {
-    let (db, mut last_alarm) = (open(path, schema::MIGRATIONS), String::new());
+    let db = open(path, schema::MIGRATIONS);
+    let mut last_alarm = String::new();
     let describe = |error: &anyhow::Error| format!("cannot use the database {}: {error:#}", path.display());
     while let Ok(first) = jobs.recv() {
         let (works, waiters): (Vec<_>, Vec<_>) =

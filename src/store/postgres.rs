@@ -108,7 +108,8 @@ impl Postgres {
     async fn connect(&self) -> Result<Arc<Session>> {
         let opened = tokio::time::timeout(self.stall * 2, self.open()).await;
         let session = Arc::new(opened.map_err(|_| anyhow!("it gave no answer in {:?}", self.stall * 2))??);
-        let (alive, stall) = (Arc::downgrade(&session), self.stall);
+        let alive = Arc::downgrade(&session);
+        let stall = self.stall;
         tokio::spawn(async move {
             loop {
                 tokio::time::sleep(stall / 5).await;
@@ -154,7 +155,8 @@ impl Postgres {
         });
         let mut session =
             Session { client, statements: Mutex::default(), connection: connection.abort_handle() };
-        let (stall, owner) = (self.stall.as_millis(), self.owner);
+        let stall = self.stall.as_millis();
+        let owner = self.owner;
         let setup = format!(
             "SET search_path = ork; SET idle_session_timeout = {stall}; SET tcp_user_timeout = {stall};
              SET idle_in_transaction_session_timeout = {stall}; LISTEN ork_runs; SELECT pg_advisory_lock({owner})"

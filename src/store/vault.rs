@@ -40,7 +40,8 @@ impl Key {
     }
 
     pub fn encrypt(&self, plain: &[u8]) -> Result<String> {
-        let (nonce, mut bytes) = (random()?, plain.to_vec());
+        let nonce = random()?;
+        let mut bytes = plain.to_vec();
         let sealed = self.cipher().seal_in_place_append_tag(
             Nonce::assume_unique_for_key(nonce),
             Aad::empty(),

@@ -62,7 +62,9 @@ impl CsvReader {
             .flexible(true)
             .from_reader(text);
         let max = self.max_rows.or(call.by_model().then_some(100)).unwrap_or(usize::MAX);
-        let (mut headers, mut rows, mut truncated) = (IndexSet::<String>::new(), Vec::new(), false);
+        let mut headers = IndexSet::<String>::new();
+        let mut rows = Vec::new();
+        let mut truncated = false;
         // No value is lost to a column that has no name, or the name of another.
         let add = |headers: &mut IndexSet<String>, name: &str| {
             let place = headers.len() + 1;

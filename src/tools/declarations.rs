@@ -10,7 +10,8 @@ pub fn typescript() -> String {
          ORK_BLESS=1.\n\ndeclare namespace Ork {\n  interface BuiltInTools {\n",
     );
     for tool in ALL.iter() {
-        let (input, output) = (tool.schema(), (tool.make_output_schema)());
+        let input = tool.schema();
+        let output = (tool.make_output_schema)();
         let mut words = tool.name.split('_');
         let member: String = words
             .next()

@@ -52,10 +52,8 @@ impl HumanInput {
             label: label.clone(),
             description: (self.recommended.as_ref() == Some(label)).then(|| "recommended".into()),
         };
-        let (choices, place) = (
-            self.choices.iter().map(choice).collect(),
-            self.choices.iter().position(|label| Some(label) == default.as_ref()),
-        );
+        let choices = self.choices.iter().map(choice).collect();
+        let place = self.choices.iter().position(|label| Some(label) == default.as_ref());
         match kind {
             InputType::Text => Question::Text { message, default, secret: false },
             InputType::Approval => {

@@ -146,7 +146,8 @@ fn repair(schema: &Value, given: Value, drops_unknown: bool) -> Value {
 }
 
 fn repair_fields(schema: &Value, fields: Map<String, Value>, drops_unknown: bool) -> Map<String, Value> {
-    let (properties, mut repaired) = (schema["properties"].as_object(), Map::new());
+    let properties = schema["properties"].as_object();
+    let mut repaired = Map::new();
     for (key, value) in fields {
         let name = properties.and_then(|properties| property(properties, &key));
         match name {

@@ -110,7 +110,8 @@ impl Call {
         input: Arc<Value>,
         origin: Origin,
     ) -> Result<(Self, Option<Box<dyn Prepared>>)> {
-        let (caller, (effects, extras)) = (caller.clone(), Default::default());
+        let caller = caller.clone();
+        let (effects, extras) = Default::default();
         let mut call = Self {
             toolbox,
             services: toolbox.services,
@@ -235,8 +236,10 @@ async fn invoke_within(
     input: Value,
     origin: Origin,
 ) -> Result<Outcome, Fault> {
-    let (mut input, mut notes) = (tool.normalise(input)?, Vec::new());
-    let (name, by) = (tool.name(), if origin == Origin::Script { "script" } else { "model" });
+    let mut input = tool.normalise(input)?;
+    let mut notes = Vec::new();
+    let name = tool.name();
+    let by = if origin == Origin::Script { "script" } else { "model" };
     if toolbox.services.hooks.listens(caller, Event::BeforeTool, name) {
         let said = toolbox
             .services

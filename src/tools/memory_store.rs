@@ -68,7 +68,8 @@ impl Tool for MemoryStore {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let (database, operation) = (call.services.database, self.operation.unwrap_or(Operation::List));
+        let database = call.services.database;
+        let operation = self.operation.unwrap_or(Operation::List);
         if operation == Operation::List && !database.exists() {
             return Ok(Output { success: true, ..Output::default() });
         }

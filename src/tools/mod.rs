@@ -185,8 +185,8 @@ impl BuiltIn {
             Ok(Box::new(parsed.map_err(|error| anyhow!("wrong arguments for {}: {error}", T::NAME))?)
                 as Box<dyn Prepared>)
         };
-        let (make_schema, make_output_schema) =
-            (|| input::schema_of::<T>(false), || input::schema_of::<T::Output>(true));
+        let make_schema = || input::schema_of::<T>(false);
+        let make_output_schema = || input::schema_of::<T::Output>(true);
         Self {
             name: T::NAME,
             access: T::ACCESS,

@@ -87,7 +87,8 @@ impl Tool for SessionStore {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let (session, mut output) = (&call.services.session, Output { success: true, ..Output::default() });
+        let session = &call.services.session;
+        let mut output = Output { success: true, ..Output::default() };
         let needs = |name: &str| format!("this operation needs {name}");
         match self.operation.unwrap_or(Operation::ReadMessages) {
             Operation::ReadMessages => {
@@ -124,10 +125,11 @@ impl Tool for SessionStore {
             Operation::AppendNote => session
                 .append(Arc::new(Message::aside(self.note.or(self.content).with_context(|| needs("note"))?))),
             Operation::GetMetadata => {
-                let (messages, available_models) =
-                    (session.messages(), call.services.settings.llm.available_models.clone());
-                let (id, title, model) =
-                    (session.id(), session.title().unwrap_or_default(), call.services.model_name());
+                let messages = session.messages();
+                let available_models = call.services.settings.llm.available_models.clone();
+                let id = session.id();
+                let title = session.title().unwrap_or_default();
+                let model = call.services.model_name();
                 let estimated_tokens = messages.iter().map(|message| message.tokens()).sum();
                 output.metadata = Some(Metadata {
                     id,

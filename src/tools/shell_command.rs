@@ -83,8 +83,8 @@ fn describe(job: &Job) -> Output {
         Some(finished) if finished.exit_code == 0 => "completed",
         Some(_) => "failed",
     };
-    let (exit_code, completed) =
-        (finished.map(|finished| finished.exit_code), finished.is_some_and(|finished| finished.completed));
+    let exit_code = finished.map(|finished| finished.exit_code);
+    let completed = finished.is_some_and(|finished| finished.completed);
     Output {
         exit_code,
         completed,
@@ -130,7 +130,8 @@ impl Tool for ShellCommand {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let (host, is_job) = (call.services, self.action == Some(Action::StartJob));
+        let host = call.services;
+        let is_job = self.action == Some(Action::StartJob);
         let shell = match call.effects.first() {
             None => return self.follow(call).await,
             Some(Effect::Shell(shell)) => shell,
@@ -141,8 +142,8 @@ impl Tool for ShellCommand {
         } else {
             DEFAULT_SECONDS
         });
-        let (line, limit) =
-            (shell.real_line(&host.mounts), Duration::from_secs_f64(seconds.min(MAX_SECONDS)));
+        let line = shell.real_line(&host.mounts);
+        let limit = Duration::from_secs_f64(seconds.min(MAX_SECONDS));
         let launch = Launch {
             reads_only: call.origin == Origin::Model(Mode::Plan),
             ..Launch::new(&line, &shell.folder.real, limit)

@@ -35,7 +35,8 @@ impl Tool for TokenBudget {
     type Output = Window;
 
     async fn run(self, call: &Call) -> Result<Window> {
-        let (messages, window) = (call.services.session.messages(), call.services.window());
+        let messages = call.services.session.messages();
+        let window = call.services.window();
         let of = |role| {
             messages
                 .iter()
@@ -44,8 +45,8 @@ impl Tool for TokenBudget {
                 .sum::<u64>()
         };
         let [system, user, assistant, tool] = [Role::System, Role::User, Role::Assistant, Role::Tool].map(of);
-        let (used_tokens, used_tokens_by_kind) =
-            (system + user + assistant + tool, ByKind { system, user, assistant, tool, other: 0 });
+        let used_tokens = system + user + assistant + tool;
+        let used_tokens_by_kind = ByKind { system, user, assistant, tool, other: 0 };
         Ok(Window {
             model: call.services.model_name(),
             context_window_tokens: window,
@@ -114,7 +115,8 @@ impl Tool for SessionStats {
     type Output = Stats;
 
     async fn run(self, call: &Call) -> Result<Stats> {
-        let (cost, messages) = (SessionCost {}.run(call).await?, call.services.session.messages());
+        let cost = SessionCost {}.run(call).await?;
+        let messages = call.services.session.messages();
         let rows = call.services.models.ledger.totals().by_model.into_iter().map(|(model, row)| {
             let crate::llm::Usage {
                 prompt_tokens,

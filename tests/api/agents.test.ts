@@ -55,7 +55,8 @@ test("a run gives each body its turn, between the hooks", async () => {
 });
 
 test("the roster refuses what does not fit", async () => {
-  const [a, free] = [agent("a").build(), agent("free").build()];
+  const a = agent("a").build();
+  const free = agent("free").build();
   const crew = crewBuilder().withAgent(a).build();
   const classOf = async (work) => work();
   expect([crew.has(a), crew.findById(a.id), crew.findByRole("worker"), crew.findByName("z")]).toEqual([
@@ -123,7 +124,8 @@ test("cancellation rejects at once, bypasses onError and frees the agent", async
       signal = ctx.signal;
       return input ?? never();
     });
-  const [crew, control] = [crewOf(stuck).build(), new AbortController()];
+  const crew = crewOf(stuck).build();
+  const control = new AbortController();
   setTimeout(() => control.abort(), 5);
   await expect(crew.run({ signal: control.signal })).rejects.toMatchObject({ name: "AbortError" });
   expect([signal.IsCancellationRequested, signal.CanBeCanceled]).toEqual([true, true]);
@@ -188,7 +190,9 @@ test("locks, memory and messages", () =>
 
 test("topics and queues", () =>
   inside(async ({ events }) => {
-    const [topic, queue, seen] = [events.topic("t"), events.queue("q"), []];
+    const topic = events.topic("t");
+    const queue = events.queue("q");
+    const seen = [];
     topic.subscribe((event) => sleep(2).then(() => event.markHandled()));
     const stopper = topic.subscribe((event) => event.stopPropagation());
     topic.subscribe((event) => seen.push([event.value, event.handlerCount, event.maxHandlers]));
@@ -196,7 +200,8 @@ test("topics and queues", () =>
     stopper.unsubscribe();
     await events.topic("t").publish("heard");
     expect(seen).toEqual([["heard", 1, 2]]);
-    const [first, second] = [queue.pop(), queue.pop()];
+    const first = queue.pop();
+    const second = queue.pop();
     queue.push(1);
     expect(queue.info()).toEqual({ length: 0, waiters: 1 });
     queue.kick();

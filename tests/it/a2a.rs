@@ -256,7 +256,9 @@ fn three_servers_share_a_queue_while_one_is_killed_again_and_again() {
         export default inputs.text;",
     );
     let start = || Serving::http(&project, &["--crew", "work", "--max-runs", "2"]);
-    let (first, _second, mut victim) = (start(), start(), start());
+    let first = start();
+    let _second = start();
+    let mut victim = start();
     project.ork(&["runs"]).ok();
     store.sql(
         "

@@ -210,7 +210,8 @@ fn the_assistant_is_told_of_the_project_in_the_same_words_each_turn() {
         .write("src/x.rs", "fn x() {}");
     project.write(".claude/skills/deploy/SKILL.md", "---\ndescription: Ship it\n---\nRun make ship.");
     project.piped(&[], "/feedback be brief\nfirst @src/x.rs\nsecond\n").ok();
-    let (first, second) = (&model.seen()[0].body, model.last().body);
+    let first = &model.seen()[0].body;
+    let second = model.last().body;
     for part in ["Use tabs.", "(feedback) be brief", "old note", "deploy: Ship it", "fn x() {}"] {
         contains(first, part);
     }

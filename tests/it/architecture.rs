@@ -11,7 +11,8 @@ fn each_module_uses_only_those_listed_before_it() {
     let order: Vec<_> =
         root.lines().filter_map(|line| line.strip_prefix("pub mod ")?.strip_suffix(';')).collect();
     let place = |name: &str| order.iter().position(|known| *known == name);
-    let (path, name) = (Regex::new(r"crate::(\w+|\{[^;]*)").unwrap(), Regex::new(r"\w+").unwrap());
+    let path = Regex::new(r"crate::(\w+|\{[^;]*)").unwrap();
+    let name = Regex::new(r"\w+").unwrap();
     let mut edges = 0;
     for entry in walkdir::WalkDir::new(&source).into_iter().map(Result::unwrap) {
         let file = entry.path().strip_prefix(&source).unwrap();

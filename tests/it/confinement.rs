@@ -27,7 +27,8 @@ fn on_each_backend(test: impl Fn(Project)) {
 #[test]
 fn a_command_keeps_to_the_mounts() {
     on_each_backend(|project| {
-        let (outside, key) = (project.outside().join("planted"), project.home.join(".ssh/id_test"));
+        let outside = project.outside().join("planted");
+        let key = project.home.join(".ssh/id_test");
         project.write(key.to_str().unwrap(), "private-key");
         assert_eq!(
             run(&project, "echo a > inside && mkdir d && mv inside d/ && echo b > $TMPDIR/t")["exit_code"],

@@ -301,7 +301,8 @@ fn an_issue_is_read_from_github_and_one_pull_request_is_opened() {
         Reply::json(200, if seen.line.starts_with("GET") { json!([issue]) } else { issue })
     });
     let (project, model) = NODE.project(|_| None);
-    let (origin, url) = (project.outside().join("origin.git"), "git@github.com:shop/cart.git");
+    let origin = project.outside().join("origin.git");
+    let url = "git@github.com:shop/cart.git";
     project.git(&["remote", "set-url", "origin", url]);
     project.git(&["config", &format!("url.{}.insteadOf", origin.display()), url]);
     let tools = json!({

@@ -4,7 +4,8 @@ use crate::support::*;
 
 /// Runs one `act` with a tool that only records its input.
 fn act(model: &Server, llm: Value) -> Ran {
-    let (project, mut llm) = (Project::new().env("KEY", "sk-test"), llm);
+    let project = Project::new().env("KEY", "sk-test");
+    let mut llm = llm;
     (llm["BaseUrl"], llm["Model"], llm["ApiKeyEnvVar"], llm["MaxRetries"]) =
         (format!("{}/v1", model.url).into(), "m".into(), "KEY".into(), 0.into());
     let script = "const calls = []; let text = '';

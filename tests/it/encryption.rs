@@ -172,7 +172,8 @@ fn a_rotation_that_stops_at_any_write_loses_nothing_and_resumes() {
 
 #[test]
 fn a_killed_rotation_resumes_on_both_stores() {
-    let (model, server) = (editing_model(), Postgres::start());
+    let model = editing_model();
+    let server = Postgres::start();
     let mut project = Project::with_model(&model);
     if let Some(server) = &server {
         project = project.env("ORKEON_Orkeon__Runs__DatabaseUrl", &server.url);

@@ -5,10 +5,8 @@ use std::os::unix::fs::symlink;
 use crate::support::*;
 
 fn verdict(project: &Project, allow: &[&str], deny: &[&str], tool: &str, input: Value) -> String {
-    let (rules, input) = (
-        allow.iter().map(|rule| ["--allow", rule]).chain(deny.iter().map(|rule| ["--deny", rule])),
-        input.to_string(),
-    );
+    let rules = allow.iter().map(|rule| ["--allow", rule]).chain(deny.iter().map(|rule| ["--deny", rule]));
+    let input = input.to_string();
     let args: Vec<_> = ["rules", "check"].into_iter().chain(rules.flatten()).chain([tool, &input]).collect();
     project.ork(&args).ok().out.split(' ').next().unwrap().into()
 }

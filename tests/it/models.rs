@@ -79,7 +79,8 @@ fn a_proxy_carries_the_request() {
 
 #[test]
 fn profiles_are_chosen_and_fall_back() {
-    let (down, spare) = (Server::new([error(429, "busy")]), Server::new([text("spare")]));
+    let down = Server::new([error(429, "busy")]);
+    let spare = Server::new([text("spare")]);
     let project = Project::with_model(&down);
     project.settings(json!({ "Llm": { "Fallback": ["other"], "Profiles": { "other": { "BaseUrl": spare.url, "Model": "big" } } } }));
     project.print("hi").ok().prints("spare").says("trying the profile other");
@@ -186,8 +187,8 @@ fn the_rest_of_ctx_llm() {
 #[test]
 fn a_decision_profile_routes_guards_and_verifies() {
     let model = Server::with(|seen, _| {
-        let (state, questions) =
-            (seen.body["state"].as_str().unwrap_or(""), seen.body["questions"].as_object());
+        let state = seen.body["state"].as_str().unwrap_or("");
+        let questions = seen.body["questions"].as_object();
         let Some(id) = questions.and_then(|questions| questions.keys().next()) else {
             return text(seen.body["model"].as_str().unwrap());
         };
@@ -227,10 +228,8 @@ fn an_ordinary_profile_can_judge() {
         text(r#"{"answers": {"effort": {"choice": "low", "confidence": 0.8}}}"#),
         text("nonsense"),
     ]);
-    let (project, pick) = (
-        Project::with_model(&model).env("ORKEON_Orkeon__Decision__Provider", "default"),
-        "llm.pick('x', { effort: { max: 'high', fallback: 'medium' } })",
-    );
+    let project = Project::with_model(&model).env("ORKEON_Orkeon__Decision__Provider", "default");
+    let pick = "llm.pick('x', { effort: { max: 'high', fallback: 'medium' } })";
     assert_eq!(eval(&project, pick).json()["effort"]["value"], "low");
     assert_eq!(eval(&project, pick).json()["effort"]["value"], "medium");
 }

@@ -4,8 +4,8 @@
 use crate::support::*;
 
 fn reads_a_file(provider: &str, native: bool) {
-    let (project, url) =
-        (Project::new(), std::env::var("ORK_TEST_MODEL_URL").expect("ORK_TEST_MODEL_URL is not set"));
+    let project = Project::new();
+    let url = std::env::var("ORK_TEST_MODEL_URL").expect("ORK_TEST_MODEL_URL is not set");
     project.settings(json!({ "Llm": { "BaseUrl": url, "Model": "local", "Provider": provider, "NativeToolCalling": native, "Temperature": 0, "MaxTokens": 120 } }));
     let ask = "ctx.llm.act('Read the file note.txt and tell me the code word in it.', { tools: ['file_read'], maxIterations: 4 })";
     let ran = project

@@ -144,9 +144,11 @@ fn a_crew_killed_at_200_points_ends_as_the_unbroken_run_does() {
     while kills < 200 {
         let model = busy_model();
         let project = busy_project(&model);
-        let (mut flags, mut target) = (FLAGS.map(String::from).to_vec(), 0);
+        let mut flags = FLAGS.map(String::from).to_vec();
+        let mut target = 0;
         let ran = loop {
-            let (asked_before, (_, had)) = (model.seen().len(), progress(&project).unwrap_or_default());
+            let asked_before = model.seen().len();
+            let (_, had) = progress(&project).unwrap_or_default();
             let mut child = start(&project, &flags.iter().map(String::as_str).collect::<Vec<_>>());
             target += random.usize(1..entries / 3);
             while child.try_wait().unwrap().is_none()
@@ -379,8 +381,10 @@ fn a_run_has_one_process_and_can_be_stopped_from_another() {
 #[test]
 fn a_stalled_process_loses_its_run_and_a_lost_connection_loses_nothing() {
     let Some(server) = Postgres::start() else { return };
-    let (open, asked) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
-    let (opened, counted) = (open.clone(), asked.clone());
+    let open = Arc::new(AtomicUsize::new(0));
+    let asked = Arc::new(AtomicUsize::new(0));
+    let opened = open.clone();
+    let counted = asked.clone();
     let model = Server::with(move |_, earlier| {
         counted.fetch_add(1, SeqCst);
         eventually(|| earlier == 1 || opened.load(SeqCst) > earlier);

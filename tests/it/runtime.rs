@@ -82,7 +82,8 @@ fn a_script_sees_no_way_out() {
 #[cfg(target_os = "linux")]
 fn the_workers_sandbox_refuses_files_sockets_and_programs() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let (address, file) = (listener.local_addr().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let address = listener.local_addr().unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
     let attempts = move || {
         [
             std::fs::read(file.path()).is_ok(),

@@ -203,7 +203,8 @@ fn a_mask_goes_back_into_its_own_file_in_a_later_process() {
     let project = keyed();
     project.write("a.toml", &original).write("b.toml", "x = 1\n");
     let (project, results) = attempt(project, &[], &[read("a.toml")]);
-    let (seen, all) = (&results[0], masks(&results[0]));
+    let seen = &results[0];
+    let all = masks(&results[0]);
     assert_eq!((all.len(), seen.lines().count()), (6, original.lines().count()));
     let edit = |old: &str, new: &str| json!({ "path": "a.toml", "old_string": old, "new_string": new });
     let line = format!("key = \"{}\"\n", all[0]);
@@ -421,7 +422,8 @@ fn a_deliverable_is_written_with_its_masks_redacted() {
 #[test]
 fn a_recording_with_masks_replays_on_another_machine() {
     let model = Server::new([text("Fine.")]);
-    let (here, there) = (Project::with_model(&model), Project::new());
+    let here = Project::with_model(&model);
+    let there = Project::new();
     let prompt = format!("Is {} valid?", token());
     here.ork(&["--llm-record", "tape", "-p", &prompt]).prints("Fine.");
     there.write("tape", here.read("tape")).ork(&["--llm-replay", "tape", "-p", &prompt]).prints("Fine.");

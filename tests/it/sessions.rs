@@ -73,7 +73,8 @@ fn a_killed_turn_resumes() {
                 }))
             }
         });
-        let (project, steps) = (Project::with_model(&model), random.usize(1..6));
+        let project = Project::with_model(&model);
+        let steps = random.usize(1..6);
         let mut child = project.ork_command(&["--mode", "acceptEdits", "-p", "work"]).spawn().unwrap();
         assert!(eventually(|| model.seen().len() >= steps));
         std::thread::sleep(std::time::Duration::from_micros(random.u64(..3000)));

@@ -92,7 +92,8 @@ fn setup_proves_the_model_and_writes_no_key() {
 
 #[test]
 fn setup_imports_openorca() {
-    let (server, project) = (Server::new([text("OK")]), Project::new());
+    let server = Server::new([text("OK")]);
+    let project = Project::new();
     let permissions = json!({ "allowPatterns": ["Bash(git *)"], "denyPatterns": ["write_file(.env*)"], "disabledTools": ["git_push", "think"], "autoApproveAll": true });
     let config = json!({ "lmStudio": { "baseUrl": server.url, "model": "m", "apiKey": "sk-theirs" }, "context": { "contextWindowSize": 8192 }, "permissions": permissions, "hooks": { "preToolHooks": { "bash": "true" } } });
     project

@@ -240,7 +240,8 @@ fn a_failed_task_is_exported_with_its_model_error() {
 
 #[test]
 fn a_request_to_the_assistant_joins_the_trace_that_started_ork() {
-    let (collector, model) = (Collector::new(), Server::new([text("hello")]));
+    let collector = Collector::new();
+    let model = Server::new([text("hello")]);
     let parent = format!("00-{}-{}-01", "07".repeat(16), "09".repeat(8));
     collector.watching(Project::with_model(&model)).env("TRACEPARENT", &parent).print("hi").prints("hello");
     assert!(collector.spans().iter().all(|span| span.trace_id == [7; 16]));

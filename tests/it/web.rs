@@ -8,7 +8,8 @@ fn allowed(project: &Project, site: &Server, tool: &str, input: Value) -> Ran {
 
 #[test]
 fn a_host_needs_a_rule_that_names_it() {
-    let (project, site) = (Project::new(), Server::new([Reply::of(404, "text/plain", "none")]));
+    let project = Project::new();
+    let site = Server::new([Reply::of(404, "text/plain", "none")]);
     let get = json!({ "url": site.url });
     project.tool(&[], "http_api", get.clone()).exits(2).says("private address");
     project.tool(&["--allow", "http_api"], "http_api", get.clone()).exits(2);
@@ -30,7 +31,8 @@ fn a_host_needs_a_rule_that_names_it() {
 
 #[test]
 fn each_redirect_is_judged_and_drops_credentials() {
-    let (project, far) = (Project::new(), Server::new([Reply::of(200, "text/plain", "far")]));
+    let project = Project::new();
+    let far = Server::new([Reply::of(200, "text/plain", "far")]);
     let near = Server::new([Reply::of(302, "text/plain", "").header("location", &far.url)]);
     let request = json!({ "url": near.url, "headers": { "Authorization": "mine", "X-Key": "mine" } });
     allowed(&project, &near, "http_api", request.clone()).exits(2).says(far.host());
@@ -44,7 +46,8 @@ fn each_redirect_is_judged_and_drops_credentials() {
 #[test]
 fn pages_are_scraped() {
     let page = "<title> Docs </title><script>hidden()</script><h1>Head</h1><p>See <a class=x href=/a>this</a> and <a class=x href=/b>that</a>";
-    let (project, site) = (Project::new(), Server::new([Reply::of(200, "text/html", page)]));
+    let project = Project::new();
+    let site = Server::new([Reply::of(200, "text/html", page)]);
     let scraped = allowed(&project, &site, "web_scrape", json!({ "url": site.url })).json();
     assert_eq!(
         (&scraped["title"], &scraped["content"]),
@@ -129,7 +132,9 @@ fn fetch_goes_through_the_gate_and_can_be_aborted() {
 #[test]
 fn a_secret_reaches_only_its_hosts_and_never_the_script() {
     let echo = || Server::with(|seen, _| Reply::of(200, "text/plain", &seen.headers["authorization"]));
-    let (jira, other, project) = (echo(), echo(), Project::new().env("JIRA_TOKEN", "real-value"));
+    let jira = echo();
+    let other = echo();
+    let project = Project::new().env("JIRA_TOKEN", "real-value");
     project.settings(json!({ "Secrets": { "JIRA_TOKEN": { "Hosts": [jira.host()] } } }));
     let body = "for (const Authorization of [`Bearer ${secret('JIRA_TOKEN')}`, `Basic ${btoa(`me:${secret('JIRA_TOKEN')}`)}`]) ctx.writeLine(await (await fetch(args.raw[0], { headers: { Authorization } })).text());";
     project

@@ -14,7 +14,8 @@ const LAST: &str = "__orkLast";
 pub fn transform(module: &mut Module) -> String {
     let mut finder = GlobalCrew(false);
     module.visit_with(&mut finder);
-    let (assigns, awaits) = (finder.0, contains_top_level_await(module));
+    let assigns = finder.0;
+    let awaits = contains_top_level_await(module);
     let is_hoisted = |item: &ModuleItem| {
         matches!(
             item,

@@ -40,7 +40,9 @@ pub fn transpile(url: &str, source: &str, entry: bool) -> Result<Compiled, Fault
 /// The map for what [`transpile`] gave. Made only when an error needs it.
 pub fn source_map(url: &str, source: &str, entry: bool) -> Option<Vec<u8>> {
     let parsed = Parsed::new(url, source).ok()?;
-    let (files, mut mappings, mut json) = (parsed.files.clone(), Vec::new(), Vec::new());
+    let files = parsed.files.clone();
+    let mut mappings = Vec::new();
+    let mut json = Vec::new();
     parsed.emit(entry, Some(&mut mappings)).ok()?;
     files.build_source_map(&mappings, None, DefaultSourceMapGenConfig).to_writer(&mut json).ok()?;
     Some(json)
@@ -56,7 +58,8 @@ impl Parsed {
         check_version(url, source)?;
         let files = Lrc::new(SourceMap::default());
         let file = files.new_source_file(FileName::Custom(url.into()).into(), source.to_owned());
-        let (syntax, mut recovered) = (Syntax::Typescript(TsSyntax::default()), Vec::new());
+        let syntax = Syntax::Typescript(TsSyntax::default());
+        let mut recovered = Vec::new();
         let parsed = parse_file_as_module(&file, syntax, EsVersion::latest(), None, &mut recovered);
         match (recovered.into_iter().next(), parsed) {
             (None, Ok(module)) => Ok(Self { files, module }),
@@ -89,7 +92,8 @@ impl Parsed {
 }
 
 fn without_types(module: Module) -> Program {
-    let (unresolved, top_level) = (Mark::new(), Mark::new());
+    let unresolved = Mark::new();
+    let top_level = Mark::new();
     Program::Module(module).apply(resolver(unresolved, top_level, true)).apply(strip(unresolved, top_level))
 }
 

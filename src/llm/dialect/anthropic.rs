@@ -49,7 +49,8 @@ pub fn encode(wire: &Wire) -> (String, Option<String>) {
     );
     let marked = tools.and_then(|tools| tools.strip_suffix("}]")).filter(|_| marks.tools);
     let marked = marked.map(|open| format!("{open},\"cache_control\":{}}}]", cache_control(&marks)));
-    let (mut body, key) = (wire.open_body(fields, marked.as_deref().or(tools), "messages"), wire.key());
+    let mut body = wire.open_body(fields, marked.as_deref().or(tools), "messages");
+    let key = wire.key();
     // Results and the user's next words share one turn.
     let mut speaking = None;
     for message in messages().filter(|message| message.role != Role::System) {

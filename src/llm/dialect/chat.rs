@@ -42,7 +42,8 @@ pub fn encode(wire: &Wire) -> String {
         Some(Format::Text) | None => Value::Null,
     };
     let tools = wire.tools(|tool| json!({ "type": "function", "function": tool }));
-    let (mut body, key) = (wire.open_body(fields, tools, "messages"), wire.key());
+    let mut body = wire.open_body(fields, tools, "messages");
+    let key = wire.key();
     // A result is text only, so its images follow the last result as a user message.
     let mut images: Vec<Image> = Vec::new();
     let mut messages =

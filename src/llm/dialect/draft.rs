@@ -81,7 +81,8 @@ impl Draft {
         let first = |slot: &mut String, value: &str| {
             (slot.is_empty() && !value.is_empty()).then(|| *slot = value.into()).map(|()| value.to_owned())
         };
-        let (id, name) = (first(&mut call.id, id), first(&mut call.name, name));
+        let id = first(&mut call.id, id);
+        let name = first(&mut call.name, name);
         call.arguments.push(arguments.into());
         self.pieces.push(Piece::Call { index: at, id, name, arguments_delta: arguments.into() });
         call

@@ -45,7 +45,8 @@ pub fn encode(wire: &Wire) -> String {
             "strict": false,
         })
     });
-    let (mut body, key) = (wire.open_body(fields, tools, "input"), wire.key());
+    let mut body = wire.open_body(fields, tools, "input");
+    let key = wire.key();
     for message in rest {
         message.append_encoded(&mut body, key, || items(wire, message));
     }

@@ -66,7 +66,8 @@ pub fn of(run: &Run, with_artifacts: bool) -> Value {
 
 /// The events of a stream for a run that has just changed.
 pub fn updates(run: &Run) -> Vec<Value> {
-    let (id, context) = (&run.id, context(run));
+    let id = &run.id;
+    let context = context(run);
     let result = artifact(run).map(|artifact| {
         json!({ "artifactUpdate": { "taskId": id, "contextId": context, "artifact": artifact, "lastChunk": true } })
     });

@@ -45,7 +45,8 @@ fn around(folder: &Path, closed: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 pub fn command(policy: &Policy, shell: &str) -> Result<Command> {
-    let (all, read) = (AccessFs::from_all(ABI_WANTED), AccessFs::from_read(ABI_WANTED));
+    let all = AccessFs::from_all(ABI_WANTED);
+    let read = AccessFs::from_read(ABI_WANTED);
     let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(ABI_WANTED))?.create()?;
     let no_delete = all & !(AccessFs::RemoveFile | AccessFs::RemoveDir | AccessFs::Refer);
     // Files made later in a folder that was opened piecemeal cannot be used, so a project is

@@ -123,7 +123,8 @@ impl Backend {
 impl Policy {
     /// With `reads_only`, the mounts are closed to writing, whatever the command turns out to do.
     pub fn new(shell: &Shell, caller: &Caller, reads_only: bool) -> Self {
-        let (settings, state) = (&shell.settings, shell.settings.state());
+        let settings = &shell.settings;
+        let state = shell.settings.state();
         let confinement = &settings.orkeon.tools.shell.confinement;
         let mut policy = Self {
             network: confinement.allow_network,

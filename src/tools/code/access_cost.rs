@@ -89,7 +89,8 @@ impl AccessCost {
             let facts = &graph.file(id.file).facts;
             let references = if visited.insert(step) { facts.references_from(id.symbol) } else { &[] };
             for reference in references.iter().filter(|reference| reference.kind == EdgeKind::Calls) {
-                let (receiver, name) = (facts.name(reference.qualifier), facts.name(reference.name));
+                let receiver = facts.name(reference.qualifier);
+                let name = facts.name(reference.name);
                 let in_loop = in_loop || reference.in_loop;
                 if self.does_io(receiver) || (receiver.is_empty() && name == "fetch" && self.does_io(name)) {
                     let call = format!("{receiver}.{name}").trim_start_matches('.').into();

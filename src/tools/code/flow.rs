@@ -90,7 +90,8 @@ impl FlowTrace {
             (None, to) => (to.context("give from, to or both")?, None, Direction::Backward),
         };
         let kinds = or_default(&self.edge_kinds, &[EdgeKind::Calls]);
-        let (max_depth, max_paths) = (self.max_depth.unwrap_or(8).min(50), self.max_paths.unwrap_or(20));
+        let max_depth = self.max_depth.unwrap_or(8).min(50);
+        let max_paths = self.max_paths.unwrap_or(20);
         let mut edges_at = FxHashMap::default();
         let mut visited = FxHashSet::from_iter([start]);
         let mut open = VecDeque::from([Trail { ids: vec![start], edges: Vec::new() }]);

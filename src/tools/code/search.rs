@@ -60,7 +60,8 @@ fn rounded(score: f32) -> f64 {
 
 fn listed(found: &Hits) -> String {
     let line = |hit: &Hit| {
-        let (fqn, signature) = (relative(WORKSPACE, &hit.fqn), hit.signature.as_deref().unwrap_or(""));
+        let fqn = relative(WORKSPACE, &hit.fqn);
+        let signature = hit.signature.as_deref().unwrap_or("");
         format!("{fqn} (line {}) {signature}  {}", hit.line, hit.summary_short).trim_end().to_owned()
     };
     let mut lines: Vec<_> = found.hits.iter().map(line).collect();

@@ -76,7 +76,8 @@ impl SymbolSource {
 
     fn read(&self, graph: &Graph, call: &Call) -> Result<Source> {
         let id = graph.find(&self.fqn)?;
-        let (file, symbol) = (graph.file(id.file), graph.symbol(id));
+        let file = graph.file(id.file);
+        let symbol = graph.symbol(id);
         let text = text_of(graph, call, id.file)?;
         let whole = symbol.span.bytes();
         let body =

@@ -90,8 +90,8 @@ pub async fn announce_entry(call: &Call, file: &Located, source: Option<&Located
     if !matters || (file.exists() && !is_plain(file)) || source.is_some_and(|source| !is_plain(source)) {
         return Ok(());
     }
-    let (before, after) =
-        (file.exists().then(|| file.read()).transpose()?, source.map(Located::read).transpose()?);
+    let before = file.exists().then(|| file.read()).transpose()?;
+    let after = source.map(Located::read).transpose()?;
     announce(call, file, before.as_deref(), after.as_deref()).await
 }
 

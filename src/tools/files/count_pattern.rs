@@ -68,7 +68,8 @@ impl CountPattern {
             regex::RegexBuilder::new(pattern).multi_line(self.multiline.unwrap_or(true)).crlf(true).build();
         let mut seen = IndexSet::new();
         let found = regex.iter().flat_map(|regex| regex.find_iter(text)).map(|found| found.as_str());
-        let (mut count, mut matches) = (0, Vec::new());
+        let mut count = 0;
+        let mut matches = Vec::new();
         for found in found.filter(|found| !self.distinct_matches || seen.insert(*found)) {
             count += 1;
             matches.extend(

@@ -67,13 +67,13 @@ impl Tool for DirectoryRead {
 
 impl DirectoryRead {
     fn list(self, call: &Call) -> Result<Output> {
-        let (root, max) = (call.file(0)?, self.max_results.unwrap_or(500));
+        let root = call.file(0)?;
+        let max = self.max_results.unwrap_or(500);
         walk::must_exist(root)?;
         ensure!(root.real.is_dir(), "{} is not a directory; read it with file_read", root.asked);
-        let (matcher, readable) = (
-            self.pattern.as_deref().filter(|pattern| !pattern.is_empty()).map(walk::matcher).transpose()?,
-            walk::readable(call, root),
-        );
+        let matcher =
+            self.pattern.as_deref().filter(|pattern| !pattern.is_empty()).map(walk::matcher).transpose()?;
+        let readable = walk::readable(call, root);
         let entries = walkdir::WalkDir::new(&root.real)
             .min_depth(1)
             .max_depth(if self.recursive { usize::MAX } else { 1 })

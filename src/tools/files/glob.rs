@@ -54,16 +54,20 @@ impl Tool for Glob {
 
 impl Glob {
     fn find(self, call: &Call) -> Result<Output> {
-        let (root, max) = (call.file(0)?, self.max_results.unwrap_or(200));
+        let root = call.file(0)?;
+        let max = self.max_results.unwrap_or(200);
         walk::must_exist(root)?;
         let pattern = inside(&self.pattern, &root.asked).unwrap_or(&self.pattern).trim_start_matches("./");
         anyhow::ensure!(
             !pattern.starts_with('/') && !pattern.split('/').any(|part| part == ".."),
             "the pattern must be relative to path, without `..`"
         );
-        let (matcher, parts) = (walk::matcher(pattern)?, pattern.split('/').collect::<Vec<_>>());
+        let matcher = walk::matcher(pattern)?;
+        let parts = pattern.split('/').collect::<Vec<_>>();
         // The walk starts in the folder that the pattern spells out, even an ignored one.
-        let (mut start, mut fixed, readable) = (root.real.clone(), 0, walk::readable(call, root));
+        let mut start = root.real.clone();
+        let mut fixed = 0;
+        let readable = walk::readable(call, root);
         while fixed + 1 < parts.len()
             && start.join(parts[fixed]).symlink_metadata().is_ok_and(|found| found.is_dir())
             && readable(&start.join(parts[fixed]))
@@ -77,7 +81,8 @@ impl Glob {
         walk::files(call, root, &start, depth, self.no_ignore, || {
             |entry: &ignore::DirEntry| {
                 if entry.path().strip_prefix(&root.real).is_ok_and(|relative| matcher.is_match(relative)) {
-                    let (path, mut first) = (walk::shown(root, entry.path()), first.lock());
+                    let path = walk::shown(root, entry.path());
+                    let mut first = first.lock();
                     first.push(path);
                     if first.len() - 1 > max {
                         first.pop();

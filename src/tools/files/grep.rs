@@ -81,7 +81,9 @@ impl Tool for Grep {
 
 impl Grep {
     fn search(self, call: &Call) -> Result<Output> {
-        let (root, max, started) = (call.file(0)?, self.max_results.unwrap_or(200), Instant::now());
+        let root = call.file(0)?;
+        let max = self.max_results.unwrap_or(200);
+        let started = Instant::now();
         walk::must_exist(root)?;
         if !root.real.is_dir() {
             root.open()?;
@@ -95,18 +97,23 @@ impl Grep {
             matcher.map_err(|error| anyhow!("the pattern is not a valid regular expression: {error}"))?;
         let glob = self.glob.filter(|glob| !glob.is_empty() && root.real.is_dir());
         let glob = glob.as_deref().map(walk::file_matcher).transpose()?;
-        let ([scanned, skipped], stopped) = ([0, 0].map(AtomicUsize::new), AtomicBool::new(false));
+        let [scanned, skipped] = [0, 0].map(AtomicUsize::new);
+        let stopped = AtomicBool::new(false);
         // The first in order are kept, however the threads run.
         let first = Mutex::new(BinaryHeap::<Hit>::new());
-        let (glob, scanned_so_far, skipped_so_far, stop, best) =
-            (&glob, &scanned, &skipped, &stopped, &first);
+        let glob = &glob;
+        let scanned_so_far = &scanned;
+        let skipped_so_far = &skipped;
+        let stop = &stopped;
+        let best = &first;
         walk::files(call, root, &root.real, None, self.no_ignore, || {
             let mut searcher = SearcherBuilder::new();
             searcher
                 .binary_detection(BinaryDetection::quit(0))
                 .line_terminator(grep_matcher::LineTerminator::crlf())
                 .heap_limit(Some(MAX_LINE_BYTES));
-            let (mut searcher, matcher) = (searcher.build(), matcher.clone());
+            let mut searcher = searcher.build();
+            let matcher = matcher.clone();
             move |entry: &ignore::DirEntry| {
                 let is_wanted = glob.as_ref().is_none_or(|glob| {
                     entry.path().strip_prefix(&root.real).is_ok_and(|relative| glob.is_match(relative))
@@ -143,7 +150,8 @@ impl Grep {
                 true
             }
         });
-        let (mut hits, stopped) = (first.into_inner().into_sorted_vec(), stopped.into_inner());
+        let mut hits = first.into_inner().into_sorted_vec();
+        let stopped = stopped.into_inner();
         let truncated = hits.len() > max || stopped;
         hits.truncate(max);
         Ok(Output {

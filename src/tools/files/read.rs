@@ -58,7 +58,8 @@ impl FileInfo {
         let time = |time| jiff::Timestamp::try_from(time).unwrap_or_default().to_string();
         let extension =
             file.real.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
-        let (last_modified, created) = (time(found.modified()?), time(found.created().or(found.modified())?));
+        let last_modified = time(found.modified()?);
+        let created = time(found.created().or(found.modified())?);
         Ok(Self { size: found.len(), extension, last_modified, created, full_path: file.shown.clone() })
     }
 
@@ -106,7 +107,8 @@ impl FileRead {
         if call.by_model() {
             call.toolbox.seen.note(file);
         }
-        let (start_line, file_info) = (self.offset.unwrap_or(1).max(1), FileInfo::of(file)?);
+        let start_line = self.offset.unwrap_or(1).max(1);
+        let file_info = FileInfo::of(file)?;
         let mut output = Output {
             content: String::new(),
             truncated: false,
@@ -140,7 +142,8 @@ impl FileRead {
             call.by_model().then(|| call.tool.cut(&call.services.settings).saturating_sub(100).max(100));
         let max_chars = self.max_length.into_iter().chain(for_model).min();
         let max_bytes = max_chars.map_or(MAX_BYTES, |chars| chars.saturating_mul(4).min(MAX_BYTES));
-        let (mut bytes, mut bounded) = (Vec::new(), reader.by_ref().take(max_bytes as u64 + 1));
+        let mut bytes = Vec::new();
+        let mut bounded = reader.by_ref().take(max_bytes as u64 + 1);
         for _ in 0..self.limit.filter(|limit| *limit > 0).unwrap_or(u64::MAX) {
             if bounded.read_until(b'\n', &mut bytes)? == 0 {
                 break;
@@ -183,7 +186,8 @@ fn image_format(head: &[u8]) -> Option<&'static str> {
 }
 
 fn attach_image(call: &Call, file: &Located, format: &str) -> Result<String> {
-    let (limits, size) = (&call.services.settings.orkeon.multi_modal, super::size_of(file));
+    let limits = &call.services.settings.orkeon.multi_modal;
+    let size = super::size_of(file);
     let is_listed = limits
         .supported_image_formats
         .iter()

@@ -45,9 +45,11 @@ pub fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>
         }
         _ => {}
     }
-    let (mut edited, mut copied) = (Vec::with_capacity(bytes.len() + new.len()), 0);
+    let mut edited = Vec::with_capacity(bytes.len() + new.len());
+    let mut copied = 0;
     for (span, fitted) in &spans {
-        let (span, new) = (view.real(span.start)..view.real(span.end), fitted.as_ref().unwrap_or(&new));
+        let span = view.real(span.start)..view.real(span.end);
+        let new = fitted.as_ref().unwrap_or(&new);
         edited.extend(&bytes[copied..span.start]);
         if view.returns.is_empty() || !new.contains('\n') {
             edited.extend(new.as_bytes())
@@ -127,7 +129,8 @@ fn loose_match(text: &[u8], old: &str, new: &str) -> Result<(Range<usize>, Strin
             "old_string matches only loosely, and in several places; copy the text exactly"
         })
     };
-    let (lead, trail) = (&old[..old.len() - old.trim_start().len()], &old[old.trim_end().len()..]);
+    let lead = &old[..old.len() - old.trim_start().len()];
+    let trail = &old[old.trim_end().len()..];
     let line_start = text[..found.start()].rfind_byte(b'\n').map_or(0, |at| at + 1);
     let opens_line = text[line_start..found.start()].iter().all(|byte| b" \t".contains(byte));
     let rest_of_line = text[found.end()..].lines().next().unwrap_or_default();

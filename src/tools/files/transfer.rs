@@ -36,7 +36,8 @@ struct Transfer {
 
 impl Transfer {
     fn effects(&self, call: &Call, top: Located, leave: fn(Located) -> Effect) -> Result<Vec<Effect>> {
-        let (to, mut effects) = (call.locate_entry(&self.destination)?, Vec::new());
+        let to = call.locate_entry(&self.destination)?;
+        let mut effects = Vec::new();
         for source in walk::tree(call, &top)? {
             let target = call.locate_entry(&format!(
                 "{}/{}",
@@ -49,7 +50,8 @@ impl Transfer {
     }
 
     fn pairs<'a>(&self, call: &'a Call) -> Result<Vec<(&'a Located, &'a Located)>> {
-        let (from, to) = (call.file(0)?, call.file(1)?);
+        let from = call.file(0)?;
+        let to = call.file(1)?;
         walk::must_exist(from)?;
         ensure!(!to.real.starts_with(&from.real), "{} cannot go to itself, or inside itself", from.asked);
         ensure!(!to.real.is_dir(), "{} is a folder already; give the whole new path", to.asked);
@@ -108,7 +110,8 @@ impl Tool for CopyFile {
         call.intend::<Self>(&done, marks).await?;
         for (from, to) in &pairs {
             change::announce_entry(call, to, Some(from)).await?;
-            let (from, to) = ((*from).clone(), (*to).clone());
+            let from = (*from).clone();
+            let to = (*to).clone();
             call.work(super::size_of(&from), move |_| {
                 if from.real.is_dir() { to.create_folder() } else { to.copy_from(&from) }
             })

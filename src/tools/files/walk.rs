@@ -36,7 +36,9 @@ pub fn shown(root: &Located, real: &Path) -> String {
 
 /// Says which of the things under `root` the caller may read.
 pub fn readable(call: &Call, root: &Located) -> impl Fn(&Path) -> bool + Send + Sync + use<> {
-    let (host, caller, root) = (call.services, call.caller.clone(), root.clone());
+    let host = call.services;
+    let caller = call.caller.clone();
+    let root = root.clone();
     let restricts = host.gate.restricts(&caller, &root);
     move |real| {
         let asked = || format!("{}{}", root.asked, &shown(&root, real)[root.shown.len()..]);
@@ -63,7 +65,8 @@ pub fn files<V: FnMut(&ignore::DirEntry) -> bool + Send>(
     walk.filter_entry(move |entry| entry.file_name() != ".git" && readable(entry.path()))
         .build_parallel()
         .run(|| {
-            let (mut visit, caller) = (visitor(), call.caller.clone());
+            let mut visit = visitor();
+            let caller = call.caller.clone();
             Box::new(move |entry| match entry {
                 _ if caller.has_ended() => WalkState::Quit,
                 Ok(entry) if entry.file_type().is_some_and(|kind| !kind.is_dir()) && !visit(&entry) => {

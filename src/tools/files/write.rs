@@ -55,7 +55,8 @@ impl Tool for FileWrite {
     }
 
     fn preview(&self, call: &Call) -> Result<Option<Detail>> {
-        let (file, before) = (call.file(0)?, change::current(call, call.file(0)?)?);
+        let file = call.file(0)?;
+        let before = change::current(call, call.file(0)?)?;
         Ok(Some(Detail::Diff(crate::words::diff(
             &file.shown,
             before.as_deref().unwrap_or_default(),
@@ -64,7 +65,8 @@ impl Tool for FileWrite {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let (file, bytes) = (call.file(0)?, self.bytes()?);
+        let file = call.file(0)?;
+        let bytes = self.bytes()?;
         let backup_path = change::backup_path(call, file);
         let path = file.shown.clone();
         let output =

@@ -22,7 +22,12 @@ use sources::Pattern;
 const MAX_NAME_BYTES: usize = 200;
 
 fn reader(call: &Call) -> Reader {
-    Reader { services: call.services, library: call.toolbox.library.clone(), caller: call.caller.clone() }
+    Reader {
+        services: call.services,
+        library: call.toolbox.library.clone(),
+        caller: call.caller.clone(),
+        origin: call.origin,
+    }
 }
 
 /// Does `work` once more if the index proves damaged. It has been set aside by then.

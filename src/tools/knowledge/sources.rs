@@ -94,7 +94,8 @@ pub fn expand(call: &Call, patterns: &[Pattern]) -> Result<(Vec<Located>, Vec<St
     let mut all = BTreeMap::new();
     let mut complaints = Vec::new();
     for pattern in patterns {
-        let files = pattern.files(call);
+        let mut files = pattern.files(call);
+        files.retain(|file| !call.services.gate.withholds(&call.caller, call.origin, &file.real));
         if files.is_empty() {
             complaints.push(format!("{} matches no file", pattern.absolute()));
         }

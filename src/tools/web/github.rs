@@ -123,11 +123,9 @@ fn token(call: &Call) -> Option<String> {
 
 fn item(found: &Value) -> Item {
     let text = |keys: &[&str]| keys.iter().find_map(|key| found[key].as_str()).unwrap_or("").to_owned();
-    let (title, body, number) = (
-        text(&["title", "full_name"]),
-        text(&["body", "description"]),
-        found["number"].as_u64().unwrap_or(0),
-    );
+    let title = text(&["title", "full_name"]);
+    let body = text(&["body", "description"]);
+    let number = found["number"].as_u64().unwrap_or(0);
     Item {
         number,
         title,
@@ -151,8 +149,11 @@ impl Tool for Github {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let (token, max) = (token(call), self.max_results.unwrap_or(PAGE).min(10 * PAGE));
-        let (mut items, mut total, mut has_more) = (Vec::new(), None, true);
+        let token = token(call);
+        let max = self.max_results.unwrap_or(PAGE).min(10 * PAGE);
+        let mut items = Vec::new();
+        let mut total = None;
+        let mut has_more = true;
         for page in 1..=50 {
             let mut request = self.request(call, page)?;
             ensure!(

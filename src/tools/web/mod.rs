@@ -84,7 +84,8 @@ impl Outgoing {
     async fn send(mut self, call: &Call) -> Result<Incoming> {
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send_once(call).await?;
-            let (status, location) = (response.status, response.headers.get(header::LOCATION));
+            let status = response.status;
+            let location = response.headers.get(header::LOCATION);
             let Some(location) = location.filter(|_| status.is_redirection() && self.follows) else {
                 return Ok(response);
             };
@@ -109,7 +110,8 @@ impl Outgoing {
     }
 
     async fn send_once(&self, call: &Call) -> Result<Incoming> {
-        let (host, mut addresses) = (self.url.host_str().unwrap_or(""), Vec::new());
+        let host = self.url.host_str().unwrap_or("");
+        let mut addresses = Vec::new();
         if self.url.domain().is_some() {
             // Behind a proxy the lookup may fail, and is then the proxy's.
             addresses.extend(tokio::net::lookup_host((host, 0)).await.into_iter().flatten());
@@ -132,18 +134,19 @@ impl Outgoing {
             .send()
             .await
             .map_err(failed)?;
-        let (status, headers) = (response.status(), response.headers().clone());
+        let status = response.status();
+        let headers = response.headers().clone();
         let (body, has_more) = net::read_body(response, MAX_BODY_BYTES).await.map_err(failed)?;
         ensure!(!has_more, "the reply from {host} is larger than {} MiB", MAX_BODY_BYTES >> 20);
         Ok(secrets::scrub(Incoming { url: self.url.clone(), status, headers, body }, &sent_secrets))
     }
 
     fn client(&self, call: &Call, addresses: Vec<SocketAddr>) -> Result<reqwest::Client> {
-        let (mut clients, key) =
-            (call.toolbox.clients.0.lock(), (self.url.origin().ascii_serialization(), addresses));
+        let mut clients = call.toolbox.clients.0.lock();
+        let key = (self.url.origin().ascii_serialization(), addresses);
         if !clients.contains_key(&key) {
-            let (builder, domain) =
-                (net::client_for(&self.url), self.url.domain().filter(|_| !key.1.is_empty()));
+            let builder = net::client_for(&self.url);
+            let domain = self.url.domain().filter(|_| !key.1.is_empty());
             let client = domain
                 .into_iter()
                 .fold(builder, |builder, domain| builder.resolve_to_addrs(domain, &key.1))

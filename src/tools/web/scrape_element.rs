@@ -51,7 +51,8 @@ impl Tool for ScrapeElement {
     async fn run(self, call: &Call) -> Result<Output> {
         let page = Outgoing::get(parse_url(&self.url)?).send(call).await?.successful()?;
         let select = move |_: &Call| {
-            let (html, wanted) = (scraper::Html::parse_document(&page.text()), selector(&self.css_selector)?);
+            let html = scraper::Html::parse_document(&page.text());
+            let wanted = selector(&self.css_selector)?;
             let describe = |(index, element): (usize, scraper::ElementRef)| Element {
                 index,
                 text: element.text().collect::<String>().split_whitespace().collect::<Vec<_>>().join(" "),
@@ -68,7 +69,8 @@ impl Tool for ScrapeElement {
                 .enumerate()
                 .map(describe)
                 .collect();
-            let (element_count, returned_count) = (html.select(&wanted).count(), elements.len());
+            let element_count = html.select(&wanted).count();
+            let returned_count = elements.len();
             Ok(Output {
                 url: page.url.to_string(),
                 css_selector: self.css_selector,

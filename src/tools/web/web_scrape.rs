@@ -48,7 +48,9 @@ impl Tool for WebScrape {
 
 impl WebScrape {
     fn convert(&self, page: &Incoming) -> Result<Output> {
-        let (mut content, mut title, mut selector_matched) = (page.text(), String::new(), None);
+        let mut content = page.text();
+        let mut title = String::new();
+        let mut selector_matched = None;
         ensure!(!content.contains('\0'), "{} is not text ({})", page.url, page.content_type());
         if page.content_type().contains("html") || page.content_type().is_empty() {
             let html = scraper::Html::parse_document(&content);

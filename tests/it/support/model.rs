@@ -124,12 +124,14 @@ impl Server {
 
     /// `answer` also gets the number of earlier requests.
     pub fn with(answer: impl Fn(&Seen, usize) -> Reply + Send + Sync + 'static) -> Self {
-        let (listener, seen, answer) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<Seen>>>::default(), Arc::new(answer));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let seen = Arc::<Mutex<Vec<Seen>>>::default();
+        let answer = Arc::new(answer);
         let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), seen: seen.clone() };
         std::thread::spawn(move || {
             for (connection, stream) in listener.incoming().flatten().enumerate() {
-                let (seen, answer) = (seen.clone(), answer.clone());
+                let seen = seen.clone();
+                let answer = answer.clone();
                 let respond = move |request: Seen| {
                     let mut seen = seen.lock().unwrap();
                     seen.push(request.clone());

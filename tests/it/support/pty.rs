@@ -38,7 +38,8 @@ impl Pty {
         );
         termios::tcsetwinsize(&slave, Winsize { ws_row: 200, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })
             .unwrap();
-        let (mut command, end) = (project.ork_command(args), || slave.try_clone().unwrap());
+        let mut command = project.ork_command(args);
+        let end = || slave.try_clone().unwrap();
         command.stdin(end()).stdout(end()).stderr(end());
         // SAFETY: the closure only makes system calls.
         unsafe {
@@ -47,11 +48,11 @@ impl Pty {
                     .and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
             })
         };
-        let (master, parser) = (
-            File::from(master),
-            Arc::new(Mutex::new(vt100::Parser::new(200.try_into().unwrap(), columns.try_into().unwrap(), 0))),
-        );
-        let (mut reader, screen) = (master.try_clone().unwrap(), parser.clone());
+        let master = File::from(master);
+        let parser =
+            Arc::new(Mutex::new(vt100::Parser::new(200.try_into().unwrap(), columns.try_into().unwrap(), 0)));
+        let mut reader = master.try_clone().unwrap();
+        let screen = parser.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(count @ 1..) = reader.read(&mut buffer) {
