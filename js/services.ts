@@ -88,6 +88,13 @@ const makers: { [Key in keyof Ork.Services]: () => Ork.Services[Key] } = {
   }),
   "script-host": () => scriptHost,
   session: () => session,
+  speech: () => ({
+    hasEndpoint: () => callSync("speech.hasEndpoint"),
+    transcribe: (path, hints) => call("speech.transcribe", { ...hints, path }),
+    dictate: (options) => call("speech.dictate", { ...options }),
+    say: (text, voice) => call("speech.say", { text, voice }),
+    stop: () => callSync("speech.stop"),
+  }),
   tools: () => listTools(),
   usage: () => ({ report: () => callSync("llm.usage") }),
 };

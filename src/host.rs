@@ -201,6 +201,12 @@ fn mounts(settings: &Settings, options: &Options) -> Result<Mounts> {
         let found = folders.iter().filter(|folder| folder.is_dir()).enumerate();
         all.extend(found.map(|(place, folder)| Mount::implied(numbered(place), folder, Rights::ReadOnly)));
     }
+    if let Some(folder) = crate::settings::variable("ORKEON_CODE_AUDIO_DIR") {
+        all.push(
+            Mount::parse(&format!("{folder}:/audio:ro"), |real| real.into())
+                .context("ORKEON_CODE_AUDIO_DIR")?,
+        );
+    }
     for spec in &settings.orkeon.file_system.mounts {
         all.push(Mount::parse(spec, |real| settings.path(real)).context("Orkeon:FileSystem:Mounts")?);
     }

@@ -55,6 +55,8 @@ pub mod shell;
 
 pub mod hooks;
 
+pub mod speech;
+
 pub mod services;
 
 pub mod mcp;

@@ -26,6 +26,7 @@ declare namespace Ork {
     runtime: Runtime;
     "script-host": ScriptHost;
     session: Session;
+    speech: Speech;
     tools: ToolInfo[];
     usage: { report(): UsageReport };
   }

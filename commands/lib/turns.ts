@@ -10,6 +10,12 @@ export interface TurnInput {
   extraTools?: string[] | string;
 }
 
+/** `plan: …` chooses the mode for one request. */
+export function parseRequest(text: string): TurnInput {
+  const [prefix = "", mode] = text.match(/^(plan|dontAsk|default|acceptEdits):\s*/) ?? [];
+  return { prompt: text.slice(prefix.length), permissionMode: mode as Ork.Mode | undefined };
+}
+
 export function startTurn(ctx: Ork.CommandContext, input: TurnInput): Ork.CommandResult | undefined {
   try {
     ctx.services.get("script-host").runCrewAsync("main-loop", input, { exclusive: true, foreground: true });

@@ -1,10 +1,4 @@
-import { showAnswer, startTurn, type TurnInput } from "../lib/turns.ts";
-
-/** `plan: …` chooses the mode for one request. */
-function parse(text: string): TurnInput {
-  const [prefix = "", mode] = text.match(/^(plan|dontAsk|default|acceptEdits):\s*/) ?? [];
-  return { prompt: text.slice(prefix.length), permissionMode: mode as Ork.Mode | undefined };
-}
+import { parseRequest, showAnswer, startTurn } from "../lib/turns.ts";
 
 const WAYS = [
   { value: "plan", label: "Keep planning", current: true },
@@ -20,7 +14,7 @@ defineAsyncCommand({
   description: "Ask the assistant. Text that is no command comes here",
   usage: "[mode:] <text>",
   dispatch(_args, ctx) {
-    const input = parse(ctx.command.text);
+    const input = parseRequest(ctx.command.text);
     isCarryingOut = false;
     return input.prompt
       ? startTurn(ctx, { ...input, answersOnly: services.get("session").state("ask") !== null })
@@ -30,7 +24,9 @@ defineAsyncCommand({
     const failure = showAnswer(result, ctx);
     const permissions = services.get("permissions");
     const planned =
-      result.success && !isCarryingOut && permissions.mode(parse(ctx.command.text).permissionMode) === "plan";
+      result.success &&
+      !isCarryingOut &&
+      permissions.mode(parseRequest(ctx.command.text).permissionMode) === "plan";
     if (!planned || !ctx.interactive || permissions.mode("default") === "plan") return failure;
     const mode = await ctx.prompt({ type: "select", message: "What now?", choices: WAYS });
     if (!mode || mode === "plan") return;

@@ -28,7 +28,13 @@ async function turn(_: unknown, { llm }: Ork.AgentContext): Promise<string> {
   if (answer.stalled) throw new Error(answer.output);
   if (answer.budgetExhausted) console.warn("the turn stopped on its token budget");
   if (!answer.output.trim()) throw new Error("the model gave an empty answer, twice");
+  if (services.get("config").get("voice.reply") === "on") await readAloud(answer.output);
   return answer.output;
+}
+
+async function readAloud(answer: string): Promise<void> {
+  const { say } = await import("../../commands/lib/speech.ts");
+  await say(answer).catch((error) => console.warn(`the answer was not read aloud: ${error.message}`));
 }
 
 const assistant = agentBuilder()

@@ -12,6 +12,7 @@ mod replay;
 mod scope;
 mod session;
 mod settings;
+mod speech;
 mod storage;
 mod testing;
 mod tools;
@@ -120,6 +121,7 @@ async fn route(call: &Call, method: &str) -> Result<Value> {
         ("permissions", name) => permissions::serve(call, name),
         ("session", name) => session::serve(call, name).boxed().await,
         ("checkpoints", name) => undo::serve(call, name).boxed().await,
+        ("speech", name) => speech::serve(call, name).boxed().await,
         ("storage", name) => storage::serve(call, name).await,
         ("config" | "hooks" | "runtime", _) => settings::serve(call, method),
         ("test", name) => testing::serve(call, name).boxed().await,

@@ -56,11 +56,11 @@ pub const KEYS: &[Key] = &[
     Key { name: "permissions.fallback", description: "The mode that a session starts in", choices: MODES },
     Key { name: "review.lenses", description: "What /review looks for: correctness, security, style", choices: &[] },
     Key { name: "tools.extra", description: "The MCP tools that the assistant gets: name[:read|write], or *", choices: &[] },
+    Key { name: "voice.reply", description: "Read every answer aloud", choices: &["on", "off"] },
 ];
 
 /// Orkeon Code's keys for features that ork does not have.
-const UNUSED: &[&str] =
-    &["advisor.", "compaction.prune", "memory.", "route.", "skills.", "spinnerVerbs", "voice."];
+const UNUSED: &[&str] = &["advisor.", "compaction.prune", "memory.", "route.", "skills.", "spinnerVerbs"];
 
 type Values = BTreeMap<&'static str, String>;
 

@@ -15,6 +15,7 @@ mod rag;
 mod runs;
 mod sections;
 mod serve;
+mod speech;
 mod telemetry;
 mod tree;
 pub mod trust;
@@ -33,6 +34,7 @@ pub use rag::{Chunking, Ingestion, Memory, Rag, RagProfile};
 pub use runs::Runs;
 pub use sections::*;
 pub use serve::Serve;
+pub use speech::Speech;
 pub use telemetry::*;
 use tree::{Content, Node};
 pub use values::{HttpUrl, Timeout, parse_duration};
@@ -150,7 +152,7 @@ impl Settings {
         let keys = keys.chain([type_safe, liquid, kev].map(|service| &service.api_key_env_var));
         let secrets = self.secrets.iter().map(|(name, secret)| secret.env_var.as_ref().unwrap_or(name));
         let secrets = secrets.chain([&serve.token_env_var]);
-        keys.chain([&tools.git_hub.token_variable])
+        keys.chain([&self.orkeon.speech.api_key_env_var, &tools.git_hub.token_variable])
             .flatten()
             .chain(secrets)
             .map(String::as_str)

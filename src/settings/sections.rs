@@ -43,6 +43,7 @@ section! {
         liquid: DecisionService,
         kev: DecisionService,
         runs: super::Runs,
+        speech: super::Speech,
         encryption: super::encryption::Encryption,
         serve: super::Serve,
         rag: super::Rag,

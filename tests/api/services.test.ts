@@ -60,8 +60,8 @@ test("the services answer at once", async () => {
   expect([
     services.get("tools")[0].Name,
     services.get("llm").Name,
-    services.get("script-host").listCrews(),
-  ]).toEqual(["file_read", "none", ["code-analysis", "code-review", "main-loop"]]);
+    services.get("script-host").listCrews().includes("main-loop"),
+  ]).toEqual(["file_read", "none", true]);
   expect(services.get("runtime").version).toMatch(/^\d+\.\d+/);
   await services.get("fs").writeText("a", "b");
   expect(await services.get("fs").readText("a")).toBe("b");

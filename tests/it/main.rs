@@ -37,6 +37,7 @@ mod serve;
 mod sessions;
 mod settings;
 mod shell;
+mod speech;
 mod support;
 mod telemetry;
 mod terminal;
