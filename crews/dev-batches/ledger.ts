@@ -2,7 +2,7 @@
 // overwritten, reverted or committed. It is saved before and after each write, so it outlives a kill.
 
 import { isUnder, matches } from "../../commands/dev/lib/paths.ts";
-import { git } from "../../commands/dev/lib/programs.ts";
+import { git, literal } from "../../commands/dev/lib/programs.ts";
 import { type Project, readJson, WORKSPACE, writeJson } from "../../commands/dev/lib/project.ts";
 import { STATE } from "../../commands/dev/lib/run-state.ts";
 
@@ -32,6 +32,8 @@ export interface Saved {
   /** Audits that ended in GAPS since a person last stepped in. */
   rounds: number;
   isValid?: boolean;
+  /** The run that last took the batch up. */
+  owner?: string;
 }
 
 /** FNV-1a. It tells edits apart, and need not withstand an attack. */
@@ -55,6 +57,8 @@ export function changesIn(status: string, { pack, work }: Pick<Project, "pack" |
 }
 
 export class Ledger {
+  #isClaimed = false;
+
   constructor(
     readonly project: Project,
     readonly file: string,
@@ -84,7 +88,19 @@ export class Ledger {
     return Object.keys(this.saved.files);
   }
 
+  /** A run that was killed cannot be told from one that is alive, so the later run wins. */
+  async claim(): Promise<void> {
+    await this.save({ owner: `${Date.now()}-${Math.random().toString(36).slice(2)}` });
+    this.#isClaimed = true;
+  }
+
+  async requireOwn(): Promise<void> {
+    if (this.#isClaimed && (await readJson<Saved>(this.file))?.owner !== this.saved.owner)
+      throw new Error("another ork has taken the batch over");
+  }
+
   async save(changes: Partial<Saved> = {}): Promise<void> {
+    await this.requireOwn();
     await writeJson(this.file, Object.assign(this.saved, changes));
   }
 
@@ -120,14 +136,30 @@ export class Ledger {
     return found;
   }
 
-  /** After a break: takes in a write that was cut off, and what the user has committed or discarded. */
-  async catchUp(): Promise<void> {
+  /** Of these files, those that no role made and git does not track, and those whose changes git hides. */
+  async unwatched(paths: string[]): Promise<{ untracked: string[]; hidden: string[] }> {
+    const words = ["ls-files", "-v", "-z", "--cached", "--others", "--", ...paths.map(literal)];
+    const entries = paths.length > 0 ? (await git(this.root, ...words)).split("\0") : [];
+    const tagged = (tag: RegExp) => entries.filter((each) => tag.test(each)).map((each) => each.slice(2));
+    return {
+      untracked: tagged(/^\? /).filter((path) => !this.paths.includes(path)),
+      hidden: tagged(/^[a-zS] /),
+    };
+  }
+
+  /**
+   * After a break: takes in a write that was cut off, and what the user has committed or discarded.
+   * Gives the roles' files that the user has left different.
+   */
+  async catchUp(): Promise<string[]> {
     const { writing } = this.saved;
     if (writing && (await this.#look(writing.path)).modified <= writing.at + WRITE_WINDOW_MS)
       await this.#record(writing.path);
     this.saved.writing = undefined;
     const uncommitted = await this.uncommitted();
+    const before = { ...this.saved.files };
     for (const path of this.paths) if (!uncommitted.includes(path)) await this.#record(path);
+    return this.paths.filter((path) => before[path] !== this.saved.files[path]);
   }
 
   /** Stops the batch if a file has changed behind the roles' tools. A lock file may follow its manifest. */

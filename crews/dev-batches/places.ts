@@ -9,6 +9,7 @@ import { kindOf } from "../../commands/dev/lib/spec.ts";
 import { commitMessage } from "./contrib.ts";
 import { Job, shown } from "./job.ts";
 import { Ledger } from "./ledger.ts";
+import { reopenFailingSteps } from "./tdd.ts";
 
 const WORKTREES = ".orkeon/worktrees";
 
@@ -46,20 +47,21 @@ export async function launch(
   const ledger = begun ?? Ledger.fresh(project, Ledger.fileOf(code, id), head, root);
   if (ledger.root === WORKSPACE && ledger.paths.length === 0) ledger.saved.base = head;
   const job = new Job(feature, id, ledger);
+  await ledger.claim();
   await log(code, `${id} ${begun ? "relaunched" : "launched"}`, job.root);
   if (job.root !== WORKSPACE) {
     if (ledger.saved.isReady && (await read(`${job.root}/.git`)) === null)
       throw new Error(
         `${folder} is gone; delete ${ledger.file} and the branch ${branch} to begin ${id} again`,
       );
-    await ledger.save();
     if (!ledger.saved.isReady) await addWorktree(job);
     else if (ledger.saved.isValid) await tryGit(job.root, "rebase", "--abort");
   }
   const before = JSON.stringify(ledger.saved.files);
-  await ledger.catchUp();
-  // A verdict is about the files as they were.
-  const isValid = ledger.saved.isValid && before === JSON.stringify(ledger.saved.files);
+  if ((await ledger.catchUp()).length > 0) await reopenFailingSteps(job);
+  // A verdict is about the files and the steps as they were.
+  const isTicked = (await job.sheet()).steps.every(({ open }) => open.length === 0);
+  const isValid = ledger.saved.isValid && isTicked && before === JSON.stringify(ledger.saved.files);
   await ledger.save({ isReady: true, isValid });
   await ledger.requireNoStrangers("since the batch last ran");
   return job;

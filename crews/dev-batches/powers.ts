@@ -14,6 +14,9 @@ const WRITERS = ["file_write", "edit_file", "delete_file"];
 /** They say how tests are run, so they are closed unless the sheet or `layout.shared` names them. */
 const RUNNER_FILES = ["package.json", "Cargo.toml", "pyproject.toml", "pytest.ini", "setup.cfg", "Makefile"];
 
+/** They can hide a change from the audit or from the commit. */
+const GIT_FILE = /(^|\/)\.git(attributes|ignore)$/i;
+
 /** A role writes tests or production code, never both, but for the `named` files. */
 export interface Reach {
   side: "tests" | "production";
@@ -56,13 +59,18 @@ function asLead(): <T>(work: () => Promise<T>) => Promise<T> {
 }
 
 /** What rules cannot say about a write. */
-async function objection(job: Job, { name, input }: Ork.ToolCall, path: string) {
+export async function objection(job: Job, { name, input }: Ork.ToolCall, path: string) {
   if (LOOKS_SECRET.test(String(input.content ?? input.new_string ?? ""))) return "this looks like a secret";
   if (input.create_backup || input.recursive) return "change one file at a time, with no backup";
   if ((await job.ledger.strangers()).includes(path)) return `${path} has changes that are not this batch's`;
   if ((await tryGit(job.root, "check-ignore", "--quiet", "--", path)).passed) return `git ignores ${path}`;
+  const { untracked, hidden } = await job.ledger.unwatched([path]);
+  if (untracked.includes(path)) return `${path} is not this batch's, and git has no copy of it`;
+  if (hidden.includes(path)) return `git is told to overlook changes to ${path}`;
   const isWhole = name === "file_write" && !input.append;
-  const isUnplanned = name === "delete_file" && !(await job.sheet()).paths.includes(path);
+  const isNamed = async () => (await job.sheet()).paths.includes(path);
+  if (GIT_FILE.test(path) && !(await isNamed())) return `the sheet does not name ${path}`;
+  const isUnplanned = name === "delete_file" && !(await isNamed());
   if ((isWhole || isUnplanned) && (await tryGit(job.root, "cat-file", "-e", `HEAD:${path}`)).passed)
     return isWhole ? `${path} exists, so change it with edit_file` : `the sheet does not name ${path}`;
 }
@@ -129,6 +137,7 @@ export async function perform<Answer>(
     ...(reach && keepingLedger(job)),
   };
   const answer = await granted([...RUNNERS, ...commands], () => consult(role, task, powers));
+  await ledger.requireOwn();
   if ((await job.sheet()).text !== text) throw new Error(`the sheet changed while the ${role.name} worked`);
   return answer;
 }

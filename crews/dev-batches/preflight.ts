@@ -129,7 +129,14 @@ export async function preflight(
   await requireCheckout();
   if (open.length === 0) return { project, feature, open };
   await requireClean(project, feature.code, open);
-  for (const { id } of open) await loadSheet(project, feature, id);
+  const paths: string[] = [];
+  for (const { id } of open) paths.push(...(await loadSheet(project, feature, id)).paths);
+  const { hidden } = await Ledger.fresh(project, "", "HEAD").unwatched(paths);
+  if (hidden.length > 0)
+    throw new Error(
+      `git is told to overlook changes to ${hidden.join(", ")}, so a batch could not commit them; ` +
+        "undo that with git update-index --no-assume-unchanged, or --no-skip-worktree",
+    );
   try {
     if (!(await tryGit(WORKSPACE, "var", "GIT_COMMITTER_IDENT")).passed)
       throw new Error("git does not know who commits; set user.name and user.email");

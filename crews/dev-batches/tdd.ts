@@ -111,6 +111,15 @@ export async function reopenLostSteps(job: Job): Promise<void> {
   if (steps.some(isLost)) await mark(job, steps.filter(isLost), BOXES);
 }
 
+/** Likewise the code alone, as `git stash` takes it and leaves a new test file. */
+export async function reopenFailingSteps(job: Job): Promise<void> {
+  for (const step of (await job.sheet()).steps) {
+    if (step.open.length > 0 || step.tests.length === 0) continue;
+    const ran = await job.test(`step-${step.number}-resumed`, step.tests);
+    if (!ran.passed) await mark(job, [step], ["GREEN", "COST"]);
+  }
+}
+
 function needsTestAuthor({ gaps }: Step, tests: string[]): boolean {
   const isAboutTests = ({ axis, evidence }: Gap) =>
     axis === "Test" || axis === "Correctness" || tests.some((path) => evidence.includes(path));

@@ -1,19 +1,29 @@
 // Writing the workflow's documents, and reading them back after a person has edited them.
 
-/** A model's text stays on its line, so it can forge no heading, row or box. */
-export function line(text: string): string {
-  return text
-    .replace(/\s+/g, " ")
-    .trim()
-    .replace(/^(?=[#|`~]|TDD:)/, "\\");
+/** A NUL would make the file binary, and an ESC would reach the terminal through `git log`. */
+function flat(text: string): string {
+  return text.replace(/[\s\p{Cc}]+/gu, " ").trim();
 }
+
+/** A model's text stays on its line, so it can forge no heading, row, box or comment. */
+export function line(text: string): string {
+  return flat(text).replace(/^(?=[#|`~<]|TDD:)/, "\\");
+}
+
+/** The text that `line` was given. */
+export function unescaped(text: string): string {
+  return text.replace(/^\\(?=[#|`~<]|TDD:)/, "");
+}
+
+/** Only one that begins a line, which a model's text never does. */
+const COMMENT = /^[ \t]*<!--[\s\S]*?-->[ \t]*\n?/gm;
 
 export function bullets(items: readonly string[]): string {
   return items.map((item) => `- ${line(item)}`).join("\n") || "None.";
 }
 
 export function table(columns: readonly string[], rows: readonly (readonly string[])[]): string {
-  const cell = (text: string) => text.replace(/\s+/g, " ").trim().replaceAll("|", "\\|");
+  const cell = (text: string) => flat(text).replaceAll("|", "\\|");
   const row = (cells: readonly string[]) => `| ${cells.map(cell).join(" | ")} |`;
   return [row(columns), `|${"---|".repeat(columns.length)}`, ...rows.map(row)].join("\n");
 }
@@ -34,6 +44,7 @@ export function rowsOf(text: string): Row[] {
       .map((cell) => cell.trim().replaceAll("\\|", "|"));
   const [head = [], , ...rows] = (
     text
+      .replace(COMMENT, "")
       .match(/(^[ \t]*\|.*\n?)+/m)?.[0]
       .trim()
       .split("\n") ?? []
@@ -55,7 +66,10 @@ export interface Section {
 
 export function sectionsOf(text: string, level: number): Section[] {
   const heading = new RegExp(`^#{${level}} +(.*)`);
-  return text.split(new RegExp(`^(?=#{1,${level}} )`, "m")).flatMap((part) => {
+  const shown = text.replace(COMMENT, (comment) => comment.replaceAll("#", " "));
+  const starts = [...shown.matchAll(new RegExp(`^#{1,${level}} `, "gm"))].map(({ index }) => index);
+  return starts.flatMap((start, at) => {
+    const part = text.slice(start, starts[at + 1]);
     const title = part.match(heading)?.[1]?.trim();
     return title ? [{ title, text: part }] : [];
   });

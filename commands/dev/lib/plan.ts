@@ -1,7 +1,7 @@
 // `<CODE>-PLAN.md`. It is the truth about the batches' order and state, so a person may edit it.
 
 import { batchId, type Draft, type DraftBatch, idsTestedBy } from "./draft.ts";
-import { document, line, listOf, rowsOf, sectionsOf, table } from "./markdown.ts";
+import { document, line, listOf, rowsOf, section, sectionsOf, table, unescaped } from "./markdown.ts";
 import type { Node } from "./order.ts";
 import { isBlocking, type Question, questionTable } from "./questions.ts";
 
@@ -57,7 +57,7 @@ export function renderPlan(code: string, draft: Draft, ids: string[], questions:
 }
 
 export function batchesOf(plan: string): Batch[] {
-  const summary = rowsOf(plan);
+  const summary = rowsOf(section(plan, "Summary") || plan);
   const headings = sectionsOf(plan, 3).filter(({ title }) => /^Batch /i.test(title));
   return headings.map(({ title }) => {
     const [, given, name = "", state = ""] = title.match(HEADING) ?? [];
@@ -66,7 +66,7 @@ export function batchesOf(plan: string): Batch[] {
     const id = given.toUpperCase();
     const row = summary.find((each) => listOf(each.batch)[0]?.toUpperCase() === id);
     const dependsOn = listOf(row?.["depends on"]?.toUpperCase());
-    return { id, name, state: state.toLowerCase() as Batch["state"], dependsOn };
+    return { id, name: unescaped(name), state: state.toLowerCase() as Batch["state"], dependsOn };
   });
 }
 
