@@ -50,7 +50,9 @@ defineAsyncCommand({
     services.get("script-host").runCrewAsync("_transcribe", { ...request, path: file });
   },
   async completed(result, ctx) {
-    if (isInTurn || !result.success) return showAnswer(result, ctx);
+    if (isInTurn) return showAnswer(result, ctx);
+    // A background ticket reports its own failure.
+    if (!result.success) return;
     const text = result.payload;
     if (!text) return ctx.continue(`No speech was heard in ${file}.`);
     const instruction = ctx.command.text.match(/\s--then\s+(.+)$/s)?.[1];

@@ -32,7 +32,7 @@ def whisper():
 def samples(file):
     resampler = av.AudioResampler("flt", "mono", 16_000)
     try:
-        frames = [part for frame in av.open(file).decode(audio=0) for part in resampler.resample(frame)]
+        frames = [part for frame in av.open(file, "r").decode(audio=0) for part in resampler.resample(frame)]
     except (av.FFmpegError, IndexError) as error:
         raise HTTPException(400, "the file holds no audio") from error
     return numpy.concatenate([frame.to_ndarray()[0] for frame in frames])

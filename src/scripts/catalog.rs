@@ -13,8 +13,13 @@ use super::{extensions, imports, report};
 use crate::hooks::ScriptHook;
 use crate::tools::Scripted;
 
-/// Built-ins that a command replaces without saying `override`.
-const REPLACEABLE: [&str; 2] = ["exit", "clear"];
+/// Built-ins that a command replaces without saying `override`. Each new built-in is one, as it must
+/// not take a name from a command that somebody already has.
+#[rustfmt::skip]
+const REPLACEABLE: [&str; 14] = [
+    "exit", "clear", "analyze", "mcp", "say", "transcribe", "voice", "init-verifiers", "verify",
+    "dev-spec", "dev-plan", "dev-batches", "dev-status", "dev-learn",
+];
 
 #[derive(Default)]
 pub struct Catalog {

@@ -299,3 +299,10 @@ fn a_table_has_every_column_and_a_prompt_keeps_its_dollars() {
     project.write("~/commands/m.md", "Charge $1 $5.");
     project.ork(&["--llm-mock", "-p", "/m Ada"]).ok().says("Charge Ada $5.");
 }
+
+#[test]
+fn a_later_built_in_takes_no_name_from_a_users_command() {
+    let project = Project::new();
+    project.command("verify", "return ctx.continue('mine');");
+    assert_eq!(project.print("/verify").ok().prints("mine").err, "");
+}
