@@ -22,7 +22,7 @@ use crate::settings::trust::{DECLARATIONS, TrustStore};
 const EAGER_LOADS: usize = 4;
 
 impl Scripts {
-    /// Reports the problems that are new. Returns the files whose new version is now live.
+    /// Reports the problems that are new. After a reload, gives the files whose new version is now live.
     pub async fn refresh(&'static self) -> Vec<String> {
         let mut guard = self.index.lock().await;
         let previous = self.catalog();
@@ -56,7 +56,7 @@ impl Scripts {
             };
             match (defined, last) {
                 (Ok(defined), _) => {
-                    renewed.push(report::shown(&unit.file.url));
+                    renewed.extend(is_reload.then(|| report::shown(&unit.file.url)));
                     unit.defined = defined;
                     catalog.add(self, Arc::new(unit));
                 }
