@@ -15,6 +15,7 @@ use super::embedder::{BATCH, Embedder};
 use super::{Reader, aside};
 use crate::console::Progress;
 use crate::mounts::Located;
+use crate::privacy::{CREDENTIALS, Channel};
 use crate::settings::Chunking;
 
 const BATCH_BYTES: usize = 2 << 20;
@@ -285,7 +286,9 @@ fn text_of(file: &Located, max_bytes: u64) -> Result<String> {
     ensure!(!text.contains('\0') && !text.starts_with("%PDF-"), unfit("binary"));
     let packed: usize = text.lines().filter(|line| is_minified(line)).map(str::len).sum();
     ensure!(packed <= text.len() / 2, unfit("minified"));
-    Ok(crate::privacy::CREDENTIALS.blank(text.into_owned()))
+    // A value that is cut across two chunks would be found in neither.
+    let guard = CREDENTIALS.on(Channel::ToolOutput).on(Channel::ExternalOutput);
+    Ok(guard.blank(text.into_owned()))
 }
 
 /// Prose on one long line has many more spaces, or is in a script that needs none.

@@ -104,7 +104,9 @@ impl<S: Shelf> Memory<'_, S> {
         if !is_named {
             let mut others = self.shelf.find(&entry.text, entry.embedding.as_ref()).await?;
             let new = Gist::of(&entry);
+            let text = entry.text.clone();
             let keep_twins = move || {
+                others.retain(|other| signs(&other.text) == signs(&text));
                 others.retain(|other| other.stored.is_none() && new.repeats(&Gist::of(other)));
                 others
             };
@@ -180,6 +182,22 @@ impl Entry {
         self.id = older.id.clone();
         self.importance = self.importance.max(older.importance);
     }
+}
+
+/// What search terms leave out, though a fact turns on it: symbols, `n't`, and the word that `from`
+/// or `to` points at.
+fn signs(text: &str) -> Vec<String> {
+    let text = text.to_lowercase().replace('\u{2019}', "'");
+    let words = text.split_whitespace().map(|word| word.trim_end_matches(['.', ',', ';', ':', '!', '?']));
+    let words: Vec<_> = words.collect();
+    let is_symbol = |c: char| !c.is_alphanumeric() && !"'\"`()".contains(c);
+    let is_directed = words.contains(&"from");
+    let is_sign = |&(at, word): &(usize, &&str)| {
+        let is_pointed_at = is_directed && at > 0 && ["from", "to"].contains(&words[at - 1]);
+        let points = is_directed && ["from", "to"].contains(word);
+        word.contains(is_symbol) || word.ends_with("n't") || points || is_pointed_at
+    };
+    words.iter().enumerate().filter(is_sign).map(|(_, word)| word.to_string()).collect()
 }
 
 /// What tells whether two memories say the same.

@@ -235,6 +235,12 @@ impl StructuralRewrite {
         }
         let is_dry = self.dry_run != Some(false);
         let vet = || {
+            let masks_in = |text: &str| crate::privacy::masks::find(text.as_bytes()).count();
+            let fix = self.fix.as_deref().unwrap_or_default();
+            ensure!(
+                masks_in(fix) == 0 && masks_in(&after) <= masks_in(&before),
+                "a mask stands for a hidden value; keep it with a capture such as $A, or use edit_file"
+            );
             check(&file.shown, &before, &after)?;
             let is_same = change::current(call, file)?.is_some_and(|bytes| bytes == before.as_bytes());
             ensure!(is_same, "it is not UTF-8, or has just changed");
@@ -245,7 +251,9 @@ impl StructuralRewrite {
         };
         let refused_reason = vet().err().map(|error| error.to_string());
         let applied = refused_reason.is_none() && !is_dry && before != after;
-        let diff = diff(&file.shown, before.as_bytes(), after.as_bytes());
+        // A few lines alone do not show that they are part of a private key.
+        let [old, new] = [&before, &after].map(|text| call.guard().mask(text).into_owned());
+        let diff = diff(&file.shown, old.as_bytes(), new.as_bytes());
         let skipped = refused_reason.is_some();
         let planned =
             applied.then(|| Planned { file: file.clone(), before: before.into(), after: after.into() });
