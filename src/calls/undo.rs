@@ -47,7 +47,7 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
             for (path, before) in oldest {
                 let file = call.host.mounts.resolve_entry(path, WORKSPACE)?;
                 authorise(call, "file_read", Effect::Read(file.clone()), &file, String::new).await?;
-                diff += &crate::words::diff(
+                diff += &crate::privacy::CREDENTIALS.diff(
                     path,
                     before.as_ref().map_or(&[], |old| &old.bytes),
                     &current(&file)?.unwrap_or_default(),
@@ -89,7 +89,7 @@ async fn restore(call: &Call, newest_first: Vec<Checkpoint>) -> Result<Restored>
                 && !done.kept.contains(&path);
             if is_as_left {
                 let diff = || {
-                    crate::words::diff(
+                    crate::privacy::CREDENTIALS.diff(
                         &path,
                         &now.clone().flatten().unwrap_or_default(),
                         old.unwrap_or_default(),

@@ -30,6 +30,7 @@ pub use mode::Mode;
 use paths::Paths;
 use rule::Rule;
 use rules::Rules;
+pub use secret_files::{has_secret_name, is_secret};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

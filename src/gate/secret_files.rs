@@ -45,7 +45,12 @@ fn name_of(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn is_secret(file: &Located) -> bool {
+/// Whether the name alone says that it holds secrets.
+pub fn has_secret_name(path: &str) -> bool {
+    is_secret_name(name_of(path)) == Some(true)
+}
+
+pub fn is_secret(file: &Located) -> bool {
     let holds_key = || {
         let mut head = Vec::new();
         drop(file.open().map(|opened| opened.take(16 << 10).read_to_end(&mut head)));

@@ -104,6 +104,18 @@ impl Guard {
         self.render(text.as_bytes(), &found, 0..text.len()).to_str_lossy().into_owned().into()
     }
 
+    /// A part of `text`, masked as the whole would be. A line of a private key has no shape alone.
+    pub fn mask_part(self, text: &str, part: Range<usize>) -> String {
+        self.render(text.as_bytes(), &self.find(text.as_bytes()), part).to_str_lossy().into_owned()
+    }
+
+    /// A diff of two files, each of which is masked whole first.
+    pub fn diff(self, path: &str, before: &[u8], after: &[u8]) -> String {
+        let [before, after] =
+            [before, after].map(|bytes| self.render(bytes, &self.find(bytes), 0..bytes.len()));
+        crate::words::diff(path, &before, &after)
+    }
+
     /// Overwrites what it finds and moves nothing, for an index whose offsets must fit the file.
     pub fn blank(self, text: String) -> String {
         let found = self.find(text.as_bytes());

@@ -469,3 +469,43 @@ pub fn assert_finds(project: &Project, rows: &[(impl AsRef<str>, Option<&str>)])
         assert_eq!(kinds, kind.as_slice(), "{}", text.as_ref());
     }
 }
+
+#[test]
+fn code_tools_and_retrieval_show_no_part_of_a_secret() {
+    const LINE: &str = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj";
+    let edit = json!({ "path": "key.js", "old_string": "foo()", "new_string": "bar()" });
+    let model = Server::new([
+        calls(&[
+            ("codebase_search", json!({ "query": "DB_PASSWORD" })),
+            ("structural_search", json!({ "pattern": "export const $A = $B", "language": "javascript" })),
+            ("structural_rewrite", json!({ "pattern": "foo()", "fix": "bar()", "language": "javascript" })),
+            (
+                "structural_rewrite",
+                json!({ "pattern": "foo()", "fix": "f('[masked:secret:abcdefghij]')", "language": "javascript", "dry_run": false }),
+            ),
+            ("directory_search", json!({ "path": ".", "query": "password", "threshold": 0 })),
+            ("edit_file", edit),
+        ]),
+        text("done"),
+    ]);
+    let project = Project::with_model(&model);
+    project
+        .write(".env.js", "export const DB_PASSWORD = 'plain-hunter';")
+        .write("conf/prod.env", "password=plain-hunter");
+    project.write(
+        "key.js",
+        format!(
+            "const key = `-----BEGIN PRIVATE KEY-----\n{}-----END PRIVATE KEY-----`;\nfoo();\n",
+            format!("{LINE}\n").repeat(6)
+        ),
+    );
+    project.command("go", "
+        await rag.ingest({ collection: 'c', sources: ['conf', 'key.js'] });
+        await ctx.llm.act('go', { tools: ['codebase_search', 'structural_search', 'structural_rewrite', 'directory_search', 'edit_file'] });
+        ctx.write(JSON.stringify(await rag.retrieve('password key', { collection: 'c' })));
+        await rag.ingest({ collection: 'c', sources: ['key.js', 'dosc'], prune: true }).catch((error) => ctx.write(error.message));");
+    let ran = project.ork(&["--mode", "acceptEdits", "--output", "stream-json", "-p", "/go"]);
+    ran.ok().says("+bar();").says("prune could empty").hides("plain-hunter").hides(&LINE[..20]);
+    assert!(!model.last().body.to_string().contains("plain-hunter"));
+    assert!(project.read("key.js").ends_with(&format!("{LINE}\n-----END PRIVATE KEY-----`;\nbar();\n")));
+}

@@ -88,7 +88,9 @@ fn is_visible(call: &Call) -> impl Fn(&str) -> bool + Send + Sync + use<> {
             let (mount, rest) = services.mounts.translate(path)?;
             services.mounts.at(mount.real.join(rest))
         };
-        caller.all::<WorkingRoot>().all(|root| inside(path, &root.0).is_some())
+        // A file such as `.env.js` is code, but what it declares would reach the model in a map or a search.
+        !crate::gate::has_secret_name(path)
+            && caller.all::<WorkingRoot>().all(|root| inside(path, &root.0).is_some())
             && ((is_open && inside(path, WORKSPACE).is_some())
                 || file().is_some_and(|file| services.gate.read_refusal(&caller, &file).is_none()))
     }

@@ -15,14 +15,15 @@ use crate::tools::{Call, Main, Tool};
 
 const MAX_MEMBERS: usize = 5000;
 
-fn open(call: &Call) -> Result<Document> {
+/// `screen` has the text before it is parsed.
+fn open(call: &Call, screen: impl FnOnce(String) -> String) -> Result<Document> {
     let file = call.file(0)?;
     // For the usual words about a missing file or a folder.
     file.open()?;
     let text = source::bytes(file)
         .and_then(source::decode)
         .with_context(|| format!("cannot parse {}", file.asked))?;
-    Document::new(&file.shown, text)
+    Document::new(&file.shown, screen(text))
 }
 
 /// Lists a file's declarations, or its headings, with their lines.
@@ -59,7 +60,9 @@ impl Tool for NodeOutline {
     }
 
     async fn run(self, call: &Call) -> Result<Outline> {
-        let Document { path, facts, .. } = call.work(u64::MAX, open).await?;
+        // A signature is cut short, which would leave a part of a secret.
+        let read = |call: &Call| open(call, |text| call.guard().blank(text));
+        let Document { path, facts, .. } = call.work(u64::MAX, read).await?;
         let member = |symbol: &crate::code::facts::Symbol| Member {
             selector: symbol.selector(),
             kind: symbol.kind,
@@ -117,10 +120,10 @@ impl Tool for NodeRead {
             if call.by_model() {
                 call.toolbox.seen.note(call.file(0)?);
             }
-            let document = open(call)?;
+            let document = open(call, |text| text)?;
             let node = document.select(&self.selector)?;
             Ok(NodeText {
-                text: document.text[node.span.bytes()].into(),
+                text: call.guard().mask_part(&document.text, node.span.bytes()),
                 sha256: document.hash(node.span),
                 kind: node.kind,
                 path: document.path,

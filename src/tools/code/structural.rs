@@ -19,7 +19,6 @@ use crate::gate::{Access, Effect, Request, Verdict};
 use crate::mounts::Located;
 use crate::tools::files::change::{self, Planned};
 use crate::tools::{Call, Main, Tool};
-use crate::words::diff;
 
 /// Files are searched in order, this many at once, until there are enough matches.
 const FILES_AT_ONCE: usize = 64;
@@ -87,6 +86,7 @@ impl Query {
             walk::files(call, root, &root.real, None, false, || visit);
         }
         let mut files = found.into_inner();
+        files.retain(|file| !call.services.gate.withholds(&call.caller, call.origin, &file.real));
         files.sort_by(|a, b| a.shown.cmp(&b.shown));
         files.dedup_by(|a, b| a.real == b.real);
         let truncated = cut(&mut files, self.max_files.unwrap_or(usize::MAX));
@@ -121,8 +121,8 @@ pub struct Matches {
     truncated: bool,
 }
 
-fn matches_in(file: &Located, rules: &Rules, limit: usize) -> Result<Vec<Match>> {
-    let text = source::text(file)?;
+fn matches_in(call: &Call, file: &Located, rules: &Rules, limit: usize) -> Result<Vec<Match>> {
+    let text = call.guard().blank(source::text(file)?);
     let found = rules.search(&file.shown, &text, limit)?;
     if found.is_empty() {
         return Ok(Vec::new());
@@ -153,7 +153,7 @@ impl StructuralSearch {
         for some in files.chunks(FILES_AT_ONCE) {
             ensure!(!call.caller.has_ended(), "it was cancelled");
             let found: Vec<_> =
-                some.par_iter().map(|file| matches_in(file, &rules, limit.saturating_add(1))).collect();
+                some.par_iter().map(|file| matches_in(call, file, &rules, limit.saturating_add(1))).collect();
             output.files_scanned += found.iter().flatten().count();
             output.files_skipped += found.iter().filter(|found| found.is_err()).count();
             output.matches.extend(found.into_iter().flatten().flatten());
@@ -251,9 +251,7 @@ impl StructuralRewrite {
         };
         let refused_reason = vet().err().map(|error| error.to_string());
         let applied = refused_reason.is_none() && !is_dry && before != after;
-        // A few lines alone do not show that they are part of a private key.
-        let [old, new] = [&before, &after].map(|text| call.guard().mask(text).into_owned());
-        let diff = diff(&file.shown, old.as_bytes(), new.as_bytes());
+        let diff = call.guard().diff(&file.shown, before.as_bytes(), after.as_bytes());
         let skipped = refused_reason.is_some();
         let planned =
             applied.then(|| Planned { file: file.clone(), before: before.into(), after: after.into() });

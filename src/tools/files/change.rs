@@ -103,7 +103,7 @@ pub async fn write(call: &Call, file: &Located, before: Option<&[u8]>, after: &[
     if call.by_model() {
         call.toolbox.seen.note(file);
         if after.len() < 1 << 20 {
-            call.extras.lock().diff += &words::diff(&file.shown, before.unwrap_or_default(), after);
+            call.extras.lock().diff += &call.guard().diff(&file.shown, before.unwrap_or_default(), after);
         }
     }
     Ok(())

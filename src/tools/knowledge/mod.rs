@@ -120,10 +120,11 @@ impl Ingest<'_> {
         let Self { collection, patterns, reindexes, prunes, .. } = self;
         let (files, complaints) = call.work(u64::MAX, move |call| sources::expand(call, &patterns)).await?;
         let max_file_bytes = call.services.settings.orkeon.rag.ingestion.max_file_bytes;
-        anyhow::ensure!(
-            !prunes || !files.is_empty(),
-            "the sources match no file, so prune would empty {collection}; check them"
-        );
+        if let Some(complaint) = complaints.first().filter(|_| prunes) {
+            anyhow::bail!(
+                "{complaint}, so prune could empty {collection} by mistake; correct it or leave it out"
+            );
+        }
         let job = Job { collection: collection.into(), files, chunker, max_file_bytes, reindexes, prunes };
         let mut report = reader(call).ingest(job).await?;
         complaints.into_iter().for_each(|complaint| report.complain(complaint));

@@ -72,6 +72,7 @@ impl Pattern {
                     && self.glob.as_ref().is_none_or(|glob| glob.is_match(relative))
                     && !is_hidden(relative, text)
                     && let Some(mut file) = call.services.mounts.at(entry.path().into())
+                    && !crate::gate::is_secret(&file)
                 {
                     file.asked = format!("{}/{}", root.asked, relative.display());
                     found.lock().push(file);
