@@ -159,6 +159,7 @@ fn package_name(path: &str, manifest: &str) -> String {
     project.or_else(|| Some(NAME.captures(manifest)?.get(1)?.as_str())).unwrap_or("").into()
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every file that is read has changed")]
 pub enum Read {
     /// It has the hash that it had.
     Same,

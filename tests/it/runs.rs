@@ -291,10 +291,10 @@ fn a_write_in_flight_is_settled_by_its_hashes() {
 #[test]
 fn a_changed_script_or_a_replay_that_diverges_is_refused_with_the_place() {
     let model = hanging_model();
-    let project = Project::with_model(&model).env("TZ", "UTC");
+    let project = Project::with_model(&model);
     let script = format!(
         "import {{ word }} from './lib.ts';\n{}",
-        body("await ctx.llm.complete(word + new Date(0).getHours()); return await ctx.llm.complete('hang');",)
+        body("await ctx.llm.complete(word + Date.now()); return await ctx.llm.complete('hang');",)
     );
     project.write(FILE, script).write("lib.ts", "// one\n// two\nexport const word = 'a';");
     run_until_it_hangs(&project, &model, &[]);
@@ -304,9 +304,14 @@ fn a_changed_script_or_a_replay_that_diverges_is_refused_with_the_place() {
     project.write("~/commands/guard.cmd.ts", "defineHook({ on: 'beforeTool', handler() {} });");
     resume(&project, &[]).exits(1).says("the set of hooks has changed");
     project.write("~/commands/guard.cmd.ts", "");
-    let project = project.env("TZ", "Asia/Tokyo");
-    resume(&project, &[]).exits(1).says("solo sends llm.send").says("a9");
-    assert_eq!(resume(&project.env("TZ", "UTC"), &[]).json()["result"], "re hang");
+    // The script now sees another time than it did.
+    let database = rusqlite::Connection::open(project.database()).unwrap();
+    let swap =
+        |old, new| database.execute("UPDATE journal SET body = replace(body, ?, ?)", [old, new]).unwrap();
+    swap(r#""date","#, r#""date",-"#);
+    resume(&project, &[]).exits(1).says("solo sends llm.send").says("a-");
+    swap(r#""date",-"#, r#""date","#);
+    assert_eq!(resume(&project, &[]).json()["result"], "re hang");
     assert_eq!(model.seen().len(), 3);
 }
 
