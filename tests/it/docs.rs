@@ -40,7 +40,8 @@ fn blocks(page: &str) -> Vec<(String, String)> {
 }
 
 fn readers_project(model: &Server) -> Project {
-    let ork = Path::new(env!("CARGO_BIN_EXE_ork")).parent().unwrap().display();
+    let ork = binary();
+    let ork = Path::new(&ork).parent().unwrap().display();
     let path = format!("{ork}:{REPOSITORY}/node_modules/.bin:{}", std::env::var("PATH").unwrap());
     let project = Project::with_model(model).env("PATH", &path);
     project.write("src/main.rs", "\n".repeat(11) + "// TODO: handle EINTR\n").commit_all();

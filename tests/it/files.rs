@@ -82,7 +82,7 @@ fn a_write_is_whole_even_if_ork_is_killed_or_the_disk_is_full() {
         assert_eq!(project.read("f"), project.read("f")[..1].repeat(300_000));
     }
     project.write("f", "old");
-    let limited = format!("trap '' XFSZ; ulimit -f 200; exec {} run churn", env!("CARGO_BIN_EXE_ork"));
+    let limited = format!("trap '' XFSZ; ulimit -f 200; exec {} run churn", binary());
     Ran::from(project.program("sh", &["-c", &limited]).output().unwrap())
         .exits(2)
         .says("cannot write /workspace/f");

@@ -139,10 +139,8 @@ fn a_damaged_or_newer_database_is_reported_and_left_alone() {
 fn a_full_disk_is_said_at_once_and_earlier_history_stays() {
     let project = Project::new();
     project.ork(&["--llm-mock", "-p", "early"]).ok();
-    let limited = format!(
-        "trap '' XFSZ; ulimit -f 400; yes words | head -c 400000 | {} --llm-mock -c -p",
-        env!("CARGO_BIN_EXE_ork")
-    );
+    let limited =
+        format!("trap '' XFSZ; ulimit -f 400; yes words | head -c 400000 | {} --llm-mock -c -p", binary());
     Ran::from(project.program("sh", &["-c", &limited]).output().unwrap()).says("not being saved");
     project.ork(&["--resume"]).says("early");
 }

@@ -17,6 +17,11 @@ pub use serde_json::{Value, json};
 
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
+/// The `ork` under test. `ORK_TEST_BINARY` names another, such as a release build.
+pub fn binary() -> String {
+    std::env::var("ORK_TEST_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_ork").into())
+}
+
 pub struct Project {
     top: tempfile::TempDir,
     pub root: PathBuf,
@@ -101,7 +106,7 @@ impl Project {
     }
 
     pub fn ork_command(&self, args: &[&str]) -> Command {
-        self.program(env!("CARGO_BIN_EXE_ork"), args)
+        self.program(binary(), args)
     }
 
     pub fn ork(&self, args: &[&str]) -> Ran {
