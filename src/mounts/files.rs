@@ -37,7 +37,7 @@ impl Located {
     pub fn open(&self) -> Result<File> {
         let file = self.open_with(OpenOptions::new().read(true)).map_err(|error| match error.kind() {
             ErrorKind::NotFound | ErrorKind::NotADirectory => anyhow!("File not found: {}", self.asked),
-            _ => anyhow!("cannot read {}: {error}", self.asked),
+            _ => anyhow::Error::new(error).context(format!("cannot read {}", self.asked)),
         })?;
         match file.metadata()?.file_type() {
             kind if kind.is_dir() => bail!("{} is a directory; list it with directory_read", self.asked),
@@ -73,11 +73,16 @@ impl Located {
         let (root, inside) = self.beneath()?;
         let folder = Path::new(".").join(inside.parent().unwrap_or(inside));
         let name = inside.file_name().context("it is a mount")?;
-        root.create_dir_all(&folder)?;
-        Ok((root.open_dir(folder)?, name))
+        let opened = match root.open_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                root.create_dir_all(&folder).and_then(|()| root.open_dir(folder))
+            }
+            opened => opened,
+        };
+        Ok((opened?, name))
     }
 
-    /// The file has its old content or the new, never a part. `mode` is for a file that is new.
+    /// The file has its old content or the new, never a part, even after a power cut. `mode` is for a file that is new.
     pub fn replace(&self, mut content: impl Read + Seek, mode: Option<u32>) -> Result<()> {
         let mut write = || {
             let old = self.real.symlink_metadata().ok();
@@ -87,24 +92,27 @@ impl Located {
             let in_place =
                 old.as_ref().map(|_| self.open_with(OpenOptions::new().write(true))).transpose()?;
             let mut fresh = cap_tempfile::TempFile::new(&folder)?;
+            if let Some((old, file)) = old.as_ref().zip(in_place.as_ref()) {
+                drop(std::os::unix::fs::fchown(fresh.as_file(), Some(old.uid()), Some(old.gid())));
+                copy_attributes(file, fresh.as_file());
+            }
+            if let Some(mode) = old.as_ref().map(MetadataExt::mode).or(mode) {
+                fresh.as_file().set_permissions(permissions(mode))?;
+            }
             let length = std::io::copy(&mut content, &mut fresh)?;
             // A rename would cut the file off from its other names. The copy above has shown that there is room.
             if let Some(mut file) = in_place.filter(|_| old.as_ref().is_some_and(|old| old.nlink() > 1)) {
                 drop(fresh);
                 content.rewind()?;
                 std::io::copy(&mut content, &mut file)?;
-                return Ok(file.set_len(length)?);
+                file.set_len(length)?;
+                return Ok(file.sync_data()?);
             }
-            if let Some(old) = &old {
-                drop(std::os::unix::fs::fchown(fresh.as_file(), Some(old.uid()), Some(old.gid())));
+            // The rename may reach the disk before the content does. A network's disk may also be found full only now.
+            if old.is_some_and(|old| old.len() > 0) {
+                fresh.as_file().sync_data()?;
             }
-            if let Some(mode) = old.as_ref().map(MetadataExt::mode).or(mode) {
-                fresh.as_file().set_permissions(cap_std::fs::Permissions::from_std(
-                    std::fs::Permissions::from_mode(mode),
-                ))?;
-            }
-            fresh.flush()?;
-            anyhow::Ok(fresh.replace(name)?)
+            anyhow::Ok(crate::disk::put_in_place(fresh, &self.root, name)?)
         };
         write().with_context(|| format!("cannot write {}", self.asked))
     }
@@ -113,10 +121,14 @@ impl Located {
     pub fn append(&self, bytes: &[u8]) -> Result<()> {
         let write = || {
             self.folder()?;
+            let is_new = !self.exists();
             let mut file = self.open_with(OpenOptions::new().append(true).create(true))?;
             let before = file.metadata()?;
             ensure!(before.is_file(), "it is not a regular file");
-            Ok(file.write_all(bytes).inspect_err(|_| drop(file.set_len(before.len())))?)
+            let written = file.write_all(bytes);
+            Ok(written.inspect_err(|_| {
+                if is_new { drop(self.remove()) } else { drop(file.set_len(before.len())) }
+            })?)
         };
         write().with_context(|| format!("cannot write {}", self.asked))
     }
@@ -132,20 +144,58 @@ impl Located {
         removed.with_context(|| format!("cannot delete {}", self.asked))
     }
 
-    pub fn rename(&self, to: &Self) -> Result<()> {
+    /// False, with nothing done, if `to` is on another file system.
+    pub fn rename(&self, to: &Self) -> Result<bool> {
         let (from_folder, from_name) = self.folder()?;
         let (to_folder, to_name) = to.folder()?;
         match from_folder.rename(from_name, &to_folder, to_name) {
-            Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-                to.copy_from(self).and_then(|()| self.remove())
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => Ok(false),
+            moved => {
+                moved.map(|()| true).with_context(|| format!("cannot move {} to {}", self.asked, to.asked))
             }
-            moved => moved.with_context(|| format!("cannot move {} to {}", self.asked, to.asked)),
         }
     }
 
+    /// A file, a link, or a folder without its entries.
     pub fn copy_from(&self, source: &Self) -> Result<()> {
-        let file = source.open()?;
-        let mode = file.metadata()?.mode();
-        self.replace(file, Some(mode))
+        let found =
+            source.real.symlink_metadata().with_context(|| format!("cannot read {}", source.asked))?;
+        if found.is_dir() {
+            self.create_folder()?;
+            let (root, inside) = self.beneath()?;
+            // Its entries have yet to be written.
+            Ok(root.set_permissions(inside, permissions(found.mode() | 0o700))?)
+        } else if found.is_symlink() {
+            let (folder, name) = self.folder()?;
+            let target = source.real.read_link()?;
+            drop(folder.remove_file(name));
+            folder.symlink_contents(target, name).with_context(|| format!("cannot write {}", self.asked))
+        } else {
+            self.replace(source.open()?, Some(found.mode()))
+        }
+    }
+
+    /// Waits until the disk has this file or folder. A link is kept by its folder.
+    pub fn sync(&self) -> Result<()> {
+        if !self.real.is_symlink() {
+            self.open_with(OpenOptions::new().read(true))?.sync_all()?;
+        }
+        Ok(())
+    }
+}
+
+fn permissions(mode: u32) -> cap_std::fs::Permissions {
+    cap_std::fs::Permissions::from_std(std::fs::Permissions::from_mode(mode))
+}
+
+/// Access lists, labels and tags, as far as they can be set.
+fn copy_attributes(from: &File, to: &cap_std::fs::File) {
+    use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
+    let mut names = [0u8; 4096];
+    let length = flistxattr(from, &mut names[..]).unwrap_or(0);
+    for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+        let mut value = vec![0u8; 1 << 16];
+        let _ = fgetxattr(from, name, &mut value[..])
+            .and_then(|length| fsetxattr(to, name, &value[..length], XattrFlags::empty()));
     }
 }

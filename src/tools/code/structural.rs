@@ -83,7 +83,7 @@ impl Query {
                 }
                 true
             };
-            walk::files(call, root, &root.real, None, false, || visit);
+            walk::files(call, root, &root.real, None, false, || visit)?;
         }
         let mut files = found.into_inner();
         files.retain(|file| !call.services.gate.withholds(&call.caller, call.origin, &file.real));

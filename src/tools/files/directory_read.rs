@@ -82,7 +82,14 @@ impl DirectoryRead {
             .into_iter()
             .filter_entry(|entry| readable(entry.path()) && !(self.recursive && entry.file_name() == ".git"));
         let mut output = Output { path: root.shown.clone(), ..Output::default() };
-        for entry in entries.flatten().take_while(|_| !call.caller.has_ended()) {
+        for entry in entries.take_while(|_| !call.caller.has_ended()) {
+            let entry = match entry.map_err(|error| (error.depth(), error.into_io_error())) {
+                Ok(entry) => entry,
+                Err((depth, Some(error))) if depth == 0 || crate::disk::is_shortage(&error) => {
+                    anyhow::bail!("cannot list {}: {error}", root.asked)
+                }
+                Err(_) => continue,
+            };
             let is_folder = entry.file_type().is_dir();
             let fits = |matcher: &globset::GlobMatcher| {
                 matcher.is_match(entry.file_name())

@@ -90,7 +90,7 @@ impl Glob {
                 }
                 true
             }
-        });
+        })?;
         let mut paths = first.into_inner().into_sorted_vec();
         let truncated = paths.len() > max;
         paths.truncate(max);

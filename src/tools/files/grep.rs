@@ -106,6 +106,7 @@ impl Grep {
         let skipped_so_far = &skipped;
         let stop = &stopped;
         let best = &first;
+        let shortage = &std::sync::OnceLock::new();
         walk::files(call, root, &root.real, None, self.no_ignore, || {
             let mut searcher = SearcherBuilder::new();
             searcher
@@ -147,9 +148,13 @@ impl Grep {
                 });
                 let searched = searcher.search_path(&matcher, entry.path(), keep);
                 if searched.is_ok() { scanned_so_far } else { skipped_so_far }.fetch_add(1, Relaxed);
+                if let Some(error) = searched.err().filter(|error| crate::disk::is_shortage(error)) {
+                    shortage.get_or_init(|| error);
+                }
                 true
             }
-        });
+        })?;
+        shortage.get().map_or(Ok(()), |why| Err(anyhow!("cannot search {}: {why}", root.asked)))?;
         let mut hits = first.into_inner().into_sorted_vec();
         let stopped = stopped.into_inner();
         let truncated = hits.len() > max || stopped;

@@ -81,7 +81,11 @@ impl Tool for MoveFile {
             change::announce_entry(call, to, Some(from)).await?;
             change::announce_entry(call, from, None).await?;
         }
-        pairs[0].0.rename(pairs[0].1)?;
+        if !pairs[0].0.rename(pairs[0].1)? {
+            copy(call, &pairs).await?;
+            pairs.iter().try_for_each(|(_, to)| to.sync())?;
+            pairs.iter().rev().try_for_each(|(from, _)| from.remove())?;
+        }
         Ok(done)
     }
 }
@@ -110,13 +114,18 @@ impl Tool for CopyFile {
         call.intend::<Self>(&done, marks).await?;
         for (from, to) in &pairs {
             change::announce_entry(call, to, Some(from)).await?;
-            let from = (*from).clone();
-            let to = (*to).clone();
-            call.work(super::size_of(&from), move |_| {
-                if from.real.is_dir() { to.create_folder() } else { to.copy_from(&from) }
-            })
-            .await?;
         }
+        copy(call, &pairs).await?;
         Ok(done)
     }
+}
+
+/// Each folder comes before its entries. A copy that fails leaves no part of itself.
+async fn copy(call: &Call, pairs: &[(&Located, &Located)]) -> Result<()> {
+    for (done, (from, to)) in pairs.iter().enumerate() {
+        let (from, to) = ((*from).clone(), (*to).clone());
+        let copied = call.work(super::size_of(&from), move |_| to.copy_from(&from)).await;
+        copied.inspect_err(|_| pairs[..done].iter().rev().for_each(|(_, to)| drop(to.remove())))?;
+    }
+    Ok(())
 }

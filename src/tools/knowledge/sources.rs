@@ -54,13 +54,13 @@ impl Pattern {
             .map_or(self.root.asked.clone(), |glob| format!("{}/{}", self.root.asked, glob.glob()))
     }
 
-    fn files(&self, call: &Call) -> Vec<Located> {
+    fn files(&self, call: &Call) -> Result<Vec<Located>> {
         let root = &self.root;
         if !root.exists() || call.services.gate.read_refusal(&call.caller, root).is_some() {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         if !root.real.is_dir() {
-            return self.glob.is_none().then(|| root.clone()).into_iter().collect();
+            return Ok(self.glob.is_none().then(|| root.clone()).into_iter().collect());
         }
         let text = self.glob.as_ref().map_or("**", |glob| glob.glob().glob());
         let depth = (!text.contains("**")).then(|| text.split('/').count());
@@ -79,8 +79,8 @@ impl Pattern {
                 }
                 found.lock().len() <= MAX_FILES
             }
-        });
-        found.into_inner()
+        })?;
+        Ok(found.into_inner())
     }
 }
 
@@ -95,7 +95,7 @@ pub fn expand(call: &Call, patterns: &[Pattern]) -> Result<(Vec<Located>, Vec<St
     let mut all = BTreeMap::new();
     let mut complaints = Vec::new();
     for pattern in patterns {
-        let mut files = pattern.files(call);
+        let mut files = pattern.files(call)?;
         files.retain(|file| !call.services.gate.withholds(&call.caller, call.origin, &file.real));
         if files.is_empty() {
             complaints.push(format!("{} matches no file", pattern.absolute()));
