@@ -57,6 +57,8 @@ pub struct Options {
     pub replay: Option<PathBuf>,
     pub llm_log: Option<PathBuf>,
     pub wants_deltas: bool,
+    /// Those that had to be read before the host could start.
+    pub stores: Option<(Arc<Store>, &'static Database)>,
 }
 
 impl Host {
@@ -74,7 +76,14 @@ impl Host {
         let user = Caller::user().with(console).start();
         warnings.iter().for_each(|warning| user.notice(Level::Warn, warning));
         let alarmed = user.clone();
-        let store = Arc::new(Store::new(&settings.state(), move |why| alarmed.notice(Level::Error, why)));
+        let (store, database) = match options.stores.clone() {
+            Some(stores) => stores,
+            None => {
+                let store =
+                    Arc::new(Store::new(&settings.state(), move |why| alarmed.notice(Level::Error, why)));
+                (store.clone(), lasting(Database::new(&settings, store)?))
+            }
+        };
         let mounts = Arc::new(mounts(&settings, &options)?);
         let paths = Paths::new(&settings, &config, &mounts, options.roots.folders());
         let fallback = config.get("permissions.fallback").map_or(Ok(Mode::Default), |mode| mode.parse())?;
@@ -110,7 +119,6 @@ impl Host {
                 .extend(path.as_deref().map(|path| tape::Recorder::open(path, is_log)).transpose()?);
         }
         let chores = TaskTracker::new();
-        let database = lasting(Database::new(&settings, store.clone())?);
         models.ledger.spending =
             Spending::new(&settings.token_budget, database, trail.clone(), chores.clone()).map(lasting);
         let shell = lasting(Shell::new(settings.clone(), mounts.clone(), gate.clone(), chores.clone()));

@@ -173,6 +173,10 @@ impl Turn<'_> {
             if let Err(spent) = budget::check_tokens(self.caller) {
                 return self.last_word(spent).await;
             }
+            if self.spec.session {
+                // Whatever the model has seen, a resumed session has too.
+                self.host.store.flush().await;
+            }
             let Reply { message, cut, .. } = self.ask(true).await?;
             let answer = message.content.clone();
             let calls = message.tool_calls.clone();

@@ -42,7 +42,7 @@ pub struct Entry<'a> {
     pub reason: &'a str,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Row {
     #[serde(serialize_with = "export::serialize_time")]
     pub at: i64,
@@ -96,7 +96,7 @@ impl Trail {
             ..Row::default()
         };
         let kept_rows = self.kept_rows;
-        self.store.write(move |db| append(db, row, kept_rows));
+        self.store.write(move |db| append(db, row.clone(), kept_rows));
     }
 }
 

@@ -22,7 +22,22 @@ const COMPOSITE: [&str; 11] = [
 ];
 
 /// These change what only the host's memory holds, so they are made again, though the answer is the old one.
-const IN_MEMORY: [&str; 5] = ["permissions.", "session.", "config.set", "tickets.cancel", "agents.register"];
+const IN_MEMORY: [&str; 14] = [
+    "permissions.add",
+    "permissions.remove",
+    "permissions.clear",
+    "permissions.setMode",
+    "session.setState",
+    "session.replace",
+    "session.truncate",
+    "session.rename",
+    "session.reset",
+    "session.fork",
+    "session.resume",
+    "config.set",
+    "tickets.cancel",
+    "agents.register",
+];
 
 const PAID: [&str; 2] = ["llm.embed", "llm.judge"];
 
@@ -33,13 +48,11 @@ pub async fn answer(call: &Call, method: &str) -> Result<Value> {
     }
     let is_paid = PAID.contains(&method);
     let label = Label::new(&call.caller, method, "");
-    let mut is_fresh = false;
-    let fresh = async {
-        is_fresh = true;
-        Ok(route(call, method).await?)
-    };
-    let answer = journal::once(|| if is_paid { label.costly() } else { label }, Box::pin(fresh)).await?;
-    if !is_fresh && IN_MEMORY.iter().any(|start| method.starts_with(start)) {
+    let fresh = Box::pin(async { Ok(route(call, method).await?) });
+    let (answer, is_recalled) =
+        journal::recall_or_do(|| if is_paid { label.costly() } else { label }, fresh).await;
+    let answer = answer?;
+    if is_recalled && IN_MEMORY.contains(&method) {
         journal::Place::hold(None, route(call, method)).await?;
     }
     if is_paid {

@@ -11,7 +11,6 @@ use crate::console::Detail;
 use crate::gate::{Effect, Origin, Request};
 use crate::mounts::{Located, WORKSPACE};
 use crate::session::Checkpoint;
-use crate::words;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,15 +77,20 @@ async fn authorise(
 
 async fn restore(call: &Call, newest_first: Vec<Checkpoint>) -> Result<Restored> {
     let mut done = Restored::default();
-    for Checkpoint { turn, path, before, after } in newest_first {
+    for checkpoint in newest_first {
+        let (path, before) = (checkpoint.path.clone(), &checkpoint.before);
         if path.is_empty() {
             done.shell_ran = true;
         } else {
             let file = call.host.mounts.resolve_entry(&path, WORKSPACE)?;
-            let now = current(&file).ok();
+            // A file that could not be read for want of descriptors is not one that somebody has changed.
+            let now = match current(&file) {
+                Err(error) if crate::disk::is_shortage(&*error) => return Err(error),
+                now => now.ok(),
+            };
             let old = before.as_ref().map(|old| old.bytes.as_slice());
-            let is_as_left = now.as_ref().is_some_and(|now| now.as_deref().map(words::digest) == after)
-                && !done.kept.contains(&path);
+            let is_as_left =
+                now.as_ref().is_some_and(|now| checkpoint.left(now.as_deref())) && !done.kept.contains(&path);
             if is_as_left {
                 let diff = || {
                     crate::privacy::CREDENTIALS.diff(
@@ -103,7 +107,7 @@ async fn restore(call: &Call, newest_first: Vec<Checkpoint>) -> Result<Restored>
                     diff,
                 )
                 .await?;
-                match &before {
+                match before {
                     Some(old) => file.replace(Cursor::new(&old.bytes), Some(old.mode))?,
                     None if file.exists() => file.remove()?,
                     None => {}
@@ -118,7 +122,7 @@ async fn restore(call: &Call, newest_first: Vec<Checkpoint>) -> Result<Restored>
                 continue;
             }
         }
-        call.host.session.forget_checkpoint(turn, path);
+        call.host.session.forget_checkpoint(checkpoint.turn, path);
     }
     Ok(done)
 }

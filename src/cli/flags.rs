@@ -158,6 +158,7 @@ impl Flags {
             replay: self.llm_replay.clone(),
             llm_log: log_folder.map(|folder| folder.join(format!("{}.jsonl", crate::logs::today()))),
             wants_deltas: false,
+            stores: None,
         })
     }
 }
@@ -178,9 +179,12 @@ pub async fn start(
     spares: Arc<Spares>,
     script: Option<&Path>,
 ) -> Result<&'static Host> {
+    let is_unlocked = options.stores.is_some();
     let host = Host::start(settings, options, console, spares, crate::calls::server)?;
     HOST.get_or_init(|| host);
-    crate::keys::unlock(&host.settings, &host.store, host.database).await?;
+    if !is_unlocked {
+        crate::keys::unlock(&host.settings, &host.store, host.database).await?;
+    }
     host.scripts.refresh().await;
     let rules = host.gate.rules();
     rules.allow.iter().chain(&rules.deny).try_for_each(|rule| host.check_rule(rule, script))?;

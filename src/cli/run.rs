@@ -15,11 +15,11 @@ use crate::console::style::safe;
 use crate::console::{Format, Level, Plain};
 use crate::host::Host;
 use crate::mounts::{Mount, Rights};
-use crate::runs::{self, Ending, Order, State};
+use crate::runs::{self, Ending, Order, Records, State};
 use crate::scripts::command::{self, BAD_INPUT, CANCELLED, FAILED, PAUSED};
 use crate::scripts::crews::{Crew, Finished};
 use crate::scripts::{Spares, imports, report};
-use crate::settings::edit;
+use crate::settings::{Settings, edit};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -77,16 +77,21 @@ impl Run {
         let mut started = Started { flags, variables: self.variables()?, skips_decisions: self.no_decision };
         let mut order =
             Order { crew: self.crew.clone().unwrap_or_default(), inputs: self.inputs()?, ..Order::default() };
-        let earlier = match &self.resume {
-            Some(id) => Some(super::runs::records(&settings).await?.named(id).await?),
-            None => None,
-        };
-        if let Some(run) = &earlier {
+        if self.resume.is_some() || self.is_journaled(&settings) {
+            for given in order.inputs.iter_mut().chain(started.variables.values_mut()) {
+                runs::admit(given)?;
+            }
+        }
+        let (mut earlier, mut stores) = (None, None);
+        if let Some(id) = &self.resume {
+            let (_, database) = stores.insert(super::runs::open_stores(&settings).await?);
+            let run = earlier.insert(Records::new(database, &settings.orkeon.runs).named(id).await?);
             (order, started) = self.as_before(run, order, started)?;
         }
         order.context = json!(started);
         let file = script_file(&order.crew)?;
         let mut options = started.flags.options(&settings)?;
+        options.stores = stores;
         options.trusted = trust::admit(&settings, started.flags.trust, false)? == Some(true);
         let folder = file.as_ref().and_then(|file| file.parent());
         options.mounts.extend(folder.map(|folder| Mount::implied("/script", folder, Rights::ReadOnly)));
@@ -114,6 +119,10 @@ impl Run {
         let (id, ending) = cancellable(&caller, self.execute(host, &caller, &crew, order, earlier)).await??;
         console.end_output();
         Ok(self.report(id.as_deref(), ending))
+    }
+
+    fn is_journaled(&self, settings: &Settings) -> bool {
+        settings.orkeon.runs.journal && !self.validate && !self.test
     }
 
     /// A resumed run keeps what it was started with, and flags may add to that.
@@ -148,7 +157,6 @@ impl Run {
         earlier: Option<runs::Run>,
     ) -> Result<(Option<String>, Ending)> {
         let inputs = order.inputs.clone();
-        let is_journaled = host.settings.orkeon.runs.journal && !self.validate && !self.test;
         let taken = match earlier {
             Some(runs::Run { state: State::Done, result, summary, note, declarative, .. }) => {
                 return Ok((
@@ -156,12 +164,8 @@ impl Run {
                     Ending::Done(Finished { result, summary, note, declarative, streamed: false }, 0),
                 ));
             }
-            Some(run) => {
-                let mut taken = host.runs.take(&run, &order).await?;
-                taken.answer = self.input.clone().or(taken.answer);
-                Some((taken, run.state))
-            }
-            None if is_journaled => match host.runs.begin(order).await {
+            Some(run) => Some((host.runs.take(&run, &order, self.input.as_deref()).await?, run.state)),
+            None if self.is_journaled(&host.settings) => match host.runs.begin(order).await {
                 Ok(run) => Some((run, State::Running)),
                 Err(error) if host.database.is_shared() => return Err(error),
                 Err(error) => {

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::flags::Flags;
+use super::flags::{Flags, HOST};
 use super::say;
+use crate::console::Level;
 use crate::gate::DENIED;
 use crate::journal::{Done, MODEL};
 use crate::llm::Reply;
@@ -42,18 +43,20 @@ enum Action {
     Cancel { id: String },
 }
 
-/// The runs, without a host.
-pub async fn records(settings: &Settings) -> Result<Records> {
-    let store = Arc::new(Store::new(&settings.state(), |_| {}));
+/// The project's stores, unlocked, before there is a host.
+pub async fn open_stores(settings: &Settings) -> Result<(Arc<Store>, &'static Database)> {
+    let alarm = |why: &str| HOST.get().into_iter().for_each(|host| host.user.notice(Level::Error, why));
+    let store = Arc::new(Store::new(&settings.state(), alarm));
     let database = Box::leak(Box::new(Database::new(settings, store.clone())?));
     crate::keys::unlock(settings, &store, database).await?;
-    Ok(Records::new(database, &settings.orkeon.runs))
+    Ok((store, database))
 }
 
 impl Runs {
     pub async fn run(self, mut flags: Flags) -> Result<u8> {
         flags.settings = self.settings.or(flags.settings);
-        let records = records(&flags.settings()?).await?;
+        let settings = flags.settings()?;
+        let records = Records::new(open_stores(&settings).await?.1, &settings.orkeon.runs);
         match self.action {
             Some(Action::Show { id }) => show(&records, &records.named(&id).await?, self.json).await?,
             Some(Action::Cancel { id }) => say(&row(&records.cancel(&id).await?)),

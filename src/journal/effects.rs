@@ -1,5 +1,6 @@
 //! Effects that a run has once, however often it is resumed.
 
+use futures::FutureExt;
 use ork_runtime::Fault;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -53,11 +54,19 @@ impl Label {
 }
 
 /// Does `work`, unless the run has done it before: then its outcome is the recorded one.
-pub async fn once<T: Serialize + DeserializeOwned>(
+pub fn once<T: Serialize + DeserializeOwned>(
     label: impl FnOnce() -> Label,
     work: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
-    let Some(place) = Place::current() else { return work.await };
+) -> impl Future<Output = Result<T, Fault>> {
+    recall_or_do(label, work).map(|(outcome, _)| outcome)
+}
+
+/// As [`once`], and whether the outcome is a recorded one.
+pub async fn recall_or_do<T: Serialize + DeserializeOwned>(
+    label: impl FnOnce() -> Label,
+    work: impl Future<Output = Result<T, Fault>>,
+) -> (Result<T, Fault>, bool) {
+    let Some(place) = Place::current() else { return (work.await, false) };
     let journal = &place.journal;
     let label = label();
     let key = place.next(place.key.and(&label.what).and(label.content.bytes()));
@@ -66,6 +75,7 @@ pub async fn once<T: Serialize + DeserializeOwned>(
         let history = &mut journal.state.lock().history;
         history.done.remove(&key).inspect(|_| drop(history.strays.shift_remove(&key)))
     };
+    let is_recalled = recorded.is_some();
     let outcome = match recorded {
         Some(done) => done.outcome.and_then(|value| Ok(serde_json::from_str(value.get())?)),
         None => perform(place.inside(key), label, work).await,
@@ -73,7 +83,7 @@ pub async fn once<T: Serialize + DeserializeOwned>(
     if let Some(stream) = place.stream.filter(|_| !was_replayed) {
         journal.add(&Entry::Turn(key, stream));
     }
-    outcome
+    (outcome, is_recalled)
 }
 
 async fn perform<T: Serialize>(

@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::TaskTracker;
 
-pub use effects::{Label, MODEL, PIECES, Streaming, expired, once, saved};
+pub use effects::{Label, MODEL, PIECES, Streaming, expired, once, recall_or_do, saved};
 use entry::Entry;
 pub use entry::{Done, Key};
 pub use history::History;
@@ -35,8 +35,8 @@ const LAZY: Duration = Duration::from_millis(5);
 /// With this much unsaved, the run waits for its store.
 const MAX_UNSAVED_BYTES: usize = 8 << 20;
 
-/// Stores the next batch of lines.
-pub type Append = Box<dyn FnMut(String) -> BoxFuture<'static, anyhow::Result<()>> + Send>;
+/// Stores the next batch of lines. With `true`, they and all before them must survive a power cut.
+pub type Append = Box<dyn FnMut(String, bool) -> BoxFuture<'static, Result<(), Halt>> + Send>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -57,6 +57,8 @@ pub enum Halt {
     },
     /// The replay does not fit the journal. Nothing has been written.
     Refused(String),
+    /// Another process has the run now, or none may.
+    Taken,
     Unsaved(String),
 }
 
@@ -82,6 +84,8 @@ struct State {
     arrivals: u64,
     has_model_failed: bool,
     unsaved: Vec<u8>,
+    /// Whether `unsaved` tells of an effect that cannot be looked for after a power cut.
+    must_last: bool,
     entries: u64,
     /// The streams whose workers have gone.
     closed: HashSet<Key>,
@@ -191,16 +195,16 @@ impl Journal {
         loop {
             self.has_entries.notified().await;
             drop(tokio::time::timeout(LAZY, self.is_urgent.notified()).await);
-            let (lines, entries) = {
+            let (lines, entries, must_last) = {
                 let mut state = self.state.lock();
-                (std::mem::take(&mut state.unsaved), state.entries)
+                (std::mem::take(&mut state.unsaved), state.entries, std::mem::take(&mut state.must_last))
             };
             if lines.is_empty() {
                 continue;
             }
             let lines = crate::privacy::SECRETS.mask_json(String::from_utf8(lines).expect("JSON is text"));
-            if let Err(error) = append(lines).await {
-                return self.fail(Halt::Unsaved(format!("{error:#}")));
+            if let Err(halt) = append(lines, must_last).await {
+                return self.fail(halt);
             }
             self.saved.send_replace(entries);
         }

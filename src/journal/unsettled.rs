@@ -82,11 +82,12 @@ pub enum Start {
 }
 
 /// Call inside an effect that must not be repeated, before it starts. `what` names the call.
-pub async fn may_start(caller: &Caller, what: impl FnOnce() -> String) -> Start {
+/// One that `leaves_no_trace` does not wait for the disk.
+pub async fn may_start(caller: &Caller, leaves_no_trace: bool, what: impl FnOnce() -> String) -> Start {
     let Some(place) = Place::current() else { return Start::Go };
     let start = place.may_repeat(caller, what).await;
     if matches!(start, Start::Go) {
-        place.begin(None).await;
+        place.begin(None, !leaves_no_trace).await;
     }
     start
 }
@@ -104,7 +105,7 @@ pub async fn hold_files(caller: &Caller, what: impl FnOnce() -> String) -> Start
 pub async fn intend<T: Serialize>(changes: Vec<Change>, outcome: &T) {
     let Some(place) = Place::current() else { return };
     let done = place.local.lock().label.as_ref().map(|label| label.done(place.key, Ok(outcome)));
-    place.begin(done.map(|done| Intent { changes, done })).await;
+    place.begin(done.map(|done| Intent { changes, done }), false).await;
 }
 
 /// For a question that nobody is there to answer. In a journaled run it resolves only with the answer
@@ -114,7 +115,7 @@ pub async fn await_answer(question: &Question) -> Option<Answer> {
 }
 
 impl Place {
-    async fn begin(&self, intent: Option<Intent>) {
+    async fn begin(&self, intent: Option<Intent>, must_last: bool) {
         self.may_act().await;
         self.local.lock().held.push(Box::new(self.journal.costly.token()));
         self.journal.add(&Entry::Begun {
@@ -122,6 +123,7 @@ impl Place {
             within: self.outermost.filter(|outer| *outer != self.key),
             intent,
         });
+        self.journal.state.lock().must_last |= must_last;
         self.journal.commit().await;
     }
 

@@ -143,17 +143,13 @@ impl Models {
     pub async fn send(&self, caller: &Caller, mut request: Request, sink: Sink<'_>) -> Result<Reply, Fault> {
         request.messages = message::repair(&request.messages);
         screen::request(caller, &mut request.messages)?;
-        let mut is_fresh = false;
         let label = || {
             Label::new(caller, journal::MODEL, request.messages.last().map_or("", |last| &last.content))
                 .costly()
         };
-        let fresh = async {
-            is_fresh = true;
-            self.fetch(caller, &request, sink).await
-        };
-        let reply = journal::once(label, fresh).await?;
-        if !is_fresh {
+        let (reply, is_recalled) = journal::recall_or_do(label, self.fetch(caller, &request, sink)).await;
+        let reply = reply?;
+        if is_recalled {
             self.account(caller, &request, &reply);
             // A recording must not give this answer to a later request with the same prompt.
             drop(self.replay.as_ref().map(|replay| replay.answer(&request)));

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Run, Runs, State};
 use crate::caller::{Builder, Caller};
-use crate::console::{Answer, Console, Event, Question};
+use crate::console::{Answer, Console, Event, Level, Question};
 use crate::journal::{Halt, Journal, Place};
 use crate::scripts::Scripts;
 use crate::scripts::command::Line;
@@ -104,7 +104,7 @@ impl Runs {
                 Ending::Paused(wording)
             }
             Halt::Refused(why) => Ending::Refused(why),
-            Halt::Unsaved(why) if why == super::TAKEN => Ending::Interrupted(Some(why)),
+            Halt::Taken => Ending::Interrupted(Some(super::TAKEN.into())),
             Halt::Unsaved(why) => Ending::Interrupted(Some(format!("its journal cannot be written: {why}"))),
         };
         let mut ending = tokio::select! {
@@ -155,9 +155,9 @@ impl Runs {
         let database = self.database;
         let number = run.number;
         let lease = run.lease.clone();
-        let append = move |lines| {
+        let append = move |lines, must_last| {
             batches += 1;
-            super::append(database, number, lease.clone(), batches, lines).boxed()
+            super::append(database, number, lease.clone(), batches, lines, must_last).boxed()
         };
         // A script may compute for this long between two turns.
         let patience = self.scripts.pool.spares().limits().busy + Duration::from_secs(5);
@@ -196,7 +196,18 @@ impl Runs {
             // It goes back to the queue, and a full disk must not make that a busy loop.
             tokio::time::sleep(super::POLL).await;
         }
-        match (self.put_down(&run).await, ending) {
+        let mut stored = self.put_down(&run).await;
+        // While a server lives, no other process takes its run, so nobody else can end it.
+        if let (true, Err(error)) = (is_served, &stored) {
+            self.services
+                .user
+                .notice(Level::Error, &format!("the run {} waits to be stored: {error:#}", run.id));
+            while stored.is_err() {
+                tokio::time::sleep(super::POLL).await;
+                stored = self.put_down(&run).await;
+            }
+        }
+        match (stored, ending) {
             (_, ending @ Ending::Interrupted(_)) | (Ok(true), ending) => ending,
             (Ok(false), _) => Ending::Interrupted(Some(super::TAKEN.into())),
             (Err(error), _) => Ending::Interrupted(Some(format!("its end cannot be stored: {error:#}"))),

@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::journal::History;
+use crate::journal::{Halt, History};
 use crate::privacy::MEMORY;
-use crate::store::{Database, now};
+use crate::store::{Database, new_id, now};
 pub use execute::{Ending, run_unjournaled};
 pub use record::{Order, Run, State};
 pub use work::Runs;
@@ -46,10 +47,6 @@ struct Batch {
     body: String,
 }
 
-fn token() -> String {
-    format!("{:012x}", fastrand::u64(..1 << 48))
-}
-
 impl Records {
     pub fn new(database: &'static Database, settings: &crate::settings::Runs) -> Self {
         Self { database, keep: (settings.keep_journals, settings.keep_days), added: AtomicU32::new(0) }
@@ -71,10 +68,10 @@ impl Records {
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9)
             ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING *";
         let state = if owner.is_some() { State::Running } else { State::Queued };
-        order.inputs.as_mut().map(|inputs| MEMORY.admit("the run's input", inputs)).transpose()?;
+        order.inputs.as_mut().map(admit).transpose()?;
         let request = self.seal(&order)?;
         let served = i64::from(owner.is_none());
-        let row = json!([token(), order.crew, order.label, request, state, served, owner, token(), now()]);
+        let row = json!([new_id(), order.crew, order.label, request, state, served, owner, new_id(), now()]);
         let run = self.change(INSERT, row).await?.context("the run was not stored")?;
         if self.added.fetch_add(1, Relaxed).is_multiple_of(100) {
             tokio::spawn(prune(self.database, self.keep));
@@ -132,7 +129,7 @@ impl Records {
             UPDATE runs SET state = 'queued', answer = $2, updated = $3, lease = $4
             WHERE id = $1 AND (state = 'paused' OR lease = $4) RETURNING *";
         let answered =
-            self.change(ANSWER, json!([id, self.seal(&MEMORY.mask(text))?, now(), token()])).await?;
+            self.change(ANSWER, json!([id, self.seal(&admit_answer(text)?)?, now(), new_id()])).await?;
         match answered {
             Some(run) => Ok(run),
             None => bail!("the run {id} waits for no answer: it is {}", self.named(id).await?.state),
@@ -150,15 +147,23 @@ impl Records {
         }
     }
 
-    /// Takes a run that nobody is running, to go on as `order` now says.
-    pub async fn take(&self, run: &Run, order: &Order) -> Result<Run> {
+    /// Takes a run that nobody is running, to go on as `order` now says, and with `answer` if it is paused.
+    pub async fn take(&self, run: &Run, order: &Order, answer: Option<&str>) -> Result<Run> {
         const TAKE: &str = "
             UPDATE runs SET state = 'running', owner = $2, lease = $3, updated = $4, request = $5
             WHERE id = $1 AND (state NOT IN ('running', 'done') OR lease = $3) RETURNING *";
+        // Masked now, its inputs would no longer fit its journal.
+        ensure!(
+            !admit(&mut json!(order.inputs))?,
+            "the input of the run {} holds what Orkeon:Dlp now masks; start a new run",
+            run.id
+        );
+        let answer = answer.map(admit_answer).transpose()?;
         let taken = self
-            .change(TAKE, json!([run.id, self.database.owner()?, token(), now(), self.seal(order)?]))
+            .change(TAKE, json!([run.id, self.database.owner()?, new_id(), now(), self.seal(order)?]))
             .await?;
-        taken.with_context(|| format!("the run {} is under way in another process", run.id))
+        let taken = taken.with_context(|| format!("the run {} is under way in another process", run.id))?;
+        Ok(Run { answer: answer.or(taken.answer), ..taken })
     }
 
     /// Takes the oldest served run of `crews` that nobody is running.
@@ -173,7 +178,7 @@ impl Records {
              )) RETURNING *",
             places.join(", ")
         );
-        let mut wanted = cells(json!([self.database.owner()?, token(), now()]));
+        let mut wanted = cells(json!([self.database.owner()?, new_id(), now()]));
         wanted.extend(crews.iter().map(|crew| json!(crew)));
         self.change(&take, wanted.into()).await
     }
@@ -204,7 +209,7 @@ impl Records {
         let answer = run.answer.as_ref().map(|text| self.seal(text)).transpose()?;
         let mut outcome = run.outcome();
         MEMORY.mask_value(&mut outcome);
-        let row = json!([run.id, run.lease, run.state, self.seal(&outcome)?, answer, now(), token()]);
+        let row = json!([run.id, run.lease, run.state, self.seal(&outcome)?, answer, now(), new_id()]);
         Ok(self.change(PUT, row).await?.is_some())
     }
 
@@ -228,6 +233,16 @@ impl Records {
     }
 }
 
+/// Masks or refuses what is given to a run, as it will be stored. Whether it changed.
+pub fn admit(input: &mut Value) -> Result<bool> {
+    MEMORY.admit("the run's input", input)
+}
+
+fn admit_answer(text: &str) -> Result<String> {
+    MEMORY.check("the answer", text)?;
+    Ok(MEMORY.mask(text).into())
+}
+
 fn cells(array: Value) -> Vec<Value> {
     if let Value::Array(cells) = array { cells } else { Vec::new() }
 }
@@ -238,14 +253,17 @@ async fn append(
     lease: Option<String>,
     batch: usize,
     body: String,
-) -> Result<()> {
+    must_last: bool,
+) -> Result<(), Halt> {
     const APPEND: &str = "
         INSERT INTO journal (run, batch, body)
         SELECT number, $3, $4 FROM runs WHERE number = $1 AND lease = $2 FOR SHARE
         ON CONFLICT (run, batch) DO UPDATE SET body = excluded.body RETURNING run";
-    let row = vec![number.into(), lease.into(), batch.into(), database.vault.seal(body)?.into()];
-    ensure!(database.touches(APPEND, row).await?, TAKEN);
-    Ok(())
+    let unsaved = |error| Halt::Unsaved(format!("{error:#}"));
+    let row =
+        vec![number.into(), lease.into(), batch.into(), database.vault.seal(body).map_err(unsaved)?.into()];
+    let stored = database.query_as::<IgnoredAny>(APPEND, row, must_last).await.map_err(unsaved)?;
+    if stored.is_empty() { Err(Halt::Taken) } else { Ok(()) }
 }
 
 async fn prune(database: &Database, (journals, days): (u32, u32)) -> Result<bool> {

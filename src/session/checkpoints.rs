@@ -17,8 +17,17 @@ pub struct Checkpoint {
     pub path: String,
     /// None if the turn created the file.
     pub before: Option<Original>,
-    /// None if the turn deleted it.
-    pub after: Option<String>,
+    /// The digest of the file after the turn's last change, which is none for a file that is absent.
+    /// That change is recorded before it is made and may have failed, so a second may follow: the one before it.
+    after: Option<String>,
+}
+
+impl Checkpoint {
+    /// Whether the turn left the file with this content.
+    pub fn left(&self, content: Option<&[u8]>) -> bool {
+        let found = content.map_or("-".into(), crate::words::digest);
+        self.after.as_deref().unwrap_or("-").split(' ').any(|digest| digest == found)
+    }
 }
 
 impl Session {
@@ -30,17 +39,19 @@ impl Session {
         after: Option<String>,
     ) -> impl Future<Output = Result<()>> + use<> {
         let mut current = self.current.lock();
-        current.changed.extend((!path.is_empty()).then(|| path.to_owned()));
+        current.changed.insert(path.into());
         let job = (self.persists && current.stored).then(|| {
             let id = current.id.clone();
             let turn = *current.turn.get_or_insert_with(now);
             let path = path.to_owned();
             let (bytes, mode) = before.map(|old| (old.bytes, old.mode)).unzip();
-            let was = bytes.as_deref().map(crate::words::digest);
+            let was = bytes.as_deref().map_or("-".into(), crate::words::digest);
             // If something else changed the file between two writes, the turn's own start is lost.
-            const RECORD: &str =
-                "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
-                SET before = iif(after IS ?7, before, ?4), mode = iif(after IS ?7, mode, ?5), after = ?6";
+            const RECORD: &str = "
+                INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET
+                    before = iif(instr(coalesce(after, '-'), ?7), before, ?4),
+                    mode = iif(instr(coalesce(after, '-'), ?7), mode, ?5),
+                    after = coalesce(?6, '-') || ' ' || ?7";
             let vault = self.store.vault.clone();
             self.store.run(move |db| {
                 let bytes = bytes.map(|bytes| vault.seal_bytes(bytes)).transpose()?;
@@ -48,6 +59,20 @@ impl Session {
             })
         });
         async { futures::future::OptionFuture::from(job).await.unwrap_or(Ok(())) }
+    }
+
+    /// Await this before a command that may change files. It may be the one that frees the disk, so it runs anyway.
+    pub async fn record_command(&self) {
+        {
+            let mut current = self.current.lock();
+            if !(self.persists && current.stored) {
+                return;
+            }
+            let (id, turn) = (current.id.clone(), *current.turn.get_or_insert_with(now));
+            const MARK: &str = "INSERT OR IGNORE INTO checkpoints (session, turn, path) VALUES (?, ?, '')";
+            self.store.write(move |db| Ok(db.execute(MARK, params![id, turn]).map(drop)?));
+        }
+        self.store.flush().await;
     }
 
     pub fn changed_files(&self) -> Vec<String> {

@@ -12,7 +12,7 @@ use rusqlite::{Connection, params};
 
 use crate::llm::Message;
 use crate::privacy::{CREDENTIALS, Channel, Guard, MEMORY};
-use crate::store::{Store, Vault, now};
+use crate::store::{Store, Vault, new_id, now};
 pub use checkpoints::{Checkpoint, Original};
 pub use saved::Summary;
 
@@ -49,7 +49,7 @@ struct Current {
 
 impl Current {
     fn fresh() -> Self {
-        Self { id: format!("{:012x}", fastrand::u64(..1 << 48)), ..Self::default() }
+        Self { id: new_id(), ..Self::default() }
     }
 }
 
@@ -130,7 +130,7 @@ impl Session {
         const COPY: &str = "INSERT INTO checkpoints SELECT id, turn, path, before, mode, after \
              FROM checkpoints, sessions WHERE session = ? AND id = ?";
         let to = current.id.clone();
-        self.store.write(move |db| Ok(db.execute(COPY, [from, to]).map(drop)?));
+        self.store.write(move |db| Ok(db.execute(COPY, [&from, &to]).map(drop)?));
     }
 
     /// One turn runs at a time, and its changes share a checkpoint.
@@ -177,8 +177,9 @@ impl Session {
         let title = current.title.clone();
         let messages = current.messages[from..].to_vec();
         let state = if is_new { current.state.clone() } else { BTreeMap::new() };
-        if is_new {
-            current.claim = crate::store::Claim::take(self.store.folder(), &id);
+        if current.claim.is_none() {
+            // What keeps the lock from being made keeps the session from being saved, which is reported.
+            current.claim = crate::store::Claim::take(self.store.folder(), &id).unwrap_or_default();
         }
         let folder = self.store.folder().to_owned();
         let vault = self.store.vault.clone();
@@ -187,7 +188,7 @@ impl Session {
                  CONFLICT DO UPDATE SET title = ?2, updated = ?3";
             db.prepare_cached(upsert)?.execute(params![
                 id,
-                title.map(|title| vault.seal(title)).transpose()?,
+                title.clone().map(|title| vault.seal(title)).transpose()?,
                 now()
             ])?;
             db.prepare_cached("DELETE FROM messages WHERE session = ? AND position >= ?")?

@@ -30,7 +30,7 @@ pub fn prune(db: &Connection, folder: &Path) -> Result<()> {
         db.prepare("SELECT id FROM sessions ORDER BY updated DESC, rowid DESC LIMIT -1 OFFSET ?")?;
     let old: Vec<String> =
         old.query_map([keep.unwrap_or(50).max(1)], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    for (id, claim) in old.iter().filter_map(|id| Some((id, Claim::take(folder, id)?))) {
+    for (id, claim) in old.iter().filter_map(|id| Some((id, Claim::take(folder, id).ok()??))) {
         db.execute("DELETE FROM sessions WHERE id = ?", [id])?;
         claim.remove();
     }
@@ -79,7 +79,7 @@ impl Session {
         if id == self.id() {
             return Ok(Vec::new());
         }
-        let claim = Claim::take(self.store.folder(), &id);
+        let claim = Claim::take(self.store.folder(), &id)?;
         let shared = claim.is_none();
         let vault = self.store.vault.clone();
         let (loaded, damaged) = self.store.run(move |db| load(db, &vault, id)).await?;

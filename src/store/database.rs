@@ -126,13 +126,23 @@ impl Database {
     /// Runs one statement, whose parameters `$1`… are text, integers or null. After a lost connection
     /// it is sent again, so it must be harmless to repeat. `FOR …` up to a line's end is a lock on rows.
     pub async fn query<T: DeserializeOwned>(&self, sql: &str, parameters: Vec<Value>) -> Result<Vec<T>> {
+        self.query_as(sql, parameters, false).await
+    }
+
+    /// With `must_last`, the change survives a power cut, as every change does in PostgreSQL.
+    pub async fn query_as<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: Vec<Value>,
+        must_last: bool,
+    ) -> Result<Vec<T>> {
         let rows = match &self.backend {
             Backend::Postgres(postgres) => postgres.query(sql, &parameters).await?,
             Backend::Sqlite(store, _) => {
                 // SQLite has one writer at a time, so it locks no rows.
                 let lines = sql.lines().map(|line| line.split(" FOR ").next().unwrap_or(line));
                 let sql = lines.collect::<Vec<_>>().join("\n").replace('$', "?");
-                store.run(move |db| query_sqlite(db, &sql, parameters)).await?
+                store.run_as(move |db| query_sqlite(db, &sql, parameters), must_last).await?
             }
         };
         let read = |mut row: Row| {
@@ -161,8 +171,8 @@ impl Database {
         if let Backend::Sqlite(store, claim) = &self.backend
             && claim.get().is_none()
         {
-            let taken = Claim::take(store.folder(), &self.owner.to_string());
-            drop(claim.set(taken.with_context(|| format!("cannot write in {}", store.folder().display()))?));
+            let taken = Claim::take(store.folder(), &self.owner.to_string())?;
+            drop(claim.set(taken.context("another process has this one's number")?));
         }
         Ok(self.owner)
     }
@@ -171,7 +181,7 @@ impl Database {
         match &self.backend {
             _ if owner == self.owner => Ok(false),
             Backend::Sqlite(store, _) => {
-                Ok(Claim::take(store.folder(), &owner.to_string()).inspect(Claim::remove).is_some())
+                Ok(Claim::take(store.folder(), &owner.to_string())?.inspect(Claim::remove).is_some())
             }
             Backend::Postgres(postgres) => postgres.is_unlocked(owner).await,
         }

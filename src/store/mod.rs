@@ -6,12 +6,13 @@ mod database;
 mod postgres;
 mod schema;
 mod vault;
+mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::oneshot;
@@ -20,23 +21,23 @@ use crate::disk;
 pub use claim::Claim;
 pub use database::{Cell, Database};
 pub use vault::{KEY_NEEDED, Key, Locked, SEALED, Vault};
+use writer::{Job, Writer};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
 type Alarm = Arc<dyn Fn(&str) + Send + Sync>;
-type Work = Box<dyn FnOnce(&Connection) -> Result<()> + Send>;
 
-struct Job {
-    work: Work,
-    /// Told once the commit is known. Without it, a failure goes to the store's alarm.
-    done: Option<Box<dyn FnOnce(Result<()>) + Send>>,
+enum Lane {
+    Thread(mpsc::Sender<Job>),
+    /// No thread could be had, so each job is done as it comes.
+    Here(Box<Writer>),
 }
 
 pub struct Store {
     path: PathBuf,
     alarm: Alarm,
     pub vault: Arc<Vault>,
-    jobs: Mutex<Option<mpsc::Sender<Job>>>,
+    jobs: Mutex<Option<Lane>>,
 }
 
 impl Store {
@@ -68,21 +69,35 @@ impl Store {
         self.write(|_| Ok(()));
     }
 
-    /// Returns at once.
-    pub fn write(&self, work: impl FnOnce(&Connection) -> Result<()> + Send + 'static) {
-        self.send(Job { work: Box::new(work), done: None });
+    /// Returns at once. If the database cannot take it now, `work` is called again when it can.
+    pub fn write(&self, work: impl Fn(&Connection) -> Result<()> + Send + 'static) {
+        self.send(Job { work: Box::new(work), done: None, must_last: false });
     }
 
-    /// Resolves once this job, and so every earlier one, is committed.
+    /// Resolves once this job is committed, and every earlier one that can be.
     pub fn run<T: Send + 'static, W: FnOnce(&Connection) -> Result<T> + Send + 'static>(
         &self,
         work: W,
     ) -> impl Future<Output = Result<T>> + use<T, W> {
+        self.run_as(work, false)
+    }
+
+    /// With `must_last`, what is committed by then survives a power cut.
+    fn run_as<T: Send + 'static, W: FnOnce(&Connection) -> Result<T> + Send + 'static>(
+        &self,
+        work: W,
+        must_last: bool,
+    ) -> impl Future<Output = Result<T>> + use<T, W> {
         let (value, valued) = oneshot::channel();
         let (done, committed) = oneshot::channel();
+        let mut once = Some((work, value));
         self.send(Job {
-            work: Box::new(|db| work(db).map(|result| drop(value.send(result)))),
+            work: Box::new(move |db| {
+                let (work, value) = once.take().context("the job has been done")?;
+                work(db).map(|result| drop(value.send(result)))
+            }),
             done: Some(Box::new(|outcome| drop(done.send(outcome)))),
+            must_last,
         });
         async {
             committed.await??;
@@ -111,60 +126,20 @@ impl Store {
     }
 
     fn send(&self, job: Job) {
-        let mut jobs = self.jobs.lock();
-        let jobs = jobs.get_or_insert_with(|| {
+        let writer = || Writer::new(self.path.clone(), self.alarm.clone());
+        let start = || {
             let (sender, receiver) = mpsc::channel();
-            let path = self.path.clone();
-            let alarm = self.alarm.clone();
-            std::thread::spawn(move || serve(&path, &receiver, &*alarm));
-            sender
-        });
-        drop(jobs.send(job));
-    }
-}
-
-fn serve(path: &Path, jobs: &mpsc::Receiver<Job>, alarm: &dyn Fn(&str)) {
-    let db = open(path, schema::MIGRATIONS);
-    let mut last_alarm = String::new();
-    let describe = |error: &anyhow::Error| format!("cannot use the database {}: {error:#}", path.display());
-    while let Ok(first) = jobs.recv() {
-        let (works, waiters): (Vec<_>, Vec<_>) =
-            [first].into_iter().chain(jobs.try_iter()).map(|job| (job.work, job.done)).unzip();
-        let outcomes =
-            db.as_ref().map_err(describe).and_then(|db| commit(db, works).map_err(|error| describe(&error)));
-        let mut outcomes = outcomes.map(Vec::into_iter);
-        for done in waiters {
-            let outcome = outcomes
-                .as_mut()
-                .map_or_else(|error| Err(anyhow!("{error}")), |each| each.next().unwrap_or(Ok(())));
-            match (done, outcome) {
-                (Some(done), outcome) => done(outcome),
-                (None, Err(error)) if last_alarm != error.to_string() => {
-                    last_alarm = error.to_string();
-                    alarm(&format!("{error:#}. Until that is mended, this session is not being saved."));
-                }
-                _ => {}
+            let own = writer();
+            match std::thread::Builder::new().spawn(move || own.serve(&receiver)) {
+                Ok(_) => Lane::Thread(sender),
+                Err(_) => Lane::Here(writer().into()),
             }
+        };
+        match self.jobs.lock().get_or_insert_with(start) {
+            Lane::Thread(jobs) => drop(jobs.send(job)),
+            Lane::Here(writer) => writer.take(vec![job]),
         }
     }
-}
-
-fn commit(db: &Connection, works: Vec<Work>) -> Result<Vec<Result<()>>> {
-    let batch = rusqlite::Transaction::new_unchecked(db, rusqlite::TransactionBehavior::Immediate)?;
-    let step = |sql| db.prepare_cached(sql)?.execute([]);
-    let mut outcomes = Vec::new();
-    for work in works {
-        step("SAVEPOINT job")?;
-        let outcome = work(db);
-        if let Err(error) = &outcome {
-            // A full disk ends the whole transaction, and is the error to report.
-            step("ROLLBACK TO job").map_err(|_| anyhow!("{error:#}"))?;
-        }
-        step("RELEASE job")?;
-        outcomes.push(outcome);
-    }
-    batch.commit()?;
-    Ok(outcomes)
 }
 
 /// Entry N of `migrations` takes format N to format N + 1.
@@ -190,11 +165,18 @@ pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
         }
     }
     schema::migrate(&mut db, migrations)?;
-    // In WAL mode a commit survives the process without waiting for the disk.
+    // In WAL mode a commit survives the process without waiting for the disk. Without a limit, the
+    // log would stay as large as the largest commit ever made.
     db.execute_batch(
-        "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 500",
+        "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 500;
+         PRAGMA journal_size_limit = 8388608",
     )?;
     Ok(db)
+}
+
+/// For a session, a run or a lease.
+pub fn new_id() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
 }
 
 /// Milliseconds since 1970, as the database keeps times.

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::broadcast;
 use tokio_postgres::config::SslMode;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{AsyncMessage, Client, Config, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -73,6 +74,8 @@ impl Postgres {
                     tokio::task::yield_now().await;
                 }
                 Err(_) if session.client.is_closed() => {}
+                // The server has undone it, and let the other statement go on.
+                Err(error) if error.code() == Some(&SqlState::T_R_DEADLOCK_DETECTED) => {}
                 outcome => return outcome.context("PostgreSQL refused"),
             }
         }
@@ -96,9 +99,20 @@ impl Postgres {
             }
         }
         let mut backoff = Duration::from_millis(50);
+        let mut last_reason = String::new();
         loop {
-            if let Ok(session) = self.connect().await {
-                return Ok(current.insert(session).clone());
+            match self
+                .connect()
+                .await
+                .map_err(|error| format!("cannot connect to PostgreSQL again: {error:#}"))
+            {
+                Ok(session) => return Ok(current.insert(session).clone()),
+                // A restart is over by now. A changed password never will be.
+                Err(reason) if backoff == MAX_BACKOFF && reason != last_reason => {
+                    (self.alarm)(&reason);
+                    last_reason = reason;
+                }
+                Err(_) => {}
             }
             tokio::time::sleep(backoff).await;
             backoff = MAX_BACKOFF.min(backoff * 2);
@@ -159,6 +173,7 @@ impl Postgres {
         let owner = self.owner;
         let setup = format!(
             "SET search_path = ork; SET idle_session_timeout = {stall}; SET tcp_user_timeout = {stall};
+             SET default_transaction_isolation = 'read committed';
              SET idle_in_transaction_session_timeout = {stall}; LISTEN ork_runs; SELECT pg_advisory_lock({owner})"
         );
         session.client.batch_execute(&setup).await?;

@@ -29,7 +29,12 @@ impl Call {
             format!("{} {}", self.tool.name(), brief(&subject.unwrap_or_else(|| self.input.to_string()), 300))
         };
         let start = if self.effects.iter().any(is_unrepeatable) {
-            journal::may_start(&self.caller, what).await
+            // What ork stores for itself is lost together with the journal, if at all.
+            let leaves_no_trace = self.effects.iter().all(|effect| match effect {
+                Effect::Shell(shell) => super::shell_command::only_reads(shell),
+                other => matches!(other, Effect::Own(_)),
+            });
+            journal::may_start(&self.caller, leaves_no_trace, what).await
         } else if self.effects.iter().any(|effect| matches!(effect, Effect::Write(_) | Effect::Delete(_))) {
             journal::hold_files(&self.caller, what).await
         } else {

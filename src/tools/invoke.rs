@@ -296,14 +296,9 @@ async fn perform(
         let label = Label::new(caller, tool.name(), &tool.subject(input));
         if origin == Origin::Script { label } else { label.about(&input.to_string()) }
     };
-    let mut is_fresh = false;
-    let fresh = async {
-        is_fresh = true;
-        attempt().await
-    };
-    let ran = journal::once(label, fresh).await;
+    let (ran, is_recalled) = journal::recall_or_do(label, attempt()).await;
     // The conversation is in the host's memory, which a replay must fill again.
-    if !is_fresh && matches!(tool.name(), "session_store" | "session_snip") {
+    if is_recalled && matches!(tool.name(), "session_store" | "session_snip") {
         drop(journal::Place::hold(None, attempt()).await);
     }
     if tool.access() > Access::Read {

@@ -75,6 +75,12 @@ impl ShellCommand {
     }
 }
 
+/// Whether the line is known to change nothing.
+pub(super) fn only_reads(shell: &ShellEffect) -> bool {
+    let reads = |command| crate::bash::programs::only_reads(command, true);
+    shell.line.opaque.is_none() && shell.line.writes.is_empty() && shell.line.commands.iter().all(reads)
+}
+
 fn describe(job: &Job) -> Output {
     let finished = job.finished.get();
     let status = match finished {
@@ -148,10 +154,8 @@ impl Tool for ShellCommand {
             reads_only: call.origin == Origin::Model(Mode::Plan),
             ..Launch::new(&line, &shell.folder.real, limit)
         };
-        if call.by_model()
-            && !shell.line.commands.iter().all(|command| crate::bash::programs::only_reads(command, true))
-        {
-            host.session.record("", None, None).await?;
+        if call.by_model() && !only_reads(shell) {
+            host.session.record_command().await;
         }
         if is_job {
             return Ok(describe(&*host.shell.jobs.start(host.shell, &call.caller, launch)?));

@@ -512,3 +512,42 @@ fn a_tool_that_runs_again_with_other_arguments_asks_first() {
     assert_eq!(resume(&project, &["--input", "no"]).json()["result"], "Ann");
     assert_eq!(project.read("log").len(), 36);
 }
+
+#[test]
+fn dlp_masks_or_refuses_all_that_a_run_is_given() {
+    const ADDRESS: &str = "mara.quill@brightmail.org";
+    let project = Project::new();
+    let dlp = |action| {
+        project.settings(json!({ "Orkeon": { "Dlp": { "Enabled": true, "DefaultAction": action } } }))
+    };
+    project.write(FILE, "await tools.humanInput({ prompt: 'Who?' });");
+    let (inputs, variable) = (json!({ "to": ADDRESS }).to_string(), format!("to={ADDRESS}"));
+    let given = ["--inputs", &inputs, "-V", &variable];
+    dlp("Mask").ork(&[&["run", FILE], &given[..]].concat()).exits(75);
+    dlp("Block");
+    resume(&project, &["--input", ADDRESS]).exits(1).says("personal data");
+    assert_eq!(runs(&project)[0]["state"], "paused");
+    dlp("Mask");
+    resume(&project, &[&given[..], &["--input", ADDRESS]].concat()).ok();
+    for file in ["db", "db-wal"] {
+        let stored = std::fs::read(project.database().with_extension(file)).unwrap();
+        assert!(!String::from_utf8_lossy(&stored).contains(ADDRESS));
+    }
+    dlp("Allow").ork(&["run", FILE, "--inputs", &inputs]).exits(75);
+    dlp("Mask");
+    resume(&project, &["--input", "Ann"]).exits(1).says("now masks");
+}
+
+#[test]
+fn a_replay_fires_no_hook_again() {
+    let project = Project::new();
+    let hook = "defineHook({ on: 'compact', async handler() { await tools.fileWrite({ path: 'log', content: 'x', append: true }); } });";
+    project.write("~/commands/note.cmd.ts", hook);
+    project.write(
+        FILE,
+        "await services.get('session').compacting({}); await tools.humanInput({ prompt: 'Who?' });",
+    );
+    project.ork(&["run", FILE]).exits(75);
+    resume(&project, &["--input", "Ann"]).ok();
+    assert_eq!(project.read("log"), "x");
+}
