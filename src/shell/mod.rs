@@ -5,6 +5,7 @@
 pub mod confine;
 mod environment;
 pub mod jobs;
+mod keeper;
 mod output;
 mod process;
 pub mod server;
@@ -24,7 +25,7 @@ pub struct Shell {
     pub mounts: Arc<Mounts>,
     gate: Arc<Gate>,
     chores: TaskTracker,
-    backend: OnceLock<Result<confine::Backend, String>>,
+    backend: OnceLock<confine::Backend>,
     environment: OnceLock<Vec<(String, String)>>,
     pub jobs: jobs::Jobs,
     pub watches: watch::Watches,

@@ -1,6 +1,6 @@
-//! Runs a command line in a process group of its own, and leaves nothing of that group behind.
+//! Runs a command line under a keeper, which leaves nothing of it behind.
 
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::confine::{self, Backend, Policy};
 use super::environment;
+use super::keeper::Kept;
 use super::output::Output;
 use super::watch::Watch;
 use crate::caller::Caller;
@@ -26,7 +26,9 @@ use crate::shell::Shell;
 /// How long a process has between the polite signal and the final one.
 const AT_TIMEOUT: Duration = Duration::from_millis(500);
 const AT_CANCEL: Duration = Duration::from_millis(40);
-/// How long output is still read once the shell has exited.
+/// How long a process that was killed may take to go, as one that waits on a dead disk never does.
+const AT_KILL: Duration = Duration::from_secs(2);
+/// How long output is still read once the keeper has exited.
 const DRAIN: Duration = Duration::from_millis(150);
 
 pub struct Launch<'a> {
@@ -103,13 +105,16 @@ impl<'a> Launch<'a> {
         } else {
             Policy::new(shell, caller, self.reads_only)
         };
-        let watch =
-            (backend != Backend::None && !self.reads_only).then(|| Watch::begin(shell, &policy, backend));
+        let watch = (backend != Backend::None && !self.reads_only)
+            .then(|| Watch::begin(shell, &policy, backend))
+            .transpose()?;
         let program = ["/bin/bash", "/usr/bin/bash"]
             .into_iter()
             .find(|program| Path::new(program).exists())
             .unwrap_or("/bin/sh");
-        let mut command = backend.command(&policy, self.folder, program)?;
+        let kept = if self.confined { Kept::Command } else { Kept::UsersLine };
+        let (mut command, lifeline) =
+            backend.command(&policy, self.folder, program, kept).context("cannot start the shell")?;
         let line = if self.merged { format!("exec 2>&1; {}", self.line) } else { self.line.into() };
         let given = self.variables.iter().map(|(name, value)| (name, SECRETS.mask(value).into_owned()));
         command.args(["-c", &line]).env_clear().envs(variables).envs(given);
@@ -117,18 +122,7 @@ impl<'a> Launch<'a> {
             .stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        let detach = || {
-            // A session of its own has no terminal to ask for a password on.
-            rustix::process::setsid()?;
-            #[cfg(target_os = "linux")]
-            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-            Ok(())
-        };
-        // SAFETY: the closure only makes system calls.
-        unsafe { command.pre_exec(detach) };
         let mut child = tokio::process::Command::from(command).spawn().context("cannot start the shell")?;
-        let group =
-            child.id().and_then(|id| Pid::from_raw(id as i32)).context("the shell has no process id")?;
         if let Some((mut pipe, text)) = child.stdin.take().zip(self.stdin) {
             tokio::spawn(async move { pipe.write_all(SECRETS.mask(&text).as_bytes()).await });
         }
@@ -141,19 +135,16 @@ impl<'a> Launch<'a> {
         let limit = self.timeout;
         let shared = stdout.clone();
         let finished = shell.chores.spawn(async move {
-            let signal = |signal| kill_process_group(group, signal).unwrap_or(());
             let (status, grace) = tokio::select! {
                 status = child.wait() => (status.ok(), Duration::ZERO),
                 () = tokio::time::sleep(limit) => (None, AT_TIMEOUT),
                 () = caller.ended() => (None, AT_CANCEL),
             };
             if status.is_none() {
-                signal(Signal::TERM);
-                drop(timeout(grace, child.wait()).await);
-                signal(Signal::KILL);
+                lifeline.stop(grace);
+                drop(timeout(grace + AT_KILL, child.wait()).await);
             }
             drop(timeout(if status.is_some() { DRAIN } else { AT_CANCEL }, &mut reading).await);
-            signal(Signal::KILL);
             reading.abort();
             let exit_code = status.map_or(-1, |status| {
                 status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1)

@@ -7,32 +7,25 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::environment::is_secret;
+use super::keeper::{Kept, Lifeline};
 use crate::settings::{Settings, variable};
 use crate::words;
 
-/// Leads the server's process group, and ends it when its input closes, as it does however ork dies.
-const WATCHDOG: &str = "trap '' TERM HUP INT; read _; kill -s TERM 0; sleep 0.3; kill -s KILL 0";
 /// How long a server has to leave once its input closes, and again once it is told to.
 const GRACE: Duration = Duration::from_millis(250);
 const TAIL_BYTES: usize = 4096;
 /// Marks the servers above this process, so that an `ork serve` in the settings does not start itself for ever.
 const ANCESTORS: &str = "ORK_SERVER_ANCESTORS";
 
+/// Dropping it kills the program, and all that it has started.
 pub struct Server {
     child: Child,
-    group: Group,
-}
-
-/// Dropping it kills all that is in it. The watchdog is never reaped before that, so the id stays ours.
-struct Group {
-    id: Pid,
-    _watchdog: Child,
+    lifeline: Lifeline,
 }
 
 /// The end of what a server wrote to stderr.
@@ -54,8 +47,10 @@ impl Program<'_> {
         ensure!(!ancestors.contains(&mark), "this ork runs inside that very server");
         let inherited = std::env::vars_os()
             .filter(|(name, value)| !is_secret(settings, &name.to_string_lossy(), &value.to_string_lossy()));
-        let group = Group::new()?;
-        let mut child = Command::new(self.path)
+        let failure = || format!("cannot start {}", self.path.display());
+        let mut command = Command::new(self.path);
+        let lifeline = Lifeline::attach(command.as_std_mut(), Kept::Server).with_context(failure)?;
+        let mut child = command
             .args(self.args)
             .current_dir(self.folder)
             .env_clear()
@@ -65,13 +60,11 @@ impl Program<'_> {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .process_group(group.id.as_raw_pid())
-            .kill_on_drop(true)
             .spawn()
-            .with_context(|| format!("cannot start {}", self.path.display()))?;
+            .with_context(failure)?;
         let pipes = child.stdout.take().zip(child.stdin.take()).context("the server has no pipes")?;
         tokio::spawn(tail.follow(child.stderr.take().context("the server has no stderr")?));
-        Ok((Server { child, group }, pipes))
+        Ok((Server { child, lifeline }, pipes))
     }
 }
 
@@ -83,36 +76,15 @@ impl Server {
     /// Call once its input is closed.
     pub async fn stop(mut self) {
         if timeout(GRACE, self.child.wait()).await.is_err() {
-            self.group.signal(Signal::TERM);
-            drop(timeout(GRACE, self.child.wait()).await);
+            self.lifeline.stop(GRACE);
+            drop(timeout(GRACE * 2, self.child.wait()).await);
         }
     }
 }
 
-impl Group {
-    fn new() -> Result<Self> {
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG])
-            .env_clear()
-            .env("PATH", "/usr/bin:/bin")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .context("cannot start /bin/sh")?;
-        let id = watchdog.id().and_then(|id| Pid::from_raw(id as i32)).context("sh has no process id")?;
-        Ok(Self { id, _watchdog: watchdog })
-    }
-
-    fn signal(&self, signal: Signal) {
-        kill_process_group(self.id, signal).unwrap_or(());
-    }
-}
-
-impl Drop for Group {
+impl Drop for Server {
     fn drop(&mut self) {
-        self.signal(Signal::KILL);
+        self.lifeline.stop(Duration::ZERO);
     }
 }
 

@@ -7,6 +7,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
 use super::confine::{Backend, Policy};
@@ -52,17 +53,26 @@ pub struct Watch {
     paths: Vec<PathBuf>,
     open: Vec<PathBuf>,
     before: Snapshot,
+    /// Whether scripts that exist are within the command's reach.
+    exposes: bool,
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        *self.shell.watches.count.lock() -= usize::from(self.exposes);
+    }
 }
 
 impl Watch {
-    pub fn begin(shell: &'static Shell, policy: &Policy, backend: Backend) -> Self {
+    pub fn begin(shell: &'static Shell, policy: &Policy, backend: Backend) -> Result<Self> {
         let unguarded = |path: &&PathBuf| {
             backend == Backend::Landlock
                 || (backend == Backend::Bubblewrap
                     && !path.symlink_metadata().is_ok_and(|found| !found.is_symlink()))
         };
         let paths = policy.read_only.iter().filter(unguarded).cloned().collect();
-        if backend == Backend::Landlock {
+        let exposes = backend == Backend::Landlock;
+        if exposes {
             shell.on_exposure.get().inspect(|tell| tell());
             *shell.watches.count.lock() += 1;
         }
@@ -71,12 +81,14 @@ impl Watch {
             paths,
             open: [&policy.writable[..], &policy.keeps].concat(),
             before: Snapshot::new(),
+            exposes,
         };
-        watch.before = watch.look();
-        watch
+        watch.before = watch.look().context("cannot read the protected files")?;
+        Ok(watch)
     }
 
-    fn look(&self) -> Snapshot {
+    /// A shortage is an error: a file that was left out for it would seem to be new, or gone.
+    fn look(&self) -> Result<Snapshot> {
         let mut found = Snapshot::new();
         for path in &self.paths {
             // A link in place of a folder above would lead to anything.
@@ -85,25 +97,34 @@ impl Watch {
                 .skip(1)
                 .filter(|folder| self.open.iter().any(|open| folder.starts_with(open)));
             let start = above.find(|folder| folder.is_symlink()).unwrap_or(path);
-            for entry in walkdir::WalkDir::new(start).follow_root_links(false).into_iter().flatten() {
-                let path = entry.path();
-                let kind = entry.file_type();
-                let file =
-                    || Some(Entry::File(fs::read(path).ok()?, entry.metadata().ok()?.permissions().mode()));
-                let entry = if kind.is_symlink() {
-                    path.read_link().ok().map(Entry::Link)
-                } else {
-                    kind.is_file().then(file).flatten()
-                };
-                found.extend(entry.map(|entry| (path.into(), entry)));
+            for entry in walkdir::WalkDir::new(start).follow_root_links(false) {
+                match entry.map_err(anyhow::Error::new).and_then(Entry::read) {
+                    Err(error) if disk::is_shortage(&*error) => return Err(error),
+                    entry => found.extend(entry.unwrap_or_default()),
+                }
             }
         }
-        found
+        Ok(found)
     }
 
     /// Returns what the command's caller should be told.
     pub async fn end(self, caller: &Caller) -> Option<String> {
-        let after = self.look();
+        let mut after = self.look();
+        for _ in 0..100 {
+            let Err(_) = after else { break };
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            after = self.look();
+        }
+        let after = match after {
+            Ok(after) => after,
+            Err(error) => {
+                caller.notice(
+                    Level::Error,
+                    &format!("cannot tell if the command changed protected files: {error:#}"),
+                );
+                return None;
+            }
+        };
         let mut changed: Vec<_> = self
             .before
             .keys()
@@ -115,12 +136,7 @@ impl Watch {
         let digest = |path: &PathBuf| after.get(path).map(|entry| words::digest(&entry.bytes()));
         changed.retain(|path| self.shell.watches.agreed.lock().get(*path) != Some(&digest(path)));
         changed.retain(|path| self.before.contains_key(*path) || !is_from_git_init(path, &after[*path]));
-        let note = if changed.is_empty() { None } else { self.settle(caller, &changed, &after).await };
-        let watches = &self.shell.watches;
-        if self.shell.backend(&self.shell.settings).is_ok_and(|backend| backend == Backend::Landlock) {
-            *watches.count.lock() -= 1;
-        }
-        note
+        if changed.is_empty() { None } else { self.settle(caller, &changed, &after).await }
     }
 
     async fn settle(&self, caller: &Caller, changed: &[&PathBuf], after: &Snapshot) -> Option<String> {
@@ -133,13 +149,16 @@ impl Watch {
             .collect();
         // It may have been the user's editor, so what is taken back is kept.
         let held = self.shell.settings.state().join("held").join(crate::store::now().to_string());
-        for (path, entry) in changed.iter().filter_map(|path| Some((path, after.get(*path)?))) {
-            drop(disk::replace(&held.join(&shown(path)[1..]), &entry.bytes(), false));
-        }
-        let failure = put(changed, &self.before)
-            .err()
-            .map(|error| format!(" Taking it back failed: {error}."))
-            .unwrap_or_default();
+        let hold = |snapshot: &Snapshot, folder: &Path| {
+            for (path, entry) in changed.iter().filter_map(|path| Some((path, snapshot.get(*path)?))) {
+                drop(disk::replace(&folder.join(&shown(path)[1..]), &entry.bytes(), false));
+            }
+        };
+        hold(after, &held);
+        let failure = put(changed, &self.before).err().map_or(String::new(), |error| {
+            hold(&self.before, &held.join("before"));
+            format!(" Taking it back failed: {error}. The files as they were are in its folder `before`.")
+        });
         let names = changed.iter().take(10).map(|path| shown(path)).collect::<Vec<_>>().join(", ");
         let reason = format!(
             "the command changed {names}, which can run code or widen rights later; keep the change?"
@@ -176,6 +195,18 @@ impl Watch {
 }
 
 impl Entry {
+    /// `None` for a folder.
+    fn read(found: walkdir::DirEntry) -> Result<Option<(PathBuf, Self)>> {
+        let entry = match found.file_type() {
+            kind if kind.is_symlink() => Self::Link(found.path().read_link()?),
+            kind if kind.is_file() => {
+                Self::File(fs::read(found.path())?, found.metadata()?.permissions().mode())
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some((found.into_path(), entry)))
+    }
+
     fn bytes(&self) -> Vec<u8> {
         match self {
             Self::File(bytes, _) => bytes.clone(),

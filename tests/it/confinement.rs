@@ -7,7 +7,7 @@ use crate::shell::run;
 use crate::support::*;
 
 /// A back end that this machine lacks is passed over, unless `ORK_TEST_BACKENDS` demands it.
-fn on_each_backend(test: impl Fn(Project)) {
+pub fn on_each_backend(test: impl Fn(Project)) {
     for backend in ["Bubblewrap", "Landlock"] {
         let project = Project::new().env("ORKEON_Orkeon__Tools__Shell__Confinement__Mode", backend);
         let tried = project.tool(&[], "shell_command", json!({ "command": "pwd" }));

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use anyhow::{Result, bail, ensure};
+
 use super::Policy;
 
 /// Not looked up on the PATH, where a project could put its own.
@@ -11,8 +13,9 @@ fn program() -> &'static str {
     places.into_iter().find(|place| Path::new(place).exists()).unwrap_or(places[0])
 }
 
-/// Containers and some distributions forbid the namespaces that it needs.
-pub fn works() -> bool {
+/// Containers and some distributions forbid the namespaces that it needs. An error is a passing shortage,
+/// which is no reason to confine less.
+pub fn works() -> Result<bool> {
     let mut trial = Command::new(program());
     trial.args([
         "--unshare-all",
@@ -27,13 +30,15 @@ pub fn works() -> bool {
         "-c",
         ":",
     ]);
-    trial
-        .env_clear()
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .status()
-        .is_ok_and(|status| status.success())
+    let ran = match trial.env_clear().stdin(Stdio::null()).stdout(Stdio::null()).output() {
+        Ok(ran) => ran,
+        Err(error) if crate::disk::is_shortage(&error) => bail!("cannot start bubblewrap: {error}"),
+        Err(_) => return Ok(false),
+    };
+    let said = String::from_utf8_lossy(&ran.stderr);
+    let shortages = ["temporarily unavailable", "Too many open files", "Cannot allocate memory"];
+    ensure!(!shortages.iter().any(|sign| said.contains(sign)), "cannot start bubblewrap: {}", said.trim());
+    Ok(ran.status.success())
 }
 
 pub fn command(policy: &Policy, folder: &Path, shell: &str) -> Command {
@@ -41,6 +46,7 @@ pub fn command(policy: &Policy, folder: &Path, shell: &str) -> Command {
     command.args([
         "--unshare-all",
         "--die-with-parent",
+        "--new-session",
         "--cap-drop",
         "ALL",
         "--proc",

@@ -11,7 +11,9 @@ use landlock::{
     ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
     Scope, path_beneath_rules,
 };
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+};
 
 use super::Policy;
 
@@ -19,12 +21,16 @@ const ABI_WANTED: ABI = ABI::V6;
 const DEVICES: [&str; 7] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/shm", "/dev/tty"];
 
-pub fn works() -> bool {
-    Ruleset::default()
-        .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(AccessFs::from_all(ABI::V1))
-        .and_then(Ruleset::create)
-        .is_ok()
+fn supports(abi: ABI) -> Result<bool> {
+    let rules = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    match rules.handle_access(AccessFs::from_all(abi)).and_then(Ruleset::create).map_err(anyhow::Error::new) {
+        Err(error) if crate::disk::is_shortage(&*error) => Err(error),
+        made => Ok(made.is_ok()),
+    }
+}
+
+pub fn works() -> Result<bool> {
+    supports(ABI::V1)
 }
 
 /// Landlock only opens. To leave something closed inside a folder, its other entries are opened.
@@ -44,7 +50,7 @@ fn around(folder: &Path, closed: &[PathBuf]) -> Vec<PathBuf> {
     }
 }
 
-pub fn command(policy: &Policy, shell: &str) -> Result<Command> {
+pub fn restrict(command: &mut Command, policy: &Policy) -> Result<()> {
     let all = AccessFs::from_all(ABI_WANTED);
     let read = AccessFs::from_read(ABI_WANTED);
     let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(ABI_WANTED))?.create()?;
@@ -71,7 +77,6 @@ pub fn command(policy: &Policy, shell: &str) -> Result<Command> {
             .add_rules(path_beneath_rules(DEVICES, all))?,
     );
     let filter = filter(policy.network)?;
-    let mut command = Command::new(shell);
     let restrict = move || {
         let restricted = ruleset.take().is_some_and(|ruleset| ruleset.restrict_self().is_ok())
             && seccompiler::apply_filter(&filter).is_ok();
@@ -79,7 +84,7 @@ pub fn command(policy: &Policy, shell: &str) -> Result<Command> {
     };
     // SAFETY: the closure only makes system calls; everything it needs was built above.
     unsafe { command.pre_exec(restrict) };
-    Ok(command)
+    Ok(())
 }
 
 /// A local socket can reach a daemon that is not confined, so no network means no socket at all.
@@ -99,7 +104,23 @@ fn filter(network: bool) -> Result<BpfProgram> {
         libc::SYS_open_by_handle_at,
     ];
     let offline = [libc::SYS_socket, libc::SYS_connect].into_iter().filter(|_| !network);
-    let refused: BTreeMap<_, _> = always.into_iter().chain(offline).map(|call| (call, Vec::new())).collect();
+    let mut refused: BTreeMap<_, _> =
+        always.into_iter().chain(offline).map(|call| (call, Vec::new())).collect();
+    // Before Linux 6.2 Landlock lets any file be emptied, by its path or by opening it to read.
+    if !supports(ABI::V3)? {
+        let flags = SeccompCmpOp::MaskedEq((libc::O_ACCMODE | libc::O_TRUNC) as u64);
+        let opens = [
+            (libc::SYS_openat, 2),
+            #[cfg(target_arch = "x86_64")]
+            (libc::SYS_open, 1),
+        ];
+        for (call, place) in opens {
+            let empties =
+                SeccompCondition::new(place, SeccompCmpArgLen::Dword, flags.clone(), libc::O_TRUNC as u64)?;
+            refused.insert(call, vec![SeccompRule::new(vec![empties])?]);
+        }
+        refused.insert(libc::SYS_truncate, Vec::new());
+    }
     let filter = SeccompFilter::new(
         refused,
         SeccompAction::Allow,

@@ -10,8 +10,9 @@ mod seatbelt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 
+use super::keeper::{Kept, Lifeline};
 use super::{Shell, environment};
 use crate::caller::Caller;
 use crate::gate::{Access, Held, WorkingRoot};
@@ -82,41 +83,50 @@ pub struct Policy {
 impl Shell {
     /// The error says why no command can run.
     pub fn backend(&self, settings: &Settings) -> Result<Backend> {
-        let choose = || {
-            let wanted = settings.orkeon.tools.shell.confinement.mode;
-            let fits = |mode| wanted == mode || wanted == ConfinementMode::Auto;
-            match wanted {
-                ConfinementMode::None => Ok(Backend::None),
-                #[cfg(target_os = "linux")]
-                _ if fits(ConfinementMode::Bubblewrap) && bubblewrap::works() => Ok(Backend::Bubblewrap),
-                #[cfg(target_os = "linux")]
-                _ if fits(ConfinementMode::Landlock) && landlock::works() => Ok(Backend::Landlock),
-                #[cfg(target_os = "macos")]
-                _ if fits(ConfinementMode::Seatbelt) => Ok(Backend::Seatbelt),
-                _ => Err(format!(
-                    "commands cannot be confined here ({wanted:?}); install bubblewrap, \
-                     or set {SETTING}:Mode to None to run them unconfined"
-                )),
-            }
+        if let Some(backend) = self.backend.get() {
+            return Ok(*backend);
+        }
+        let wanted = settings.orkeon.tools.shell.confinement.mode;
+        let fits = |mode| wanted == mode || wanted == ConfinementMode::Auto;
+        let backend = match wanted {
+            ConfinementMode::None => Backend::None,
+            #[cfg(target_os = "linux")]
+            _ if fits(ConfinementMode::Bubblewrap) && bubblewrap::works()? => Backend::Bubblewrap,
+            #[cfg(target_os = "linux")]
+            _ if fits(ConfinementMode::Landlock) && landlock::works()? => Backend::Landlock,
+            #[cfg(target_os = "macos")]
+            _ if fits(ConfinementMode::Seatbelt) => Backend::Seatbelt,
+            _ => bail!(
+                "commands cannot be confined here ({wanted:?}); install bubblewrap, \
+                 or set {SETTING}:Mode to None to run them unconfined"
+            ),
         };
-        self.backend.get_or_init(choose).clone().map_err(|why| anyhow!(why))
+        Ok(*self.backend.get_or_init(|| backend))
     }
 }
 
 impl Backend {
-    /// The command that starts `program` under the policy.
-    pub fn command(self, policy: &Policy, folder: &Path, program: &str) -> Result<Command> {
-        let mut command = match self {
+    /// The command that starts `program` under the policy, and under a keeper.
+    pub(super) fn command(
+        self,
+        policy: &Policy,
+        folder: &Path,
+        program: &str,
+        kept: Kept,
+    ) -> Result<(Command, Lifeline)> {
+        let (mut command, kept) = match self {
             #[cfg(target_os = "linux")]
-            Self::Bubblewrap => bubblewrap::command(policy, folder, program),
-            #[cfg(target_os = "linux")]
-            Self::Landlock => landlock::command(policy, program)?,
+            Self::Bubblewrap => (bubblewrap::command(policy, folder, program), Kept::Bubblewrap),
             #[cfg(target_os = "macos")]
-            Self::Seatbelt => seatbelt::command(policy, program),
-            _ => Command::new(program),
+            Self::Seatbelt => (seatbelt::command(policy, program), kept),
+            _ => (Command::new(program), kept),
         };
-        command.current_dir(folder);
-        Ok(command)
+        let lifeline = Lifeline::attach(command.current_dir(folder), kept)?;
+        #[cfg(target_os = "linux")]
+        if self == Self::Landlock {
+            landlock::restrict(&mut command, policy)?;
+        }
+        Ok((command, lifeline))
     }
 }
 
