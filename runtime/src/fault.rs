@@ -71,6 +71,11 @@ impl From<anyhow::Error> for Fault {
 
 impl From<serde_json::Error> for Fault {
     fn from(error: serde_json::Error) -> Self {
-        Self::new("TypeError", error.to_string())
+        match error.to_string() {
+            said if said.starts_with("recursion limit") => {
+                Self::new("RangeError", "a value nests more than 127 deep")
+            }
+            said => Self::new("TypeError", said),
+        }
     }
 }

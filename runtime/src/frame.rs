@@ -82,6 +82,27 @@ impl Frame {
         out.extend(self.body.as_bytes());
     }
 
+    /// About how much memory the body takes once it is parsed too. `0,` is two bytes of JSON, and many more as a value.
+    pub fn decoded_bytes(&self) -> usize {
+        const VALUE: usize = size_of::<serde_json::Value>();
+        let mut bytes = self.body.bytes();
+        let mut total = self.body.len();
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b',' | b':' => total += VALUE,
+                // A list or a map starts with room for four.
+                b'[' | b'{' => total += 4 * VALUE,
+                b'"' => {
+                    while bytes.find(|byte| matches!(byte, b'"' | b'\\')) == Some(b'\\') {
+                        bytes.next();
+                    }
+                }
+                _ => {}
+            }
+        }
+        total
+    }
+
     /// How many bytes follow this header.
     pub fn rest_len(header: &[u8; HEADER]) -> usize {
         word(header, 0) as usize + usize::from(header[13])

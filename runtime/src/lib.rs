@@ -17,4 +17,4 @@ pub use fault::Fault;
 pub use frame::{Frame, Kind as FrameKind};
 pub use limits::Limits;
 pub use module::{Import, ImportRequest, Language};
-pub use supervisor::{Incoming, Passage, Responder, Worker};
+pub use supervisor::{Debt, Incoming, Passage, Responder, Worker};

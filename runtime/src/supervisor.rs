@@ -23,6 +23,7 @@ use crate::{Fault, Limits, worker};
 
 /// What the host is taken to spend on any unanswered call, beyond its arguments.
 const CALL_OVERHEAD: usize = 4096;
+const TIMER_OVERHEAD: usize = 96;
 
 /// Dropping it kills the process.
 pub struct Worker(Arc<Shared>);
@@ -34,13 +35,23 @@ pub struct Incoming {
     pub body: String,
     pub blocking: bool,
     pub responder: Option<Responder>,
+    /// Keep it for as long as the call's arguments.
+    pub debt: Debt,
+}
+
+/// What the host holds for a call. Until it is dropped, that counts against the script's memory limit.
+pub struct Debt(Arc<Shared>, usize);
+
+impl Drop for Debt {
+    fn drop(&mut self) {
+        self.0.state.lock().owed -= self.1;
+    }
 }
 
 /// Dropped unanswered, it rejects the call as cancelled.
 pub struct Responder {
     shared: Arc<Shared>,
     id: u32,
-    cost: usize,
     outcome: Option<Result<String, Fault>>,
 }
 
@@ -68,6 +79,8 @@ struct Shared {
 struct State {
     outbox: Vec<u8>,
     frames_sent: u32,
+    /// Whether its engine has started.
+    has_spoken: bool,
     busy_since: Option<Instant>,
     /// The cost of the calls not yet answered.
     owed: usize,
@@ -191,7 +204,6 @@ impl Responder {
 
 impl Drop for Responder {
     fn drop(&mut self) {
-        self.shared.state.lock().owed -= self.cost;
         let outcome = self.outcome.take().unwrap_or_else(|| Err(Fault::cancelled()));
         self.shared.send(Frame::answer(self.id, outcome));
     }
@@ -241,17 +253,20 @@ impl Shared {
         }
         drop(state);
         self.has_output.notify_one();
-        self.check_backlog();
+        self.has_room(0);
     }
 
     /// What the host holds on a script's behalf counts against the script's memory limit.
-    fn check_backlog(&self) {
+    /// Stops the worker unless there is room for `more`, and says whether it goes on.
+    fn has_room(&self, more: usize) -> bool {
         let state = self.state.lock();
-        let held = state.owed + state.outbox.len();
+        let held = state.owed + state.outbox.len() + state.timers.count() * TIMER_OVERHEAD + more;
         drop(state);
-        if held as u64 > self.limits.memory_bytes {
+        let fits = held as u64 <= self.limits.memory_bytes;
+        if !fits {
             self.stop(self.limits.out_of_memory());
         }
+        fits
     }
 
     fn stop(&self, fault: Fault) {
@@ -265,7 +280,12 @@ impl Shared {
     }
 
     fn receive(self: &Arc<Self>, frame: Frame) -> io::Result<()> {
+        let cost = frame.decoded_bytes() + CALL_OVERHEAD;
+        if !self.has_room(cost) {
+            return Ok(());
+        }
         let mut state = self.state.lock();
+        state.has_spoken = true;
         match (frame.kind, frame.method.as_str()) {
             (Kind::Idle, _) => state.busy_since = (frame.id != state.frames_sent).then(Instant::now),
             (Kind::Resolve | Kind::Reject, _) => {
@@ -280,17 +300,16 @@ impl Shared {
             (Kind::Note, "timer.clear") => state.timers.clear(frame.id),
             (Kind::Call | Kind::Blocking | Kind::Note, _) => {
                 let Frame { kind, id, caller, method, body } = frame;
-                let responder = (kind != Kind::Note).then(|| {
-                    let cost = body.len() + CALL_OVERHEAD;
-                    state.owed += cost;
-                    Responder { shared: self.clone(), id, cost, outcome: None }
-                });
+                state.owed += cost;
                 drop(state);
-                self.check_backlog();
-                let handler = self.handler.lock().clone().ok_or(io::ErrorKind::InvalidData)?;
-                handler(Incoming { caller, method, body, blocking: kind == Kind::Blocking, responder });
+                let debt = Debt(self.clone(), cost);
+                let responder =
+                    (kind != Kind::Note).then(|| Responder { shared: self.clone(), id, outcome: None });
+                let handler =
+                    self.handler.lock().clone().ok_or_else(|| io::Error::other("it made a call unasked"))?;
+                handler(Incoming { caller, method, body, blocking: kind == Kind::Blocking, responder, debt });
             }
-            _ => return Err(io::ErrorKind::InvalidData.into()),
+            (kind, _) => return Err(io::Error::other(format!("it sent a frame of the kind {kind:?}"))),
         }
         Ok(())
     }
@@ -324,7 +343,13 @@ async fn supervise(shared: Arc<Shared>, mut child: Child, mut channel: UnixStrea
     let is_silent_abort = last_words.lines().all(is_noise)
         && status.as_ref().is_ok_and(|status| status.signal() == Some(libc::SIGABRT));
     let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
-    shared.stop(if is_silent_abort || speaks_of_memory(&last_words) {
+    let lacks_memory = is_silent_abort || speaks_of_memory(&last_words);
+    let has_started = shared.state.lock().has_spoken;
+    shared.stop(if !has_started && (lacks_memory || last_words.contains("Check failed: Start()")) {
+        let lack =
+            if lacks_memory { "memory (see ulimit -d and -v)" } else { "a thread (see ulimit -u and -d)" };
+        Fault::new("Error", format!("cannot start a worker: the system refused it {lack}"))
+    } else if lacks_memory {
         shared.limits.out_of_memory()
     } else if let Some((_, reason)) = last_words.split_once(worker::LAST_WORDS) {
         Fault::new("Error", format!("the script's worker failed: {}", reason.trim()))
@@ -347,7 +372,10 @@ async fn read_frames(shared: &Arc<Shared>, reader: ReadHalf<'_>) -> io::Result<(
         }
         let mut rest = vec![0; length];
         reader.read_exact(&mut rest).await?;
-        shared.pass(Frame::decode(&header, rest)?, true);
+        let frame = Frame::decode(&header, rest).inspect_err(|error| {
+            shared.stop(Fault::new("Error", format!("the script's worker sent a damaged frame: {error}")))
+        })?;
+        shared.pass(frame, true);
         // A worker that floods the channel must not starve the clock or the terminal.
         tokio::task::consume_budget().await;
     }

@@ -33,6 +33,10 @@ impl Timers {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.order.len()
+    }
+
     pub fn next(&self) -> Option<Instant> {
         self.order.first().map(|(deadline, _)| *deadline)
     }

@@ -78,12 +78,14 @@ fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Fault> {
 }
 
 pub fn server(host: &'static Host) -> Serve {
-    Arc::new(move |script, caller, Incoming { method, body, blocking, responder, .. }| {
+    Arc::new(move |script, caller, Incoming { method, body, blocking, responder, debt, .. }| {
         let mut answering = Box::pin(journal::inherit(async move {
+            let _debt = debt;
             let host = caller.nearest::<TestHost>().map_or(host, |test| test.0);
             let id = responder.as_ref().map_or(0, |responder| responder.id());
             let answer = async {
-                let call = Call { host, script, caller, id, blocking, args: serde_json::from_str(&body)? };
+                let args = serde_json::from_str(&body).map_err(Fault::from)?;
+                let call = Call { host, script, caller, id, blocking, args };
                 // A script that is being cancelled may still say why.
                 let may_finish = responder.is_none() || method == "console.info";
                 tokio::select! {

@@ -6,6 +6,7 @@ mod a2a;
 mod act;
 mod architecture;
 mod audit;
+mod channel;
 mod chaos;
 mod cli;
 mod code;
