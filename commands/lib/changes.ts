@@ -2,6 +2,10 @@
 
 import { git } from "./shell.ts";
 
+/** Files whose name says that they hold credentials. */
+export const SECRET_FILE =
+  /(^|\/)(\.env(\.(?!example|sample|template)[^/]*)?|\.envrc|id_(rsa|dsa|ed25519|ecdsa)|[^/]*\.(env|pem|key|p12|pfx|p8|ppk|jks|keystore)|credentials(\.json)?|\.netrc)$/i;
+
 /** Rejects with the cause. Outside a repository, `git diff` only prints its usage. */
 export async function requireRepository(): Promise<void> {
   await git("rev-parse", "--git-dir");

@@ -14,7 +14,7 @@ for (const [code, { branch }] of await openRuns()) {
       : `${batch.id} has not begun`,
   );
   console.log(
-    `Unfinished: ${code} on ${branch}: ${left.join(", ") || "it is not pushed"}. ` +
+    `Unfinished: ${code} on ${branch}: ${left.join(", ") || "its batches are done, but it is not closed"}. ` +
       `/dev-batches ${code} goes on.`,
   );
 }

@@ -5,9 +5,9 @@ import type { Depth } from "../../commands/dev/lib/lines.ts";
 import { table, timestamp } from "../../commands/dev/lib/markdown.ts";
 import { isTestFile } from "../../commands/dev/lib/pack.ts";
 import { git, literal, tryGit } from "../../commands/dev/lib/programs.ts";
-import { read, write } from "../../commands/dev/lib/project.ts";
+import { read, redacted, write, writeRecord } from "../../commands/dev/lib/project.ts";
 import { type Gap, gapTable, renderVerdict, verdictOf, verdictsOf } from "../../commands/dev/lib/verdict.ts";
-import { isDenied } from "../../commands/lib/changes.ts";
+import { isDenied, SECRET_FILE } from "../../commands/lib/changes.ts";
 import { clip } from "../../commands/lib/compaction.ts";
 import { type Job, shown } from "./job.ts";
 import { perform } from "./powers.ts";
@@ -25,22 +25,29 @@ async function capture(root: string, { base, paths }: Scope) {
   const readable: string[] = [];
   for (const path of paths) if (!(await isDenied(`${root}/${path}`))) readable.push(path);
   if (readable.length === 0) return { changed: [], diff: "", whitespace: "" };
-  const tail = ["--", ...readable.map(literal)];
   const names = async (...words: string[]) =>
-    (await git(root, ...words, "-z", ...tail)).split("\0").filter(Boolean);
+    (await git(root, ...words, "-z", "--", ...readable.map(literal))).split("\0").filter(Boolean);
   const added = await names("ls-files", "--others");
-  const sides = [[base, ...tail], ...added.map((path) => ["--no-index", "--", "/dev/null", path])];
+  const edited = await names("diff", "--name-only", "--no-renames", base);
+  // A password in a .env file has no shape that masking knows, so only the file's name is given.
+  const isShown = (path: string) => !SECRET_FILE.test(path);
+  const sides = [
+    ...(readable.some(isShown) ? [[base, "--", ...readable.filter(isShown).map(literal)]] : []),
+    ...added.filter(isShown).map((path) => ["--no-index", "--", "/dev/null", path]),
+  ];
   const diffs = async (...options: string[]) => {
     const parts = [];
     for (const side of sides)
       parts.push((await tryGit(root, "diff", "--no-ext-diff", ...options, ...side)).stdout);
     return parts.join("");
   };
-  const changed = [...(await names("diff", "--name-only", "--no-renames", base)), ...added];
+  const changed = [...edited, ...added];
   return { changed, diff: await diffs("--no-color"), whitespace: await diffs("--no-color", "--check") };
 }
 
-export async function recordVerdict(job: Job, gaps: Gap[], by: string): Promise<Gap[]> {
+export async function recordVerdict(job: Job, found: Gap[], by: string): Promise<Gap[]> {
+  // Evidence quotes the diff and the tests, and goes on into the sheet.
+  const gaps = found.map((gap) => ({ ...gap, gap: redacted(gap.gap), evidence: redacted(gap.evidence) }));
   const path = job.feature.verdicts(job.id);
   const before = (await read(path)) ?? `# ${job.feature.code.toUpperCase()}-VERIFY-${job.id}\n`;
   await write(path, `${before}\n${renderVerdict(gaps, timestamp(), by)}`);
@@ -57,7 +64,7 @@ export async function audit(job: Job, scope: Scope): Promise<Gap[]> {
   const checks = gate(pack, sheet, { changed, tests, whitespace });
   if (scope.depth === "full") {
     const ran = await job.suite();
-    const faults = ran.passed ? [] : [clip(shown(ran), 500)];
+    const faults = ran.passed ? [] : [clip(redacted(shown(ran)), 500)];
     checks.push({
       name: "The build and the suite pass",
       axis: "Correctness",
@@ -70,8 +77,8 @@ export async function audit(job: Job, scope: Scope): Promise<Gap[]> {
     checks.map(({ name, faults }) => [name, faults.join("; ") || "yes"]),
   );
   const folder = `${feature.folder}/capture-${id}`;
-  await write(`${folder}/diff.patch`, diff);
-  await write(`${folder}/checks.md`, `${results}\n`);
+  await writeRecord(`${folder}/diff.patch`, diff);
+  await writeRecord(`${folder}/checks.md`, `${results}\n`);
   const mechanical = gateGaps(checks);
   if (mechanical.length > 0) return await recordVerdict(job, mechanical, "the gate");
   if (scope.gateOnly) return [];

@@ -127,14 +127,15 @@ async function pullRequest(
 export async function closeRun(project: Project, feature: Feature, run: OpenRun): Promise<string> {
   const { branch } = run;
   const hasRemote = (await git(WORKSPACE, "remote")).split("\n").includes("origin");
-  if (hasRemote && !(await push(branch)))
-    return (
-      "The confined shell cannot reach origin, so the run stays open. Push it yourself, " +
-      `and the next /dev-batches ${feature.code} closes the run:\n\n    git push origin ${quote(branch)}`
-    );
-  const said = [
-    hasRemote ? `Pushed ${branch}.` : `There is no remote named origin, so ${branch} was not pushed.`,
-  ];
+  const isLeft = hasRemote && !(await push(branch));
+  const byHand =
+    "Scripts have neither your git credentials nor the network, so the push is yours " +
+    `(in the REPL, with ! before it):\n\n    git push -u origin ${quote(branch)}`;
+  if (isLeft && run.wantsPr) return `${byHand}\n\nThen /dev-batches ${feature.code} opens the pull request.`;
+  const pushed = hasRemote
+    ? `Pushed ${branch}.`
+    : `There is no remote named origin, so ${branch} was not pushed.`;
+  const said = [isLeft ? byHand : pushed];
   if (run.wantsPr) said.push(await pullRequest(project, feature, run));
   await log(feature.code, "closed");
   await setRun(feature.code, null);

@@ -4,7 +4,14 @@ import { pathFaults } from "../../commands/dev/lib/draft.ts";
 import { unique } from "../../commands/dev/lib/markdown.ts";
 import { narrowCommand, type Pack } from "../../commands/dev/lib/pack.ts";
 import { type Ran, run } from "../../commands/dev/lib/programs.ts";
-import { type Feature, type Project, read, readBrief, write } from "../../commands/dev/lib/project.ts";
+import {
+  type Feature,
+  type Project,
+  read,
+  readBrief,
+  write,
+  writeRecord,
+} from "../../commands/dev/lib/project.ts";
 import { readSheet, type Sheet } from "../../commands/dev/lib/sheet.ts";
 import { clip } from "../../commands/lib/compaction.ts";
 import type { Ledger } from "./ledger.ts";
@@ -80,7 +87,7 @@ export class Job {
     const last = all.at(-1);
     if (!last) throw new Error(`the pack has no command for ${log}`);
     const text = all.map(({ command, output }) => `$ ${command}\n${output}\n`).join("\n");
-    await write(`${this.feature.folder}/logs/${this.id}-${log}.log`, text);
+    await writeRecord(`${this.feature.folder}/logs/${this.id}-${log}.log`, text);
     return last;
   }
 

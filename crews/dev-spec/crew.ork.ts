@@ -10,6 +10,7 @@ import {
   readBrief,
   requireWritable,
   write,
+  writeRecord,
 } from "../../commands/dev/lib/project.ts";
 import { decisionTable, isBlocking, questionsOf, stillOpen } from "../../commands/dev/lib/questions.ts";
 import { consult, ledCrew } from "../../commands/dev/lib/roles.ts";
@@ -71,7 +72,7 @@ async function specify({ code = "", run, ...input }: Partial<SpecInput>): Promis
   // What was open is raised again by the analyst, if the revision does not settle it.
   if (request) talk.open = [];
   let render = await draft();
-  if (repro) await write(feature.repro, repro);
+  if (repro) await writeRecord(feature.repro, repro);
   if (old) await tools.fileWrite({ path, content: old.text, create_backup: true });
   const save = () => {
     text = render();

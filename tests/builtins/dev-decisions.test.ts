@@ -14,6 +14,7 @@ import { hasTag, isTestFile, narrowCommand, readPack, requireRunnable } from "..
 import { batchesOf, markDone, renderPlan } from "../../commands/dev/lib/plan.ts";
 import { mismatches } from "../../commands/dev/lib/progress.ts";
 import { proposePack } from "../../commands/dev/lib/propose.ts";
+import { questionsOf } from "../../commands/dev/lib/questions.ts";
 import { leftOpen } from "../../commands/dev/lib/run-state.ts";
 import {
   nextSteps,
@@ -316,4 +317,43 @@ test("a motif needs three batches, and its patch applies", async () => {
       `${old ? `${old.trim()}\n` : ""}- new\n`,
     );
   }
+});
+
+test("a plan reads the same however a person has edited it", () => {
+  const plan = `## Summary
+
+| Batch | Depends on |
+|---|---|
+| F1 | — |
+| F2 | F1 |
+
+### Batch F1 — one — open
+
+### Batch F2 — two — open
+
+## Open questions
+
+| Severity | Question | Answer |
+|---|---|---|
+| Minor | Why? | a\\|b |
+| Blocking | Who? | |
+`;
+  const reading = (text) => [batchesOf(markDone(text, "F1", "today")), questionsOf(text)];
+  const edits = [
+    [/ /g, "\u00a0"],
+    [/^#.*/gm, " $& ##"],
+    [/(#+ )(.*)/g, "$1**$2**"],
+    ["Open questions", "Open questions:"],
+    [/\| (Depends on|Answer)/g, "| **$1**"],
+    [/^\|-.*\n/gm, ""],
+    [/^\| (Blocking|F2)/gm, "\n$&"],
+    [/^\|/gm, ""],
+    ["\\|", "|"],
+    [/^## .*/gm, "$&\n```sh\n# a note\n| a | b |\n```"],
+  ];
+  for (const [old, edited] of edits) expect(reading(plan.replace(old, edited))).toEqual(reading(plan));
+  expect(reading(plan)[0].map(({ state, dependsOn }) => state + dependsOn)).toEqual(["done", "openF1"]);
+  expect(reading(plan)[1].open.length).toBe(1);
+  expect(() => batchesOf(plan.replace("### Batch F2", "## Batch F2"))).toThrow("must begin with ###");
+  expect(() => readSheet("#### Step 2 — more")).toThrow("must begin with ###");
 });

@@ -55,7 +55,7 @@ fn a_request_becomes_two_commits_in_node_and_the_user_pushes_them() {
     });
     contains(project.read("workbench/cart/SPEC-cart.md"), "### BR-02 — Discount");
     contains(project.read(".orkeon/repo.yaml"), "node --test <file>");
-    project.print("/dev-batches --pr").ok().says("git push origin feat/cart");
+    project.print("/dev-batches --pr").ok().says("git push -u origin feat/cart");
     is_finished(&project);
     assert_eq!(
         project.git(&["show", "--name-only", "--format=", "HEAD"]),
@@ -64,7 +64,7 @@ fn a_request_becomes_two_commits_in_node_and_the_user_pushes_them() {
     contains(project.read("workbench/cart/logs/F1-step-1-red.log"), "total is not a function");
     contains(project.read("workbench/cart/capture-F1/diff.patch"), "+// rule: BR-01");
     assert!(turns(&model).iter().any(|turn| turn.results.concat().contains("total.test.js` passed")));
-    project.piped(&[], "").ok().says("Unfinished: cart on feat/cart: it is not pushed");
+    project.piped(&[], "").ok().says("Unfinished: cart on feat/cart: its batches are done");
 
     project.git(&["push", "origin", "feat/cart"]);
     project.print("/dev-batches").ok().says("gh pr create --base main --head feat/cart");
@@ -335,4 +335,45 @@ fn a_blocking_finding_stops_the_plan_or_the_batch() {
     project.print("/dev-plan cart --replace").ok().says("The old plan is in workbench/cart/replaced-");
     project.print("/dev-batches").exits(2).says("the review blocks it");
     assert!(!turns(&model).iter().any(|turn| turn.role == "test author"));
+}
+
+#[test]
+fn no_credential_reaches_the_work_folder() {
+    let (project, model) = NODE.planned(|turn| {
+        let criteria = [json!({ "name": "Quiet", "statement": "It is quiet.", "proof": "A test." })];
+        let brief = json!({ "title": "Leak", "context": "A log.", "criteria": criteria, "preserve": [], "questions": [] });
+        turn.task.contains("What running it gave").then(|| answer(brief))
+    });
+    let token = format!("ghp_{}", "aB3dE5gH7".repeat(4));
+    let key = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj";
+    let pem = format!("-----BEGIN PRIVATE KEY-----\n{key}\n-----END PRIVATE KEY-----\n");
+    project
+        .write("src/keys.js", format!("export const pem = `\n{pem}`;\n"))
+        .write(".env", "PASSWORD=hunter2\n");
+    project.write("test/keys.test.js", format!("console.log('{token}'); \nthrow new Error('{token}');\n"));
+    project.print("/dev-verify cart F1 full").exits(2);
+    project.print("/dev-spec leak bug --run \"node test/keys.test.js\" It leaks").ok();
+    contains(project.read("workbench/cart/capture-F1/diff.patch"), "+console.log('[redacted ");
+    contains(project.read("workbench/cart/logs/F1-suite.log"), "[redacted ");
+    contains(project.read("workbench/leak/repro-leak.txt"), "[redacted ");
+    let found = project.program("grep", &["-rlE", &format!("{token}|{key}|hunter2"), "workbench"]).output();
+    Ran::from(found.unwrap()).prints("");
+    assert!(!model.seen().iter().any(|seen| seen.body.to_string().contains("hunter2")));
+}
+
+#[test]
+fn a_run_that_only_awaits_the_users_push_is_closed() {
+    // The auditor quotes a value that it saw masked, which no new file may hold.
+    let (project, _model) = NODE.planned(|turn| {
+        let mask = turn.task.find("[masked:").map(|at| turn.task[at..].split_inclusive(']').next().unwrap());
+        let gap =
+            json!({ "severity": "Minor", "axis": "Test", "gap": "A key", "evidence": "-", "fix": mask });
+        (turn.role == "auditor" && mask.is_some()).then(|| answer(json!({ "gaps": [gap] })))
+    });
+    let spec = "workbench/cart/SPEC-cart.md";
+    project.write(spec, format!("{}\nghp_{}\n", project.read(spec), "aB3dE5gH7".repeat(4)));
+    project.print("/dev-batches").ok().says("git push -u origin feat/cart");
+    contains(project.read("workbench/cart/CART-VERIFY-F1.md"), "[redacted ");
+    project.piped(&[], "").ok().hides("Unfinished");
+    assert_eq!(remote_branches(&project), "main start\n");
 }

@@ -15,8 +15,13 @@ export function unescaped(text: string): string {
   return text.replace(/^\\(?=[#|`~<]|TDD:)/, "");
 }
 
-/** Only one that begins a line, which a model's text never does. */
-const COMMENT = /^[ \t]*<!--[\s\S]*?-->[ \t]*\n?/gm;
+/** Comments and fenced code. Only those that begin a line, which a model's text never does. */
+const HIDDEN = /^[ \t]*(?:<!--[\s\S]*?-->|(`{3,}|~{3,})[^`\n]*\n[\s\S]*?^[ \t]*\1)[ \t]*\n?/gm;
+
+/** A heading or a column's name, without the spaces and emphasis that a person may give it. */
+function label(text: string): string {
+  return flat(text).replace(/^(\*\*|__|`)(.+?)\1/, "$2");
+}
 
 export function bullets(items: readonly string[]): string {
   return items.map((item) => `- ${line(item)}`).join("\n") || "None.";
@@ -34,27 +39,45 @@ export function document(...blocks: string[]): string {
 
 export type Row = Record<string, string | undefined>;
 
+const BAR = /(?<!\\)\|/;
+const RULE = /^[\s|:]*-[\s|:-]*$/;
+
+/** The lines of the first table. A blank line does not end it, or the rows below one would be lost. */
+function tableIn(text: string): string[] {
+  const lines = text.replace(HIDDEN, "").split("\n");
+  const isRule = (at: number) => RULE.test(lines[at] ?? "") && BAR.test(lines[at] ?? "");
+  const rows: string[] = [];
+  for (const [at, row] of lines.entries()) {
+    if (!row.trim() || isRule(at)) continue;
+    const [isHead, follows] = [isRule(at + 1), rows.length > 0 && Boolean(lines[at - 1]?.trim())];
+    const isRow = /^\s*\|/.test(row) || (BAR.test(row) && (isHead || follows));
+    if (rows.length > 0 && (!isRow || (isHead && !follows))) break;
+    if (isRow) rows.push(row);
+  }
+  return rows;
+}
+
 /** The rows of the first table, keyed by their columns' names in lower case. */
 export function rowsOf(text: string): Row[] {
-  const cells = (row: string) =>
+  const [head = [], ...rows] = tableIn(text).map((row) =>
     row
       .trim()
       .replace(/^\||(?<!\\)\|$/g, "")
-      .split(/(?<!\\)\|/)
-      .map((cell) => cell.trim().replaceAll("\\|", "|"));
-  const [head = [], , ...rows] = (
-    text
-      .replace(COMMENT, "")
-      .match(/(^[ \t]*\|.*\n?)+/m)?.[0]
-      .trim()
-      .split("\n") ?? []
-  ).map(cells);
-  return rows.map((row) => Object.fromEntries(head.map((name, at) => [name.toLowerCase(), row[at]])));
+      .split(BAR),
+  );
+  // A bar that was typed in the last cell is part of it.
+  const cell = (row: string[], at: number) =>
+    (at === head.length - 1 && at < row.length ? row.slice(at).join("|") : row[at])
+      ?.trim()
+      .replaceAll("\\|", "|");
+  return rows.map((row) =>
+    Object.fromEntries(head.map((name, at) => [label(name).toLowerCase(), cell(row, at)])),
+  );
 }
 
 /** A cell's comma-separated values. */
 export function listOf(cell = ""): string[] {
-  const values = cell.split(",").map((value) => value.replaceAll("`", "").trim());
+  const values = cell.split(/[,;]/).map((value) => value.replaceAll("`", "").trim());
   return values.filter((value) => !/^([-—–]|none)?$/i.test(value));
 }
 
@@ -65,19 +88,29 @@ export interface Section {
 }
 
 export function sectionsOf(text: string, level: number): Section[] {
-  const heading = new RegExp(`^#{${level}} +(.*)`);
-  const shown = text.replace(COMMENT, (comment) => comment.replaceAll("#", " "));
-  const starts = [...shown.matchAll(new RegExp(`^#{1,${level}} `, "gm"))].map(({ index }) => index);
-  return starts.flatMap((start, at) => {
-    const part = text.slice(start, starts[at + 1]);
-    const title = part.match(heading)?.[1]?.trim();
-    return title ? [{ title, text: part }] : [];
+  const shown = text.replace(HIDDEN, (hidden) => hidden.replaceAll("#", " "));
+  const headings = [...shown.matchAll(/^ {0,3}(#+)[^\S\n]+(.*)/gm)].filter(
+    ([, marks = ""]) => marks.length <= level,
+  );
+  return headings.flatMap(({ 1: marks = "", index }, at) => {
+    const part = text.slice(index, headings[at + 1]?.index);
+    const title = label(part.replace(/^ *#+|\n[\s\S]*/g, "")).replace(/ #+$/, "");
+    return marks.length === level && title ? [{ title, text: part }] : [];
   });
+}
+
+/** The `###` sections whose titles fit. One at another level would be passed over, so it is refused. */
+export function partsOf(text: string, fits: RegExp): Section[] {
+  const at = (level: number) => sectionsOf(text, level).filter(({ title }) => fits.test(title));
+  const [stray] = [2, 4].flatMap(at).filter(({ title }) => /^\w+ F?\d+\b/i.test(title));
+  if (stray) throw new Error(`the heading "${stray.title}" must begin with ###`);
+  return at(3);
 }
 
 /** The `##` section of that name, numbered or not. Empty if there is none. */
 export function section(text: string, name: string): string {
-  const isNamed = ({ title }: Section) => title.replace(/^[\d.\s]+/, "").toLowerCase() === name.toLowerCase();
+  const isNamed = ({ title }: Section) =>
+    title.replace(/^[\d.)\s]+|\s?:$/g, "").toLowerCase() === name.toLowerCase();
   return sectionsOf(text, 2).find(isNamed)?.text ?? "";
 }
 

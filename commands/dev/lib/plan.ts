@@ -1,7 +1,17 @@
 // `<CODE>-PLAN.md`. It is the truth about the batches' order and state, so a person may edit it.
 
 import { batchId, type Draft, type DraftBatch, idsTestedBy } from "./draft.ts";
-import { document, line, listOf, rowsOf, section, sectionsOf, table, unescaped } from "./markdown.ts";
+import {
+  document,
+  line,
+  listOf,
+  partsOf,
+  rowsOf,
+  section,
+  sectionsOf,
+  table,
+  unescaped,
+} from "./markdown.ts";
 import type { Node } from "./order.ts";
 import { isBlocking, type Question, questionTable } from "./questions.ts";
 
@@ -58,7 +68,7 @@ export function renderPlan(code: string, draft: Draft, ids: string[], questions:
 
 export function batchesOf(plan: string): Batch[] {
   const summary = rowsOf(section(plan, "Summary") || plan);
-  const headings = sectionsOf(plan, 3).filter(({ title }) => /^Batch /i.test(title));
+  const headings = partsOf(plan, /^Batch /i);
   return headings.map(({ title }) => {
     const [, given, name = "", state = ""] = title.match(HEADING) ?? [];
     if (!given)
@@ -73,8 +83,6 @@ export function batchesOf(plan: string): Batch[] {
 export function markDone(plan: string, id: string, date: string): string {
   const own = sectionsOf(plan, 3).find(({ title }) => title.match(HEADING)?.[1]?.toUpperCase() === id);
   if (!own) return plan;
-  const heading = `Batch ${id} — ${own.title.match(HEADING)?.[2]} — done (${date})`;
-  return plan.replace(own.text, () =>
-    own.text.replace(own.title, () => heading).replace(/^- \[ \]/gm, "- [x]"),
-  );
+  const heading = `### Batch ${id} — ${own.title.match(HEADING)?.[2]} — done (${date})`;
+  return plan.replace(own.text, () => own.text.replace(/.*/, () => heading).replace(/^- \[ \]/gm, "- [x]"));
 }

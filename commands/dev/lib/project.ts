@@ -9,11 +9,24 @@ export const WORKSPACE = "/workspace";
 
 /** Null for a file that is missing. */
 export async function read(path: string): Promise<string | null> {
-  return (await readIfThere(path))?.replaceAll("\r\n", "\n") ?? null;
+  return (await readIfThere(path))?.replace(/\r\n?/g, "\n") ?? null;
+}
+
+export function redacted(text: string): string {
+  return services.get("runtime").redact(text);
 }
 
 export async function write(path: string, content: string): Promise<void> {
-  await tools.fileWrite({ path, content });
+  await tools.fileWrite({ path, content }).catch((error) => {
+    // A model repeats the masks that it read, and one is written only to the file that it came from.
+    if (!content.includes("[masked:")) throw error;
+    return tools.fileWrite({ path, content: redacted(content) });
+  });
+}
+
+/** For what a program printed or a diff shows. The work folder is in the checkout, where `git add` finds it. */
+export function writeRecord(path: string, content: string): Promise<void> {
+  return write(path, redacted(content));
 }
 
 export async function readJson<T>(path: string): Promise<T | null> {

@@ -1,7 +1,7 @@
 // Which runs are open, and each one's log, in `.orkeon/dev/`.
 
 import { line, timestamp } from "./markdown.ts";
-import { read, readJson, write, writeJson } from "./project.ts";
+import { read, readJson, redacted, write, writeJson } from "./project.ts";
 
 export const STATE = ".orkeon/dev";
 const ACTIVE = `${STATE}/batches-active.json`;
@@ -35,7 +35,7 @@ function logOf(code: string): string {
 }
 
 export async function log(code: string, entry: "closed" | `${string} ${Event}`, detail = ""): Promise<void> {
-  const content = `- ${timestamp()} ${entry} ${line(detail).slice(0, 300)}`.trimEnd();
+  const content = `- ${timestamp()} ${entry} ${line(redacted(detail)).slice(0, 300)}`.trimEnd();
   await tools.fileWrite({ path: logOf(code), content: `${content}\n`, append: true });
 }
 

@@ -7,9 +7,9 @@ import {
   document,
   line,
   listOf,
+  partsOf,
   rowsOf,
   section,
-  sectionsOf,
   table,
   unique,
 } from "./markdown.ts";
@@ -101,17 +101,17 @@ export function renderSheet(code: string, id: string, batch: DraftBatch, pack: P
 
 export function readSheet(text: string): Sheet {
   const anchors = rowsOf(section(text, "Anchors"));
-  const steps = sectionsOf(text, 3).flatMap((part): Step[] => {
+  const steps = partsOf(text, /^Step /i).flatMap((part): Step[] => {
     const [, number, title = ""] = part.title.match(/^Step +(\d+)[\s—–-]*(.*)/i) ?? [];
     if (!number) return [];
-    const own = anchors.find((row) => row.step === number) ?? {};
+    const own = anchors.find((row) => Number(row.step) === Number(number)) ?? {};
     return [
       {
         number: Number(number),
         title,
         text: part.text,
         open: BOXES.filter(
-          (box) => !new RegExp(`${box} *\\[x\\]`, "i").test(part.text.match(TICKS)?.[0] ?? ""),
+          (box) => !new RegExp(`${box}\\s*\\[x\\]`, "i").test(part.text.match(TICKS)?.[0] ?? ""),
         ),
         cases: rowsOf(part.text).flatMap(({ test, ids }) => (test ? { name: test, ids: listOf(ids) } : [])),
         tests: listOf(own.test),
