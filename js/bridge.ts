@@ -58,6 +58,8 @@ export class Scope {
   /** Above zero while the script may be waiting for nothing but a cancellation. */
   holds = 0;
   readonly calls = new Set<Pending>();
+  /** How many of them are not droppable. */
+  #kept = 0;
   readonly #onCancel = new Set<(reason: unknown) => void>();
   readonly #children = new Set<Scope>();
   #waiters: (() => void)[] = [];
@@ -107,24 +109,29 @@ export class Scope {
     if (this.parent) this.run(() => notify("scope.end", this.cancelled ? toFault(reason) : this.failure));
   }
 
-  /** Resolves once every call of this scope that `counts` has been answered. */
-  async quiet(counts: (made: CallOptions) => boolean = () => true): Promise<void> {
-    while ([...this.calls].some(counts)) await new Promise<void>((wake) => this.#waiters.push(wake));
+  /** Resolves once the calls of this scope have been answered: all of them, or those that matter. */
+  async quiet(onlyKept = false): Promise<void> {
+    while ((onlyKept ? this.#kept : this.calls.size) > 0)
+      await new Promise<void>((wake) => this.#waiters.push(wake));
   }
 
   /** Waits, briefly, for the calls that were made and not awaited. */
   async drain(): Promise<void> {
-    const matters = (made: CallOptions) => !made.droppable;
-    if (![...this.calls].some(matters)) return;
+    if (this.#kept === 0) return;
     await new Promise<void>((resolve) => {
       const stop = this.run(() => startTimer(DRAIN_MS, resolve));
-      this.quiet(matters).then(stop).then(resolve);
+      this.quiet(true).then(stop).then(resolve);
     });
+  }
+
+  remember(made: Pending): void {
+    this.calls.add(made);
+    if (!made.droppable) this.#kept++;
   }
 
   /** Waiters look again at the end of the turn, when the answer has had its effects. */
   forget(made: Pending): void {
-    this.calls.delete(made);
+    if (this.calls.delete(made) && !made.droppable) this.#kept--;
     if (this.#waiters.length > 0) afterTurn.push(...this.#waiters.splice(0));
   }
 }
@@ -187,7 +194,7 @@ function send(method: string, args: unknown, rest: Omit<Pending, "id" | "scope" 
   const body = encode(args);
   const made = { ...rest, id: nextId++, scope: currentScope(), timer: method === "timer" };
   pending.set(made.id, made);
-  made.scope.calls.add(made);
+  made.scope.remember(made);
   native.send(CALL, made.id, method, body);
   return made;
 }

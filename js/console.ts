@@ -1,19 +1,29 @@
 // What scripts show and ask: `console`, `ctx.log`, and a command's output and prompts.
 
 import { call, callSync, notify } from "./bridge.ts";
+import { messageOf } from "./errors.ts";
+
+const MAX_SHOWN_DEPTH = 1000;
 
 /** Text as it is, and anything else as JSON. */
 export function asText(value: unknown): string {
   if (value instanceof Error) return `${value.name}: ${value.message}`;
   if (typeof value !== "object" || value === null) return String(value);
-  const plain = (_key: string, part: unknown) => {
-    if (part instanceof Map || part instanceof Set) return [...part];
-    return typeof part === "bigint" || part instanceof Error ? asText(part) : part;
-  };
+  const path: { given: unknown; shown: unknown }[] = [];
+  function plain(this: unknown, _key: string, given: unknown) {
+    if (typeof given === "bigint" || given instanceof Error) return asText(given);
+    if (typeof given !== "object" || given === null) return given;
+    while (path.length > 0 && path.at(-1)?.shown !== this) path.pop();
+    if (path.some((outer) => outer.given === given)) return "[Circular]";
+    if (path.length === MAX_SHOWN_DEPTH) return "[nested too deeply]";
+    const shown = given instanceof Map || given instanceof Set ? [...given] : given;
+    path.push({ given, shown });
+    return shown;
+  }
   try {
-    return JSON.stringify(value, plain);
-  } catch {
-    return "[an object that refers to itself]";
+    return JSON.stringify(value, plain) ?? "undefined";
+  } catch (error) {
+    return `[an object that cannot be shown: ${messageOf(error)}]`;
   }
 }
 
@@ -27,7 +37,6 @@ function logger(...quiet: string[]): Ork.Log {
 }
 
 export const log = logger("debug");
-export const globalConsole = { ...log, log: log.info };
 const commandLog = logger("debug", "info");
 
 /** In terminal cells. */

@@ -2,7 +2,6 @@
 
 import { callSync } from "./bridge.ts";
 import { definers } from "./commands/define.ts";
-import { globalConsole } from "./console.ts";
 import { AgentBuilder } from "./crews/agent.ts";
 import { CrewBuilder } from "./crews/crew-builder.ts";
 import "./crews/entry.ts";
@@ -19,6 +18,7 @@ import { timers } from "./timers.ts";
 import { tools } from "./tools.ts";
 import { AbortController, AbortSignal, DOMException } from "./web/abort.ts";
 import { structuredClone } from "./web/clone.ts";
+import { console } from "./web/console.ts";
 import { crypto, performance } from "./web/crypto.ts";
 import { atob, btoa, TextDecoder, TextEncoder } from "./web/encoding.ts";
 import { fetch, Request, Response } from "./web/fetch.ts";
@@ -38,7 +38,7 @@ const api = {
   secret: (name: string) => callSync<string>("tools.secret", { name }),
   ...{ crew: undefined, inputs: undefined, result: undefined, llm, tools, stateGraph, stateMachine },
   ...{
-    console: globalConsole,
+    console,
     AbortController,
     AbortSignal,
     DOMException,
@@ -50,5 +50,12 @@ const api = {
 };
 
 const declared: Pick<typeof globalThis, keyof typeof api> = api;
+
+// Libraries tell these apart by their tag, and so does structuredClone.
+for (const type of [
+  ...[AbortController, AbortSignal, DOMException, TextDecoder, TextEncoder],
+  ...[Request, Response, Headers, URL, URLSearchParams],
+])
+  Object.defineProperty(type.prototype, Symbol.toStringTag, { value: type.name, configurable: true });
 
 Object.assign(globalThis, declared, { services, START, END });

@@ -21,7 +21,11 @@ interface Core {
     op_text_decode(
       label: string,
       bytes: Uint8Array,
+      stream: number,
+      isLast: boolean,
+      keepsMark: boolean,
     ): [encoding: string, text: string, malformed: boolean] | null;
+    op_front_matter(text: string): [fields: [string, string][], body: string, isUnclosed: boolean];
     op_now(): number;
     op_random(count: number): number[];
   };
@@ -60,6 +64,7 @@ export const native = {
   formWrite: core.ops.op_form_write,
   decode: core.ops.op_text_decode,
   encode: core.encode,
+  frontMatter: core.ops.op_front_matter,
   now: core.ops.op_now,
   random: core.ops.op_random,
   getScope: core.getAsyncContext,

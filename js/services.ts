@@ -7,6 +7,7 @@ import { evaluation } from "./eval/run.ts";
 import { describeModel, llm } from "./llm/config.ts";
 import { pick } from "./llm/judge.ts";
 import { mcp } from "./mcp.ts";
+import { native } from "./native.ts";
 import { listTools, tools } from "./tools.ts";
 
 function addRule(denies: boolean) {
@@ -68,6 +69,12 @@ const makers: { [Key in keyof Ork.Services]: () => Ork.Services[Key] } = {
     return Object.assign(llm.default_, { Name: provider, profiles });
   },
   logger: () => log,
+  markdown: () => ({
+    frontMatter(text) {
+      const [fields, body, isUnclosed] = native.frontMatter(text);
+      return { fields: Object.fromEntries(fields), body, isUnclosed };
+    },
+  }),
   mcp: () => mcp,
   permissions: () => ({
     enabled: true,

@@ -2,6 +2,7 @@
 
 import { call, currentScope, type Scope, type ScopeOptions, startTimer, withScope } from "./bridge.ts";
 import { misuse, named } from "./errors.ts";
+import { Fifo } from "./fifo.ts";
 
 const UNITS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
@@ -66,7 +67,7 @@ export async function bounded<T>(
 
 /** Lets `limit` pieces of work run at once, in the order that they came. */
 export class Semaphore {
-  readonly #waiting: (() => void)[] = [];
+  readonly #waiting = new Fifo<() => void>();
   #free: number;
 
   constructor(limit = 1) {

@@ -20,6 +20,7 @@ declare namespace Ork {
     hooks: Hooks;
     llm: LlmConfig & { Name: string; profiles: string[] };
     logger: Log;
+    markdown: { frontMatter(text: string): FrontMatter };
     mcp: Mcp;
     permissions: Permissions;
     pick: Pick<Llm, "pick">;
@@ -29,6 +30,14 @@ declare namespace Ork {
     speech: Speech;
     tools: ToolInfo[];
     usage: { report(): UsageReport };
+  }
+
+  interface FrontMatter {
+    /** With keys in lower case, and each value on one line. A `-` list is joined by commas. */
+    fields: Record<string, string | undefined>;
+    body: string;
+    /** No line closes the front matter, so all of the file is the body. */
+    isUnclosed: boolean;
   }
 
   interface ToolInfo {

@@ -14,18 +14,20 @@ declare function clearTimeout(id: number | undefined): void;
 declare function clearInterval(id: number | undefined): void;
 declare function queueMicrotask(callback: () => void): void;
 
-declare function structuredClone<T>(value: T): T;
+declare function structuredClone<T>(value: T, options?: { transfer?: Iterable<ArrayBuffer> }): T;
 declare function atob(text: string): string;
 declare function btoa(text: string): string;
 
 /** Goes through the gate. The reply is read whole, up to 32 MiB. */
 declare function fetch(resource: string | URL | Request, init?: RequestInit): Promise<Response>;
 
-declare var console: Ork.Log & { log(...parts: unknown[]): void };
-declare var performance: { now(): number };
+declare var console: Ork.Console;
+declare var performance: { now(): number; readonly timeOrigin: number };
 declare var crypto: { randomUUID(): string; getRandomValues<T extends ArrayBufferView>(array: T): T };
 
-interface DOMException extends Error {}
+interface DOMException extends Error {
+  readonly code: number;
+}
 declare var DOMException: new (message?: string, name?: string) => DOMException;
 
 interface AbortSignal {
@@ -35,10 +37,10 @@ interface AbortSignal {
   throwIfAborted(): void;
   addEventListener(
     type: "abort",
-    listener: (event: Ork.AbortEvent) => void,
-    options?: { once?: boolean },
+    listener: Ork.AbortListener,
+    options?: { once?: boolean; signal?: AbortSignal },
   ): void;
-  removeEventListener(type: "abort", listener: (event: Ork.AbortEvent) => void): void;
+  removeEventListener(type: "abort", listener: Ork.AbortListener): void;
   readonly IsCancellationRequested: boolean;
   readonly CanBeCanceled: boolean;
   ThrowIfCancellationRequested(): void;
@@ -75,7 +77,9 @@ interface URLSearchParams extends Ork.Pairs {
 }
 declare var URLSearchParams: new (init?: string | Ork.PairsInit) => URLSearchParams;
 
-interface Headers extends Ork.Pairs {}
+interface Headers extends Ork.Pairs {
+  getSetCookie(): string[];
+}
 declare var Headers: new (init?: Ork.PairsInit) => Headers;
 
 interface RequestInit {
@@ -91,6 +95,7 @@ interface Request extends Ork.Body {
   readonly method: string;
   readonly signal: AbortSignal | null;
   readonly redirect: "follow" | "manual" | "error";
+  clone(): Request;
 }
 declare var Request: new (resource: string | URL | Request, init?: RequestInit) => Request;
 
@@ -102,10 +107,11 @@ interface Response extends Ork.Body {
   readonly redirected: boolean;
   clone(): Response;
 }
-declare var Response: new (
-  body?: Ork.BodyInit,
-  init?: { status?: number; statusText?: string; headers?: Ork.PairsInit },
-) => Response;
+declare var Response: {
+  new (body?: Ork.BodyInit, init?: Ork.ResponseInit): Response;
+  json(value: unknown, init?: Ork.ResponseInit): Response;
+  redirect(url: string | URL, status?: number): Response;
+};
 
 interface TextEncoder {
   readonly encoding: string;
@@ -140,6 +146,7 @@ declare module "*.jsonl" {
 
 declare namespace Ork {
   type AbortEvent = { type: "abort"; target: AbortSignal };
+  type AbortListener = ((event: AbortEvent) => void) | { handleEvent(event: AbortEvent): void };
   type UrlPart =
     | "href"
     | "protocol"
@@ -153,6 +160,21 @@ declare namespace Ork {
     | "hash";
   type PairsInit = Iterable<readonly string[]> | Record<string, string>;
   type BodyInit = string | URLSearchParams | ArrayBuffer | ArrayBufferView | null;
+  type ResponseInit = { status?: number; statusText?: string; headers?: PairsInit };
+
+  interface Console
+    extends Record<
+        keyof Log | "log" | "trace" | "dirxml" | "group" | "groupCollapsed",
+        (...parts: unknown[]) => void
+      >,
+      Record<"count" | "countReset" | "time" | "timeEnd", (label?: string) => void> {
+    assert(holds?: unknown, ...parts: unknown[]): void;
+    table(data: unknown, columns?: readonly string[]): void;
+    dir(value?: unknown, options?: unknown): void;
+    timeLog(label?: string, ...parts: unknown[]): void;
+    groupEnd(): void;
+    clear(): void;
+  }
 
   interface Pairs extends Iterable<[string, string]> {
     append(name: string, value: string): void;
@@ -163,7 +185,7 @@ declare namespace Ork {
     entries(): IterableIterator<[string, string]>;
     keys(): IterableIterator<string>;
     values(): IterableIterator<string>;
-    forEach(visit: (value: string, name: string) => void): void;
+    forEach(visit: (value: string, name: string) => void, self?: unknown): void;
   }
 
   interface Body {

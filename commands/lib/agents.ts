@@ -1,6 +1,6 @@
 // The kinds of sub-agent: the built-in ones, and those saved as Markdown.
 
-import { findFiles, frontMatter, readIfThere, stem } from "./files.ts";
+import { findFiles, readMarkdown, stem } from "./files.ts";
 
 export interface AgentKind {
   name: string;
@@ -55,16 +55,22 @@ const BUILT_IN: AgentKind[] = [
   },
 ];
 
+/** Only names count: not the pattern of `Bash(git *)`, a comment, or a tool that is set to false. */
+function toolsOf(list = ""): string[] {
+  if (/^\W*(\*|all)\W*$|^$/i.test(list)) return EVERYTHING;
+  return list.replace(/\([^)]*\)|#.*|[\w-]+: *false|: *true/gi, " ").match(/[\w-]+/g) ?? [];
+}
+
 async function read(path: string): Promise<AgentKind[]> {
-  const { fields, body } = frontMatter((await readIfThere(path, 40_000)) ?? "");
-  const named = fields.tools?.match(/[\w-]+/g) ?? EVERYTHING;
+  const { fields, body } = await readMarkdown(path);
+  const named = toolsOf(fields.tools);
   const readsOnly = named.every((tool) =>
     /^(file_read|read_file|read|glob|grep|directory_read|list_directory|ls)$/i.test(tool),
   );
   return body
     ? [
         {
-          name: fields.name ?? stem(path),
+          name: fields.name || stem(path),
           description: fields.description ?? "",
           prompt: body,
           tools: named,

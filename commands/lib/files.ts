@@ -22,20 +22,23 @@ export async function findFiles(path: string, pattern: string): Promise<string[]
 }
 
 /** Splits a Markdown file into its `key: value` lines, with keys in lower case, and its body. */
-export function frontMatter(text: string): { fields: Record<string, string | undefined>; body: string } {
-  const plain = text.replace(/\r\n?/g, "\n").trim();
-  const [whole = "", head = ""] = plain.match(/^---[ \t]*(\n[\s\S]*?)?\n---[ \t]*(?=\n|$)/) ?? [];
-  const lines = head
-    .replace(/\n[ \t]*(#.*)?$/gm, "")
-    .replace(/^([\w-]+[ \t]*:)[ \t]*[>|][+-]?[ \t]*$/gm, "$1")
-    .replace(/\n[ \t]*- /g, ", ")
-    .replace(/\n[ \t]+/g, " ")
-    .matchAll(/^([\w-]+)[ \t]*:[ \t,]*(.*)$/gm);
-  const fields = [...lines].map(([, key = "", value = ""]) => [
-    key.toLowerCase(),
-    value.trim().replace(/^(["'])((?:(?!\1).)*)\1$/, "$2"),
-  ]);
-  return { fields: Object.fromEntries(fields), body: plain.slice(whole.length).trim() };
+export function frontMatter(text: string): Ork.FrontMatter {
+  return services.get("markdown").frontMatter(text);
+}
+
+/** An agent's or a skill's file. One that is damaged is empty, so that it does not stop the assistant. */
+export async function readMarkdown(path: string): Promise<Ork.FrontMatter> {
+  const skip = (why: string) => {
+    console.warn(`${path} is not used, as ${why}`);
+    return "";
+  };
+  const text = await readIfThere(path, 40_000).catch((error) => {
+    if (!/is a binary file/.test(String(error))) throw error;
+    return skip("it is not text");
+  });
+  const found = frontMatter(text ?? "");
+  // An agent would lose its `tools`, and so get all of them.
+  return found.isUnclosed ? frontMatter(skip("no line of --- closes its front matter")) : found;
 }
 
 /** The name that a file goes by when its front matter gives none. */

@@ -1,6 +1,6 @@
 // Skills: Markdown files that teach the assistant one kind of task.
 
-import { findFiles, frontMatter, readIfThere, stem } from "./files.ts";
+import { findFiles, readMarkdown, stem } from "./files.ts";
 
 export interface Skill {
   name: string;
@@ -25,11 +25,11 @@ export async function findSkills(has: (folder: string) => boolean = () => true):
     has(folder) ? patterns.map((pattern) => findFiles(folder, pattern)) : [],
   );
   const read = async (path: string): Promise<Skill[]> => {
-    const { fields, body } = frontMatter((await readIfThere(path, 40_000)) ?? "");
-    const description = (fields.description ?? body.split("\n")[0] ?? "").slice(0, 300);
+    const { fields, body } = await readMarkdown(path);
+    const description = (fields.description || (body.split("\n")[0] ?? "")).slice(0, 300);
     if (!body || fields["disable-model-invocation"]?.toLowerCase() === "true") return [];
     return [
-      { name: fields.name ?? stem(path), description, path, text: async () => `(From ${path})\n${body}` },
+      { name: fields.name || stem(path), description, path, text: async () => `(From ${path})\n${body}` },
     ];
   };
   const paths = (await Promise.all(searches)).flat().slice(0, MAX_SKILLS);

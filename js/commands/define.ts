@@ -14,6 +14,8 @@ interface Defined {
   site: Error;
 }
 
+const FUNCTIONS = ["handler", "dispatch", "completed", "execute"] as const;
+
 const defined: Defined[] = [];
 let loading = false;
 
@@ -46,7 +48,9 @@ handle("file.describe", ({ url }: { url: string }) =>
   defined.map(({ definer, fields, site }) => {
     const frame = scriptFrames(site).find((found) => found.includes(url));
     const [, line = 1, column = 1] = frame?.match(/:(\d+):(\d+)\)?$/) ?? [];
-    const shown = Object.entries(fields).map(([key, value]) => [key, typeof value === "function" || value]);
+    // A class keeps its methods in its prototype.
+    const keys = [...Object.keys(fields), ...FUNCTIONS.filter((key) => key in fields)];
+    const shown = keys.map((key) => [key, typeof fields[key] === "function" || fields[key]]);
     return { definer, fields: Object.fromEntries(shown), line: Number(line), column: Number(column) };
   }),
 );
@@ -54,14 +58,20 @@ handle("file.describe", ({ url }: { url: string }) =>
 interface Invocation {
   /** The definition's position in its file. */
   index: number;
-  member: "handler" | "dispatch" | "completed" | "execute";
+  member: (typeof FUNCTIONS)[number];
+  /** The name that the host knows it by. */
+  name: string | null;
   argument: unknown;
   command: Ork.CommandContext["command"];
 }
 
-handle("definition.run", async ({ index, member, argument, command }: Invocation) => {
+handle("definition.run", async ({ index, name, member, argument, command }: Invocation) => {
   const scope = currentScope();
   const { definer, fields } = defined[index] ?? {};
+  if (name !== null && fields?.name !== name)
+    throw new Error(
+      `its file no longer defines ${name} in the same place; make it define the same on each load`,
+    );
   const run = fields?.[member];
   if (typeof run !== "function") throw new TypeError(`${command.name}: "${member}" must be a function`);
   let value: unknown = await run.call(fields, argument, commandContext(command, scope));

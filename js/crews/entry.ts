@@ -35,16 +35,31 @@ function checkTools(crew: Crew): void {
   }
 }
 
+/** The host reads JSON to a depth of 127, and wraps a result in a few levels of its own. */
+const MAX_RESULT_DEPTH = 120;
+const AS_TEXT = "the result is given as text, as";
+
+function depthOf(json: string): number {
+  let [depth, deepest] = [0, 0];
+  for (const bracket of json.replace(/\\./g, "").replace(/"[^"]*"|[^"[\]{}]+/g, "")) {
+    depth += bracket === "[" || bracket === "{" ? 1 : -1;
+    deepest = Math.max(deepest, depth);
+  }
+  return deepest;
+}
+
 function finished(value: unknown): object {
   try {
     const json = JSON.stringify(value ?? null);
     if (json === undefined) throw new Error(`it is a ${typeof value}`);
+    if (typeof value === "object" && depthOf(json) > MAX_RESULT_DEPTH)
+      return { result: json, summary: json, note: `${AS_TEXT} it nests more than ${MAX_RESULT_DEPTH} deep` };
     return { result: value ?? null, summary: typeof value === "string" ? value : value == null ? "" : json };
   } catch (error) {
     return {
       result: asText(value),
       summary: asText(value),
-      note: `the result is given as text, as it is not JSON: ${messageOf(error)}`,
+      note: `${AS_TEXT} it is not JSON: ${messageOf(error)}`,
     };
   }
 }

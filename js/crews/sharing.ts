@@ -2,6 +2,7 @@
 
 import { currentScope, type Scope, startTimer } from "../bridge.ts";
 import { checksOf, errors } from "../errors.ts";
+import { Fifo } from "../fifo.ts";
 import { locks, milliseconds } from "../time.ts";
 import type { Stages } from "./stages.ts";
 
@@ -56,7 +57,7 @@ interface Waiter<T> {
 }
 
 export class Queue<T> implements Ork.Queue<T> {
-  readonly #items: T[] = [];
+  readonly #items = new Fifo<T>();
   readonly #waiters = new Set<Waiter<T>>();
   /** An agent's inbox has none. */
   readonly #stages?: Stages;
@@ -79,7 +80,7 @@ export class Queue<T> implements Ork.Queue<T> {
 
   peek = () => {
     this.#stages?.allow("peek");
-    return this.#items[0];
+    return this.#items.peek();
   };
   info = () => ({ length: this.length, waiters: this.#waiters.size });
 

@@ -3,21 +3,36 @@
 import { failCurrent, type Scope, startTimer } from "../bridge.ts";
 import { memo } from "../time.ts";
 
+/** The old numbers of the errors that ork throws. */
+const CODES: Record<string, number> = {
+  InvalidCharacterError: 5,
+  TypeMismatchError: 17,
+  AbortError: 20,
+  QuotaExceededError: 22,
+  TimeoutError: 23,
+  DataCloneError: 25,
+};
+
 export class DOMException extends Error {
   constructor(message = "", name = "Error") {
     super(message);
     this.name = name;
   }
+
+  get code() {
+    return CODES[this.name] ?? 0;
+  }
 }
 
-type Listener = (event: Ork.AbortEvent) => void;
+type Listener = Ork.AbortListener;
 
 let abort: (signal: AbortSignal, reason: unknown) => void;
 
 export class AbortSignal implements globalThis.AbortSignal {
   readonly CanBeCanceled = true;
   #reason: unknown;
-  #onabort: Listener | null = null;
+  #onabort: globalThis.AbortSignal["onabort"] = null;
+  readonly #callOnabort = (event: Ork.AbortEvent) => this.#onabort?.(event);
   readonly #listeners = new Set<Listener>();
   /** While something listens, this scope may be waiting for nothing but its cancellation. */
   readonly #scope?: Scope;
@@ -26,9 +41,12 @@ export class AbortSignal implements globalThis.AbortSignal {
     abort = (signal, reason = new DOMException("This operation was aborted", "AbortError")) => {
       if (signal.aborted) return;
       signal.#reason = reason;
-      for (const listener of signal.#listeners) {
+      const event = { type: "abort", target: signal, currentTarget: signal } as const;
+      for (const listener of [...signal.#listeners]) {
         try {
-          listener.call(signal, { type: "abort", target: signal });
+          if (!signal.#listeners.has(listener)) continue;
+          if (typeof listener === "function") listener.call(signal, event);
+          else listener.handleEvent(event);
         } catch (error) {
           failCurrent(error);
         }
@@ -48,8 +66,9 @@ export class AbortSignal implements globalThis.AbortSignal {
   }
 
   static timeout(ms: number): AbortSignal {
+    if (!(ms >= 0 && Number.isFinite(Number(ms)))) throw new TypeError(`a timeout cannot be ${ms} ms`);
     const signal = new AbortSignal();
-    startTimer(ms, () => abort(signal, new DOMException("The operation timed out", "TimeoutError")));
+    startTimer(Number(ms), () => abort(signal, new DOMException("The operation timed out", "TimeoutError")));
     return signal;
   }
 
@@ -57,7 +76,7 @@ export class AbortSignal implements globalThis.AbortSignal {
     const signal = new AbortSignal();
     for (const source of signals) {
       if (source.aborted) abort(signal, source.reason);
-      else source.addEventListener("abort", () => abort(signal, source.reason));
+      else source.addEventListener("abort", () => abort(signal, source.reason), { signal });
     }
     return signal;
   }
@@ -79,8 +98,8 @@ export class AbortSignal implements globalThis.AbortSignal {
   }
 
   set onabort(listener) {
-    if (this.#onabort) this.removeEventListener("abort", this.#onabort);
-    if (listener) this.addEventListener("abort", listener);
+    if (listener) this.addEventListener("abort", this.#callOnabort);
+    else this.removeEventListener("abort", this.#callOnabort);
     this.#onabort = listener;
   }
 
@@ -92,8 +111,10 @@ export class AbortSignal implements globalThis.AbortSignal {
     this.throwIfAborted();
   }
 
-  addEventListener(type: string, listener: Listener): void {
-    if (type === "abort") this.#listeners.add(listener);
+  addEventListener(type: string, listener: Listener, options?: { signal?: globalThis.AbortSignal }): void {
+    if (type !== "abort" || !listener || options?.signal?.aborted) return;
+    this.#listeners.add(listener);
+    options?.signal?.addEventListener("abort", () => this.removeEventListener(type, listener));
     if (this.#scope) this.#scope.holds = this.#listeners.size;
   }
 

@@ -5,6 +5,8 @@ import { DOMException } from "./abort.ts";
 
 export const crypto: typeof globalThis.crypto = {
   getRandomValues(array) {
+    if (!/^\[object (Big)?(Ui|I)nt/.test(Object.prototype.toString.call(array)))
+      throw new DOMException("only an array of integers can be filled", "TypeMismatchError");
     if (array.byteLength > 65_536)
       throw new DOMException("at most 65536 bytes can be asked for", "QuotaExceededError");
     new Uint8Array(array.buffer, array.byteOffset, array.byteLength).set(native.random(array.byteLength));
@@ -18,4 +20,12 @@ export const crypto: typeof globalThis.crypto = {
   },
 };
 
-export const performance: typeof globalThis.performance = { now: () => native.now() };
+let origin: number | undefined;
+
+export const performance: typeof globalThis.performance = {
+  now: () => native.now(),
+  get timeOrigin() {
+    origin ??= Date.now() - native.now();
+    return origin;
+  },
+};

@@ -4,6 +4,8 @@ import { native } from "../native.ts";
 import { DOMException } from "./abort.ts";
 
 export function bytesOf(source: ArrayBuffer | ArrayBufferView): Uint8Array<ArrayBuffer> {
+  if (typeof source?.byteLength !== "number")
+    throw new TypeError("bytes must be an ArrayBuffer or a view of one");
   const view = ArrayBuffer.isView(source)
     ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength)
     : new Uint8Array(source);
@@ -22,37 +24,36 @@ export class TextEncoder implements globalThis.TextEncoder {
     let written = Math.min(bytes.length, into.length);
     while (((bytes[written] ?? 0) & 0xc0) === 0x80) written--;
     into.set(bytes.subarray(0, written));
-    return { read: native.decode("utf-8", bytes.slice(0, written))?.[1].length ?? 0, written };
+    return {
+      read: new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes.subarray(0, written)).length,
+      written,
+    };
   }
 }
+
+let lastStream = 0;
 
 export class TextDecoder implements globalThis.TextDecoder {
   readonly encoding: string;
   readonly fatal: boolean;
   readonly ignoreBOM: boolean;
-  /** The start of a character that the next piece will finish. */
-  #held = new Uint8Array();
-  #hasBegun = false;
+  /** Names the state that Rust keeps between the pieces of a stream. */
+  readonly #stream = ++lastStream;
 
-  constructor(label = "utf-8", { fatal = false, ignoreBOM = false } = {}) {
-    const encoding = native.decode(label, new Uint8Array(1))?.[0];
+  constructor(label = "utf-8", options?: { fatal?: boolean; ignoreBOM?: boolean }) {
+    const encoding = native.decode(String(label), new Uint8Array(1), this.#stream, true, false)?.[0];
     if (!encoding) throw new RangeError(`"${label}" is not an encoding`);
-    [this.encoding, this.fatal, this.ignoreBOM] = [encoding, fatal, ignoreBOM];
+    [this.encoding, this.fatal, this.ignoreBOM] = [encoding, !!options?.fatal, !!options?.ignoreBOM];
   }
 
-  decode(source: ArrayBuffer | ArrayBufferView = new Uint8Array(), { stream = false } = {}): string {
-    const bytes = new Uint8Array(this.#held.length + source.byteLength);
-    bytes.set(this.#held);
-    bytes.set(bytesOf(source), this.#held.length);
-    const upTo = (end: number) =>
-      (end > 0 && native.decode(this.encoding, bytes.slice(0, end))) || ([this.encoding, "", false] as const);
-    const ends = stream ? [0, 1, 2, 3].map((held) => bytes.length - held).filter((end) => end >= 0) : [];
-    const end = ends.find((each) => !(upTo(each)[2] && upTo(each)[1].endsWith("\ufffd"))) ?? bytes.length;
-    const [, text, isMalformed] = upTo(end);
-    const dropsMark = !this.#hasBegun && !this.ignoreBOM && text.startsWith("\ufeff");
-    [this.#held, this.#hasBegun] = [bytes.slice(end), stream && (this.#hasBegun || text !== "")];
+  decode(source: ArrayBuffer | ArrayBufferView = new Uint8Array(), options?: { stream?: boolean }): string {
+    const bytes = bytesOf(source);
+    // An empty buffer has no memory to hand to Rust, but an empty view of one byte has.
+    const piece = bytes.length > 0 ? bytes : new Uint8Array(1).subarray(0, 0);
+    const [, text = "", isMalformed] =
+      native.decode(this.encoding, piece, this.#stream, !options?.stream, this.ignoreBOM) ?? [];
     if (isMalformed && this.fatal) throw new TypeError(`the bytes are not valid ${this.encoding}`);
-    return dropsMark ? text.slice(1) : text;
+    return text;
   }
 }
 

@@ -3,7 +3,7 @@
 import { call } from "../bridge.ts";
 import { bounded } from "../time.ts";
 import { bytesOf, TextDecoder, TextEncoder } from "./encoding.ts";
-import { Headers, URLSearchParams } from "./pairs.ts";
+import { Headers, TOKEN, URLSearchParams } from "./pairs.ts";
 import { URL } from "./url.ts";
 
 class Body implements Ork.Body {
@@ -21,8 +21,13 @@ class Body implements Ork.Body {
       this.headers.set("content-type", `${type};charset=UTF-8`);
   }
 
-  async bytes() {
+  protected unread() {
     if (this.bodyUsed) throw new TypeError("the body has been read already");
+    return this.content;
+  }
+
+  async bytes() {
+    this.unread();
     this.bodyUsed = this.content !== undefined;
     return this.content ?? new Uint8Array();
   }
@@ -55,8 +60,13 @@ export class Request extends Body implements globalThis.Request {
     this.method = (init.method ?? base?.method ?? "GET").toUpperCase();
     this.signal = init.signal ?? base?.signal ?? null;
     this.redirect = init.redirect ?? base?.redirect ?? "follow";
+    if (!TOKEN.test(this.method)) throw new TypeError(`${JSON.stringify(this.method)} is not a method`);
     if (this.content && ["GET", "HEAD"].includes(this.method))
       throw new TypeError(`a ${this.method} request has no body`);
+  }
+
+  clone(): Request {
+    return new Request(this, { body: this.unread() });
   }
 }
 
@@ -66,12 +76,19 @@ export class Response extends Body implements globalThis.Response {
   url = "";
   redirected = false;
 
-  constructor(
-    body?: Ork.BodyInit,
-    init: { status?: number; statusText?: string; headers?: Ork.PairsInit } = {},
-  ) {
+  constructor(body?: Ork.BodyInit, init: Ork.ResponseInit = {}) {
     super(body, init.headers);
     [this.status, this.statusText] = [init.status ?? 200, init.statusText ?? ""];
+  }
+
+  static json(value: unknown, init: Ork.ResponseInit = {}): Response {
+    const headers = new Headers(init.headers);
+    if (!headers.has("content-type")) headers.set("content-type", "application/json");
+    return new Response(JSON.stringify(value), { ...init, headers });
+  }
+
+  static redirect(url: string | globalThis.URL, status = 302): Response {
+    return new Response(null, { status, headers: { location: new URL(url).href } });
   }
 
   get ok() {
@@ -79,7 +96,7 @@ export class Response extends Body implements globalThis.Response {
   }
 
   clone(): Response {
-    return Object.assign(new Response(this.content, this), { url: this.url, redirected: this.redirected });
+    return Object.assign(new Response(this.unread(), this), { url: this.url, redirected: this.redirected });
   }
 }
 
@@ -112,8 +129,12 @@ export async function fetch(resource: Resource, init?: RequestInit): Promise<Res
         : error;
     },
   );
-  const { status_code: status = 200, status_description: statusText, headers } = reply;
-  if (redirect === "error" && status >= 300 && status < 400)
+  const { status_code: status = 200, status_description: statusText } = reply;
+  // The tool joins a repeated header with commas, which the date in a cookie has too.
+  const headers = Object.entries(reply.headers ?? {}).flatMap(([name, joined]) =>
+    (name === "set-cookie" ? joined.split(/, (?=[^;,= ]+=)/) : [joined]).map((value) => [name, value]),
+  );
+  if (redirect === "error" && [301, 302, 303, 307, 308].includes(status))
     throw new TypeError(`fetch failed: ${url} redirects`);
   const content = reply.body_base64 === undefined ? reply.body : Uint8Array.fromBase64(reply.body_base64);
   return Object.assign(new Response(content, { status, statusText, headers }), {

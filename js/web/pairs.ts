@@ -4,15 +4,28 @@ import { native } from "../native.ts";
 
 type Pair = [name: string, value: string];
 
+/** What HTTP allows as the name of a header or a method. */
+export const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
+
 abstract class Pairs implements Ork.Pairs {
-  protected pairs: Pair[] = [];
+  /** Private, as `{ ...headers }` and JSON must not show it. */
+  #pairs: Pair[] = [];
+
+  protected get pairs() {
+    return this.#pairs;
+  }
+
+  protected set pairs(pairs) {
+    this.#pairs = pairs;
+  }
 
   protected abstract tidy(name: string, value?: string): Pair;
   abstract get(name: string): string | null;
   abstract entries(): IterableIterator<Pair>;
 
   protected fill(init: Ork.PairsInit): void {
-    for (const pair of Symbol.iterator in init ? init : Object.entries(init)) {
+    for (const entry of Symbol.iterator in init ? init : Object.entries(init)) {
+      const pair = typeof entry === "object" ? [...entry] : [];
       if (pair.length !== 2) throw new TypeError("each entry must be a name and a value");
       this.pairs.push(this.tidy(pair[0] as string, String(pair[1])));
     }
@@ -61,8 +74,8 @@ abstract class Pairs implements Ork.Pairs {
     for (const [, value] of this) yield value;
   }
 
-  forEach(visit: (value: string, name: string, all: this) => void): void {
-    for (const [name, value] of this) visit(value, name, this);
+  forEach(visit: (value: string, name: string, all: this) => void, self?: unknown): void {
+    for (const [name, value] of this) visit.call(self, value, name, this);
   }
 
   [Symbol.iterator]() {
@@ -85,7 +98,7 @@ export class URLSearchParams extends Pairs implements globalThis.URLSearchParams
   }
 
   protected tidy(name: string, value = ""): Pair {
-    return [String(name), String(value)];
+    return [String(name).toWellFormed(), String(value).toWellFormed()];
   }
 
   protected override changed(): void {
@@ -121,8 +134,8 @@ export class Headers extends Pairs implements globalThis.Headers {
   }
 
   protected tidy(name: string, value = ""): Pair {
-    const text = value.trim();
-    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[\r\n\0]/.test(text))
+    const text = value.replace(/^[ \t\r\n]+|(?<![ \t\r\n])[ \t\r\n]+$/g, "");
+    if (!TOKEN.test(name) || /[\r\n\0]/.test(text))
       throw new TypeError(`the header ${JSON.stringify(name)} is not valid`);
     return [String(name).toLowerCase(), text];
   }
@@ -131,8 +144,13 @@ export class Headers extends Pairs implements globalThis.Headers {
     return this.has(name) ? this.getAll(name).join(", ") : null;
   }
 
+  getSetCookie(): string[] {
+    return this.getAll("set-cookie");
+  }
+
   *entries() {
     for (const name of [...new Set(this.pairs.map(([each]) => each))].sort())
-      yield [name, this.get(name)] as Pair;
+      for (const value of name === "set-cookie" ? this.getSetCookie() : [this.get(name)])
+        yield [name, value] as Pair;
   }
 }

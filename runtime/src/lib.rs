@@ -5,6 +5,7 @@
 mod engine;
 mod fault;
 mod frame;
+pub mod front_matter;
 mod limits;
 mod module;
 mod supervisor;

@@ -134,7 +134,7 @@ fn with_variables(command: &str) -> String {
     PLACEHOLDERS.iter().fold(command.into(), |line, (written, variable)| {
         line.split(written)
             .map(String::from)
-            .reduce(|before, after| match open_quote(&before) {
+            .reduce(|before, after| match open_quote(&before).unwrap_or("") {
                 _ if before.ends_with('$') => format!("{before}{written}{after}"),
                 close => format!("{before}{close}\"${variable}\"{close}{after}"),
             })

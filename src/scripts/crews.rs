@@ -82,8 +82,9 @@ impl Crew {
     pub fn named(scripts: &Scripts, name: &str) -> Result<Self> {
         let catalog = scripts.catalog();
         let unit = catalog.crews.get(name).with_context(|| {
-            let near = nearest(name, catalog.crews.keys().map(String::as_str))
-                .map_or(String::new(), |near| format!("did you mean {near}? If not, "));
+            let near =
+                nearest(name, catalog.crews.keys().map(String::as_str).filter(|name| !name.starts_with('_')))
+                    .map_or(String::new(), |near| format!("did you mean {near}? If not, "));
             format!(
                 "crew {name:?} not found; {near}save it as {name}/crew.ork.ts in \
                  .orkeon/crews, or in a folder given with --crews-dir"

@@ -20,6 +20,16 @@ pub enum Defined {
     Hook(HookSpec),
 }
 
+impl Defined {
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Command(spec) => Some(&spec.name),
+            Self::Tool(spec) => Some(&spec.name),
+            Self::Hook(spec) => spec.name.as_deref(),
+        }
+    }
+}
+
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CommandSpec {

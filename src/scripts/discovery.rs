@@ -1,5 +1,9 @@
 //! Finds the files that are commands or crews, in the order in which their names win.
 
+use std::collections::HashSet;
+use std::io;
+use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -33,18 +37,20 @@ pub struct Found {
 }
 
 const CREW_FILE: &str = "crew.ork.ts";
+const CREW_DEPTH: usize = 2;
 
 impl Roots {
     pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {
         self.builtin.iter().chain(&self.commands).chain(&self.crews)
     }
 
-    pub fn discover(&self) -> Vec<Found> {
+    /// A place that cannot be read is added to `errors`, as it may hold a hook that guards.
+    pub fn discover(&self, errors: &mut Vec<String>) -> Vec<Found> {
         let mut found = Vec::new();
         match &self.builtin {
             Some(folder) => {
-                walk(&folder.join("commands"), usize::MAX, builtin_role, true, &mut found);
-                walk(&folder.join("crews"), 2, crew_role, true, &mut found);
+                found.extend(walk(&folder.join("commands"), usize::MAX, builtin_role, true, errors));
+                found.extend(walk(&folder.join("crews"), CREW_DEPTH, crew_role, true, errors));
             }
             None => {
                 for (folder, role) in [("commands", builtin_role as Classify), ("crews", crew_role)] {
@@ -60,13 +66,13 @@ impl Roots {
             }
         }
         for folder in &self.commands {
-            walk(folder, usize::MAX, command_role, false, &mut found);
+            found.extend(walk(folder, usize::MAX, command_role, false, errors));
         }
         for folder in &self.crews {
-            walk(folder, 2, crew_role, false, &mut found);
+            found.extend(walk(folder, CREW_DEPTH, crew_role, false, errors));
         }
         // A folder may be named twice, or lie inside another.
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         found.retain(|file| seen.insert(file.url.clone()));
         found
     }
@@ -104,16 +110,44 @@ pub fn is_searched(entry: &DirEntry) -> bool {
     entry.depth() == 0 || !(name.starts_with(b".") || name == b"node_modules")
 }
 
-fn walk(root: &Path, depth: usize, classify: Classify, builtin: bool, found: &mut Vec<Found>) {
-    let entries =
-        WalkDir::new(root).follow_links(true).max_depth(depth).into_iter().filter_entry(is_searched);
-    let start = found.len();
-    found.extend(entries.flatten().filter(|entry| entry.file_type().is_file()).filter_map(|entry| {
+/// Links are followed, but a folder is entered once: links to links can make endless paths to it.
+pub fn search(root: &Path, depth: usize) -> impl Iterator<Item = walkdir::Result<DirEntry>> + use<> {
+    let mut seen = HashSet::new();
+    // At a crew's depth there are few paths, and a link is another name for the crew.
+    let mut is_new = move |entry: &DirEntry| {
+        depth <= CREW_DEPTH
+            || !entry.file_type().is_dir()
+            || entry.metadata().ok().is_none_or(|folder| seen.insert((folder.dev(), folder.ino())))
+    };
+    let links_last = |a: &DirEntry, b: &DirEntry| {
+        (a.path_is_symlink(), a.path().as_os_str()).cmp(&(b.path_is_symlink(), b.path().as_os_str()))
+    };
+    let entries = WalkDir::new(root).follow_links(true).max_depth(depth).sort_by(links_last).into_iter();
+    entries.filter_entry(move |entry| is_searched(entry) && is_new(entry))
+}
+
+fn walk(
+    root: &Path,
+    depth: usize,
+    classify: Classify,
+    builtin: bool,
+    errors: &mut Vec<String>,
+) -> Vec<Found> {
+    let mut report = |error: walkdir::Error| {
+        let is_absent = |cause: &&io::Error| matches!(cause.kind(), NotFound | NotADirectory);
+        errors.extend(error.io_error().filter(|cause| !is_absent(cause)).map(|cause| {
+            format!("cannot look for scripts in {}: {cause}", error.path().unwrap_or(root).display())
+        }));
+    };
+    let entries = search(root, depth).filter_map(|entry| entry.map_err(&mut report).ok());
+    let file = |entry: DirEntry| {
         let role = classify(entry.path().strip_prefix(root).ok()?.to_str()?)?;
         // A linked file's imports lie beside its target.
         let path =
             if entry.path_is_symlink() { entry.path().canonicalize().ok()? } else { entry.path().into() };
         Some(Found { url: url_of(&path), role, builtin, origin: Some(entry.into_path()) })
-    }));
-    found[start..].sort_unstable_by(|a, b| a.url.cmp(&b.url));
+    };
+    let mut found: Vec<_> = entries.filter(|entry| entry.file_type().is_file()).filter_map(file).collect();
+    found.sort_unstable_by(|a, b| a.url.cmp(&b.url));
+    found
 }

@@ -66,7 +66,8 @@ fn cache_file(scripts: &Scripts) -> PathBuf {
         .folders()
         .filter(|folder| folder.exists())
         .fold(String::new(), |all, folder| all + &folder.to_string_lossy());
-    roots += env!("CARGO_PKG_VERSION");
+    // The number after the version changes with what a scan finds.
+    roots += concat!(env!("CARGO_PKG_VERSION"), "-2");
     scripts
         .services
         .settings

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use ork_runtime::front_matter::{Document, Field};
 use regex::{Captures, Regex};
 use serde_json::json;
 
@@ -14,134 +15,132 @@ use crate::gate::Origin;
 use crate::gate::rule::split_list;
 use crate::{tools, words};
 
-/// YAML's ways to say that the value is on the lines below.
-const BLOCK_MARKS: [&str; 6] = [">", ">-", ">+", "|", "|-", "|+"];
-
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)\{\{\s*ARG(?:S|(\d+))\s*\}\}|(?-i:\$ARGUMENTS\b)|\$([1-9])\b"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\{\{\s*ARG(?:S|(\d+))\s*\}\}|(?-i:\$ARGUMENTS\b)|\$([1-9])(?:([.,]\d)|\b)")
+});
 static INSERT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|\s)(!`([^`\n]+)`)"));
+static PLAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\w./ -]*$"));
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns above are valid")
 }
 
-/// Front matter is read as `key: value` lines: what other agents' files hold is often not YAML.
-/// `frontMatter` in `ork:lib` must agree; tests/it/newcomer.rs gives both the same cases.
-fn split(text: &str) -> (Vec<(String, String)>, String) {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut lines = text.trim_start().split_inclusive('\n');
-    let is_rule = |line: &str| line.trim_end() == "---";
-    if !lines.next().is_some_and(is_rule) || !lines.clone().any(is_rule) {
-        return (Vec::new(), text.trim().into());
-    }
-    let mut fields: Vec<(String, String)> = Vec::new();
-    for line in
-        lines.by_ref().take_while(|line| !is_rule(line)).filter(|line| !line.trim_start().starts_with('#'))
-    {
-        match (line.split_once(':').filter(|_| !line.starts_with([' ', '\t', '-'])), fields.last_mut()) {
-            (Some((key, value)), _) => {
-                let value = Some(value.trim()).filter(|value| !BLOCK_MARKS.contains(value));
-                fields.push((key.trim().to_lowercase(), value.unwrap_or("").into()));
-            }
-            (None, Some((_, value))) if !line.trim().is_empty() => {
-                let (joint, more) =
-                    line.trim().strip_prefix("- ").map_or((" ", line.trim()), |item| (", ", item));
-                *value += if value.is_empty() { "" } else { joint };
-                *value += more;
-            }
-            (None, _) => {}
-        }
-    }
-    fields.iter_mut().for_each(|(_, value)| *value = unquoted(value).into());
-    (fields, lines.collect::<String>().trim().into())
-}
-
-fn unquoted(value: &str) -> &str {
-    let inside =
-        |quote: char| value.strip_prefix(quote)?.strip_suffix(quote).filter(|text| !text.contains(quote));
-    inside('"').or_else(|| inside('\'')).unwrap_or(value)
-}
-
-pub fn define(url: &str, text: &str) -> Result<Defined> {
-    let (fields, body) = split(text);
+pub(super) fn define(url: &str, text: &str) -> Result<Defined> {
+    let document = Document::parse(text);
+    let body = &document.body;
+    ensure!(!document.is_unclosed, "the front matter is never closed; end it with a line of `---`");
     ensure!(!body.is_empty(), "the file has no prompt");
-    let field = |key: &str| {
-        fields
-            .iter()
-            .find(|(known, _)| known == key)
-            .map(|(_, value)| value.trim())
-            .filter(|value| !value.is_empty())
-    };
+    let field = |key: &str| document.get(key).map(|field| field.text.trim());
     let stem = imports::path_of(url)
         .and_then(|path| Some(path.file_stem()?.to_string_lossy().to_lowercase()))
         .unwrap_or_default();
-    let rules = |list: &str| {
-        split_list(list.trim_matches(['[', ']']))
-            .into_iter()
-            .map(|rule| rule.trim().trim_matches(['"', '\'']).into())
-            .collect()
-    };
     let spec = CommandSpec {
         name: stem.replace(['_', ' ', '.'], "-"),
         description: words::brief(field("description").unwrap_or(body.trim_start_matches(['#', ' '])), 150),
         usage: field("argument-hint").map(String::from),
-        permissions: field("permissions").map(rules),
-        r#override: field("override").is_some_and(|value| value.eq_ignore_ascii_case("true")),
+        permissions: document.get("permissions").map(rules),
+        r#override: field("override").is_some_and(|value| args::truth(value) == Some(true)),
         handler: true,
         ..CommandSpec::default()
     };
     definition::command(spec, false, false)
 }
 
-/// The prompt. An argument is put in once and never read again, so it cannot become an insert.
+fn rules(field: &Field) -> Vec<String> {
+    field.items.clone().unwrap_or_else(|| {
+        let list =
+            field.text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(&field.text);
+        let unquoted = |rule: &str| {
+            let inside =
+                ['"', '\''].into_iter().find_map(|quote| rule.strip_prefix(quote)?.strip_suffix(quote));
+            inside.unwrap_or(rule).to_owned()
+        };
+        split_list(list).into_iter().map(|rule| unquoted(rule.trim())).collect()
+    })
+}
+
+/// What was typed after a command's name. Each part is put in once and never read again, so it cannot
+/// become an insert.
+pub struct Arguments<'a> {
+    typed: &'a str,
+    words: Vec<String>,
+    are_used: bool,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn new(typed: &'a str) -> Self {
+        Self { typed, words: args::split(typed).into_iter().map(|word| word.text).collect(), are_used: false }
+    }
+
+    /// The words that a placeholder stands for. `None` if it is only text, such as a price.
+    fn take(&mut self, found: &Captures) -> Option<&[String]> {
+        let words = match found.get(1).or(found.get(2)) {
+            None => Some(&self.words[..]),
+            Some(_) if found.get(3).is_some() => None,
+            Some(number) => {
+                let at = number.as_str().parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+                let word = at.and_then(|at| self.words.get(at)).map(std::slice::from_ref);
+                word.or(found.get(1).map(|_| &[][..]))
+            }
+        };
+        self.are_used |= words.is_some();
+        words
+    }
+
+    pub fn in_text(&mut self, text: &str) -> String {
+        let typed = self.typed;
+        let filled = PLACEHOLDER.replace_all(text, |found: &Captures| match self.take(found) {
+            None => found[0].to_owned(),
+            Some(_) if found.get(1).or(found.get(2)).is_none() => typed.to_owned(),
+            Some(words) => words.concat(),
+        });
+        filled.into_owned()
+    }
+
+    /// Each word stays text, and one word. Inside quotes, all of them together are one.
+    pub fn in_command(&mut self, template: &str) -> Result<String> {
+        let mut command = String::new();
+        let mut copied = 0;
+        for found in PLACEHOLDER.captures_iter(template) {
+            let place = found.get_match();
+            let before = &template[..place.start()];
+            let quote = crate::bash::open_quote(before);
+            let is_escaped = quote.is_none() && before.ends_with('\\');
+            let Some(words) = (!is_escaped).then(|| self.take(&found)).flatten() else { continue };
+            let quoted = |word: &String| format!("'{}'", word.replace('\'', r"'\''"));
+            command += &template[copied..place.start()];
+            command += &match quote {
+                Some("") => words.iter().map(quoted).collect::<Vec<_>>().join(" "),
+                Some(quote) => format!("{quote}{}{quote}", quoted(&words.join(" "))),
+                None => Some(words.join(" ")).filter(|text| PLAIN.is_match(text)).with_context(|| {
+                    format!(
+                        "{} cannot be quoted where it stands in `{template}`, so it takes only letters, \
+                         digits and . _ / -",
+                        place.as_str()
+                    )
+                })?,
+            };
+            copied = place.end();
+        }
+        Ok(command + &template[copied..])
+    }
+}
+
+/// The prompt.
 pub async fn expand(scripts: &'static Scripts, caller: &Caller, file: &str, typed: &str) -> Result<String> {
-    let body = split(file).1;
-    let words = args::split(typed);
-    let word = |number: &str| {
-        words.get(number.parse::<usize>().ok()?.checked_sub(1)?).map(|word| word.text.as_str())
-    };
-    let number = |found: &Captures| found.get(1).or(found.get(2)).map(|number| number.as_str().to_owned());
-    // With no such argument, `$1` may be a price or part of a program.
-    let is_literal = |found: &Captures| found.get(2).is_some_and(|number| word(number.as_str()).is_none());
-    let fill = |text: &str| {
-        PLACEHOLDER
-            .replace_all(text, |found: &Captures| {
-                if is_literal(found) {
-                    return found[0].to_owned();
-                }
-                number(found).map_or(typed, |number| word(&number).unwrap_or("")).to_owned()
-            })
-            .into_owned()
-    };
+    let body = Document::parse(file).body;
+    let mut arguments = Arguments::new(typed);
     let mut prompt = String::new();
     let mut copied = 0;
     for insert in INSERT.captures_iter(&body) {
         let whole = insert.get(1).map_or(0..0, |whole| whole.range());
-        let template = &insert[2];
-        let command = PLACEHOLDER.replace_all(template, |found: &Captures| {
-            if is_literal(found) {
-                return found[0].to_owned();
-            }
-            let values = number(found)
-                .map_or(words.iter().map(|word| word.text.as_str()).collect(), |number| {
-                    Vec::from_iter(word(&number))
-                });
-            let close = crate::bash::open_quote(&template[..found.get_match().start()]);
-            format!("{close}{}{close}", shlex::try_join(values).unwrap_or_default())
-        });
-        let ran = tools::invoke(
-            scripts.tools,
-            caller,
-            &scripts.tools.named("shell_command")?,
-            json!({ "command": command }),
-            Origin::Script,
-        )
-        .await?
-        .value;
-        prompt += &fill(&body[copied..whole.start]);
+        let input = json!({ "command": arguments.in_command(&insert[2])? });
+        let shell = scripts.tools.named("shell_command")?;
+        let ran = tools::invoke(scripts.tools, caller, &shell, input, Origin::Script).await?.value;
+        prompt += &arguments.in_text(&body[copied..whole.start]);
         prompt += ["stdout", "stderr"].map(|stream| ran[stream].as_str().unwrap_or("")).concat().trim_end();
         copied = whole.end;
     }
-    prompt += &fill(&body[copied..]);
-    Ok(if PLACEHOLDER.is_match(&body) || typed.is_empty() { prompt } else { format!("{prompt}\n\n{typed}") })
+    prompt += &arguments.in_text(&body[copied..]);
+    Ok(if arguments.are_used || typed.is_empty() { prompt } else { format!("{prompt}\n\n{typed}") })
 }

@@ -12,7 +12,7 @@ mod discovery;
 mod extensions;
 pub mod imports;
 mod index;
-mod markdown;
+pub mod markdown;
 pub mod mcp_prompts;
 mod mocks;
 mod pool;

@@ -82,7 +82,7 @@ impl Scripts {
 
     /// An untrusted project's scripts stay out, but for those that the user has just agreed to.
     fn admitted(&self, catalog: &mut Catalog) -> Vec<Found> {
-        let mut found = self.roots().discover();
+        let mut found = self.roots().discover(&mut catalog.errors);
         let settings = &self.services.settings;
         let is_declared =
             |path: &Path| DECLARATIONS.iter().any(|name| path.starts_with(settings.project.join(name)));

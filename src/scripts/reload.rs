@@ -7,10 +7,9 @@ use std::time::Duration;
 use notify::{RecursiveMode, Watcher};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
-use walkdir::WalkDir;
 
 use super::Scripts;
-use super::discovery::is_searched;
+use super::discovery::search;
 use super::imports::path_of;
 use crate::console::Level;
 use crate::words::count;
@@ -74,9 +73,8 @@ impl Places {
         let mut open = HashSet::new();
         let mut awaited = HashSet::new();
         for root in scripts.roots().folders() {
-            let folders =
-                WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_searched).flatten();
-            open.extend(folders.filter(|entry| entry.file_type().is_dir()).map(|entry| entry.into_path()));
+            let folders = search(root, usize::MAX).flatten().filter(|entry| entry.file_type().is_dir());
+            open.extend(folders.map(|entry| entry.into_path()));
             awaited.extend(
                 root.ancestors().find(|step| step.parent().is_some_and(Path::exists)).map(Path::to_owned),
             );

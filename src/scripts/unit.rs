@@ -78,9 +78,18 @@ impl Unit {
         Ok(live.insert(script).clone())
     }
 
-    /// Runs the file to learn what it defines.
+    /// Runs the file to learn what it defines. Start-up waits for that, so its time is short.
     pub async fn describe(&self, scripts: &'static Scripts) -> Result<Vec<Definition>, Fault> {
-        let script = self.script(scripts, &scripts.services.user).await?;
+        let limits = scripts.pool.spares().limits();
+        let too_slow = |_| {
+            let (limit, section) = (limits.busy, limits.section);
+            let message = format!(
+                "it did not load within {limit:?}; move slow work to a handler. The limit is {section}:BusyTimeout"
+            );
+            Fault::new(Fault::LIMIT, message)
+        };
+        let loading = self.script(scripts, &scripts.services.user);
+        let script = tokio::time::timeout(limits.busy, loading).await.map_err(too_slow)??;
         let asking = scripts.services.user.child(Kind::Loading, "index").start();
         let _end = asking.end_on_drop();
         script.invoke(&asking, "file.describe", &json!({ "url": self.file.url })).await
@@ -133,8 +142,9 @@ impl Site {
     ) -> Result<(Arc<Script>, Ran), Fault> {
         let script = self.unit.script(scripts, caller).await?;
         self.unit.retire_when_idle();
-        let invocation =
-            json!({ "index": self.index, "member": member, "argument": argument, "command": command });
+        // What a file defines is cached, and another load may not repeat it.
+        let name = self.unit.defined.get(self.index).and_then(|(defined, _)| defined.name());
+        let invocation = json!({ "index": self.index, "name": name, "member": member, "argument": argument, "command": command });
         let ran = script.timed(caller, script.invoke(caller, "definition.run", &invocation)).await;
         // A promise that never settles has no stack. The definition is the nearest place to it.
         let place = || format!("{}:{}:1", self.unit.file.url, self.line());

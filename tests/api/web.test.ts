@@ -88,3 +88,56 @@ test("Headers and Response", async () => {
   expect([reply.ok, await reply.clone().json(), await reply.text()]).toEqual([false, [1], "[1]"]);
   await expect(reply.text()).rejects.toThrow("read already");
 });
+
+test("a stream decodes as the whole does, wherever it is cut", () => {
+  const samples = {
+    "utf-8": [0xef, 0xbb, 0xbf, 0xff, 0xff, 0xff, 0xff, 0xe2, 0x82, 0xac, 0xf0, 0x9f],
+    "utf-16le": [0x3d, 0xd8, 0, 0xde, 0x3d, 0xd8, 65, 0],
+    "iso-2022-jp": [0x1b, 0x24, 0x42, 0x24, 0x22, 0x24, 0x24],
+    latin1: Array(100).fill(0x80),
+  };
+  for (const [label, list] of Object.entries(samples)) {
+    const [bytes, decoder] = [Uint8Array.from(list), new TextDecoder(label)];
+    const whole = decoder.decode(bytes);
+    for (let cut = 0; cut <= bytes.length; cut++)
+      expect(
+        decoder.decode(bytes.subarray(0, cut), { stream: true }) + decoder.decode(bytes.subarray(cut)),
+      ).toBe(whole);
+  }
+  expect(new TextDecoder("latin1").decode(Uint8Array.from(samples.latin1))).toBe("€".repeat(100));
+  expect(() => new TextDecoder().decode("text")).toThrow("ArrayBuffer");
+});
+
+test("structuredClone copies any depth, and refuses what it would empty", () => {
+  let deep = [];
+  for (let level = 0; level < 50_000; level++) deep = [deep];
+  expect(structuredClone(deep)[0] === deep[0]).toBe(false);
+  for (const value of [new URL("http://a.test"), new Headers(), new WeakRef({}), [].values()])
+    expect(() => structuredClone({ value })).toThrow("could not be cloned");
+  const buffer = Uint8Array.of(7).buffer;
+  const copy = structuredClone({ buffer, big: Object(1n) }, { transfer: [buffer] });
+  expect([buffer.byteLength, new Uint8Array(copy.buffer)[0], copy.big.valueOf() === 1n]).toEqual([
+    0,
+    7,
+    true,
+  ]);
+});
+
+test("each kind of listener hears an abort, unless its own signal removed it", () => {
+  const [control, other, heard] = [new AbortController(), new AbortController(), []];
+  control.signal.addEventListener("abort", { handleEvent: () => heard.push("object") });
+  control.signal.addEventListener("abort", () => heard.push("removed"), { signal: other.signal });
+  control.signal.onabort = () => heard.push("onabort");
+  other.abort();
+  control.abort();
+  expect([heard, control.signal.reason.code]).toEqual([["object", "onabort"], 20]);
+});
+
+test("cookies stay apart, and bodies can be made and copied", async () => {
+  const cookies = ["a=1; Expires=Wed, 21 Oct 2015 07:28:00 GMT", "b=2"];
+  test.mockTool("http_api").respond({ status_code: 304, headers: { "set-cookie": cookies.join(", ") } });
+  const { headers } = await fetch("https://site.test/", { redirect: "error" });
+  expect([headers.getSetCookie(), JSON.stringify(headers)]).toEqual([cookies, "{}"]);
+  expect(await Response.json({ a: 1 }).json()).toEqual({ a: 1 });
+  expect(await new Request("https://site.test/", { method: "PUT", body: "x" }).clone().text()).toBe("x");
+});

@@ -34,6 +34,8 @@ mod reload;
 mod retrieval;
 mod runs;
 mod runtime;
+mod script_limits;
+mod script_parsers;
 mod secrets;
 mod serve;
 mod sessions;

@@ -16,36 +16,40 @@ pub fn transform(module: &mut Module) -> String {
     module.visit_with(&mut finder);
     let assigns = finder.0;
     let awaits = contains_top_level_await(module);
-    let is_hoisted = |item: &ModuleItem| {
-        matches!(
-            item,
-            ModuleItem::ModuleDecl(_)
-                | ModuleItem::Stmt(
-                    Stmt::Empty(_) | Stmt::Decl(Decl::Fn(_) | Decl::TsInterface(_) | Decl::TsTypeAlias(_))
-                )
-        )
-    };
-    keep_value(module.body.iter_mut().rfind(|item| !is_hoisted(item)).and_then(ModuleItem::as_mut_stmt));
+    keep_last(module.body.iter_mut().filter_map(ModuleItem::as_mut_stmt));
     format!(
         "\nvar {LAST};\nexport const __orkEntry = () => \
          ({{ crew, result, completion: {LAST}, topLevelAwait: {awaits}, assignsGlobalCrew: {assigns} }});\n"
     )
 }
 
-fn keep_value(statement: Option<&mut Stmt>) {
+fn keep_last<'a>(mut statements: impl DoubleEndedIterator<Item = &'a mut Stmt>) {
+    let is_passed_over = |statement: &Stmt| match statement {
+        Stmt::Empty(_) | Stmt::Break(_) => true,
+        Stmt::Decl(Decl::Var(names)) => names.declare,
+        Stmt::Decl(Decl::Using(_)) => false,
+        Stmt::Decl(_) => true,
+        _ => false,
+    };
+    statements.rfind(|statement| !is_passed_over(statement)).into_iter().for_each(keep_value);
+}
+
+fn keep_value(statement: &mut Stmt) {
     match statement {
-        Some(Stmt::Expr(last)) => {
+        Stmt::Expr(last) => {
             let target = Ident::new_no_ctxt(LAST.into(), last.span);
             *last.expr = last.expr.take().make_assign_to(AssignOp::Assign, target.into());
         }
-        Some(Stmt::Block(block)) => keep_value(block.stmts.last_mut()),
-        Some(Stmt::If(choice)) => {
-            keep_value(Some(&mut choice.cons));
-            keep_value(choice.alt.as_deref_mut());
+        Stmt::Block(block) => keep_last(block.stmts.iter_mut()),
+        Stmt::Labeled(labeled) => keep_value(&mut labeled.body),
+        Stmt::If(choice) => {
+            keep_value(&mut choice.cons);
+            choice.alt.as_deref_mut().into_iter().for_each(keep_value);
         }
-        Some(Stmt::Try(attempt)) => {
-            keep_value(attempt.block.stmts.last_mut());
-            keep_value(attempt.handler.as_mut().and_then(|handler| handler.body.stmts.last_mut()));
+        Stmt::Switch(choice) => choice.cases.iter_mut().for_each(|case| keep_last(case.cons.iter_mut())),
+        Stmt::Try(attempt) => {
+            keep_last(attempt.block.stmts.iter_mut());
+            attempt.handler.iter_mut().for_each(|handler| keep_last(handler.body.stmts.iter_mut()));
         }
         _ => {}
     }
@@ -57,7 +61,9 @@ struct GlobalCrew(bool);
 impl Visit for GlobalCrew {
     fn visit_assign_expr(&mut self, assignment: &AssignExpr) {
         if let Some(member) = assignment.left.as_simple().and_then(|target| target.as_member()) {
-            self.0 |= member.prop.is_ident_with("crew") && bare(&member.obj).is_ident_ref_to("globalThis");
+            let key = member.prop.as_computed().and_then(|key| key.expr.as_lit()?.as_str()?.value.as_str());
+            let is_crew = member.prop.is_ident_with("crew") || key == Some("crew");
+            self.0 |= is_crew && bare(&member.obj).is_ident_ref_to("globalThis");
         }
         assignment.visit_children_with(self);
     }

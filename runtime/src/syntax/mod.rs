@@ -80,7 +80,8 @@ impl Parsed {
             GLOBALS.set(&Globals::new(), || without_types(self.module).apply(hygiene()).apply(fixer(None)));
         let mut code = Vec::new();
         let mut emitter = Emitter {
-            cfg: Config::default().with_target(EsVersion::latest()).with_ascii_only(true),
+            // Not `ascii_only`, which changes what a regular expression matches.
+            cfg: Config::default().with_target(EsVersion::latest()),
             cm: self.files.clone(),
             comments: None,
             wr: JsWriter::new(self.files.clone(), "\n", &mut code, mappings),
@@ -133,12 +134,14 @@ fn bare(expression: &Expr) -> &Expr {
 /// Reads `// @orkeon-script 1.0` or `/// <reference orkeon-script="1.0" />` in the opening comments.
 fn check_version(url: &str, source: &str) -> Result<(), Fault> {
     let is_opening = |line: &str| line.is_empty() || line.starts_with(['/', '*', '#']);
-    for (index, line) in source.lines().map(str::trim).take_while(|line| is_opening(line)).enumerate() {
+    // An old Mac ends its lines with a carriage return alone.
+    let lines = source.lines().flat_map(|line| line.split('\r'));
+    for (index, line) in lines.map(str::trim).take_while(|line| is_opening(line)).enumerate() {
         let directive = line.trim_start_matches('/').trim_start();
         let rest = ["@orkeon-script ", "<reference orkeon-script="]
             .iter()
             .find_map(|start| directive.strip_prefix(start));
-        let declared = rest.and_then(|rest| rest.split([' ', '"', '\'']).find(|word| !word.is_empty()));
+        let declared = rest.and_then(|rest| rest.split([' ', '\t', '"', '\'']).find(|word| !word.is_empty()));
         if let Some(declared) = declared.filter(|declared| *declared != SCRIPT_VERSION) {
             let message = format!(
                 "ScriptVersionMismatchError: the script declares version {declared}, and ork runs {SCRIPT_VERSION}"

@@ -17,6 +17,7 @@ pub fn extension() -> Extension {
         web::op_form_parse(),
         web::op_form_write(),
         web::op_text_decode(),
+        web::op_front_matter(),
         web::op_random(),
         web::op_now(),
     ];

@@ -1,8 +1,19 @@
-//! The parts of the web globals that a library does better than js/ could. None reaches the host.
+//! The parts of the web globals, and of `markdown`, that Rust does better than js/ could. None reaches the host.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
 
 use deno_core::{JsBuffer, op2};
 use deno_error::JsErrorBox;
+use encoding_rs::{Decoder, Encoding};
 use url::{Url, quirks};
+
+use crate::front_matter::Document;
+
+thread_local! {
+    /// The decoders that are in the middle of a stream, by the number that js/web/encoding.ts gave each.
+    static STREAMS: RefCell<HashMap<u32, Decoder>> = RefCell::default();
+}
 
 /// Parses a URL, sets one of its parts, and gives all of them in the order of js/web/url.ts.
 #[op2]
@@ -62,10 +73,43 @@ pub fn op_form_write(#[serde] pairs: Vec<(String, String)>) -> String {
 /// The encoding's name, the text, and whether it had errors. Nothing for an unknown label.
 #[op2]
 #[serde]
-pub fn op_text_decode(#[string] label: String, #[buffer] bytes: JsBuffer) -> Option<(String, String, bool)> {
-    let encoding = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes())?;
-    let (text, is_malformed) = encoding.decode_without_bom_handling(&bytes);
-    Some((encoding.name().to_lowercase(), text.into_owned(), is_malformed))
+pub fn op_text_decode(
+    #[string] label: String,
+    #[buffer] bytes: JsBuffer,
+    #[smi] stream: u32,
+    is_last: bool,
+    keeps_mark: bool,
+) -> Option<(String, String, bool)> {
+    let encoding = Encoding::for_label_no_replacement(label.as_bytes())?;
+    let mut decoder = STREAMS.with_borrow_mut(|streams| streams.remove(&stream)).unwrap_or_else(|| {
+        if keeps_mark {
+            encoding.new_decoder_without_bom_handling()
+        } else {
+            encoding.new_decoder_with_bom_removal()
+        }
+    });
+    let (mut text, mut rest, mut is_malformed) = (String::new(), &bytes[..], false);
+    loop {
+        // Most text is no longer than its bytes, so room for the worst case is not taken at once.
+        text.reserve(rest.len() + 16);
+        let (outcome, read, had_errors) = decoder.decode_to_string(rest, &mut text, is_last);
+        (rest, is_malformed) = (&rest[read..], is_malformed || had_errors);
+        if outcome == encoding_rs::CoderResult::InputEmpty {
+            break;
+        }
+    }
+    if !is_last {
+        STREAMS.with_borrow_mut(|streams| streams.insert(stream, decoder));
+    }
+    Some((encoding.name().to_lowercase(), text, is_malformed))
+}
+
+/// The fields, the body, and whether the front matter is never closed.
+#[op2]
+#[serde]
+pub fn op_front_matter(#[string] text: String) -> (Vec<(String, String)>, String, bool) {
+    let Document { fields, body, is_unclosed } = Document::parse(&text);
+    (fields.into_iter().map(|(key, field)| (key, field.text)).collect(), body, is_unclosed)
 }
 
 #[op2]
