@@ -1,9 +1,13 @@
 //! The files that a command line names, by their virtual and their real paths.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::parse::{Line, Simple, Word, parse};
 use crate::mounts::{Located, Mounts, normalise};
+
+/// Each word is looked up in each folder that the line may have entered.
+const MAX_PATHS: usize = 50_000;
 
 /// A command line, with the files that it names.
 #[derive(Debug)]
@@ -20,7 +24,8 @@ pub struct ShellEffect {
 
 impl ShellEffect {
     pub fn new(text: &str, folder: Located, mounts: &Mounts, confined: bool) -> Self {
-        let line = parse(text);
+        let mut line = parse(text);
+        let mut tried = HashSet::new();
         let mut named = Vec::new();
         let mut outside = None;
         // Any `cd` may have happened or not, so a word is tried in every folder entered so far.
@@ -37,6 +42,9 @@ impl ShellEffect {
                 .chain(attached)
                 .filter(|path| !path.is_empty() && path.len() < 1024 && *path != "/dev/null");
             for (path, folder) in paths.flat_map(|path| folders.iter().map(move |folder| (path, folder))) {
+                if tried.len() > MAX_PATHS || !tried.insert((path.to_owned(), folder.clone())) {
+                    continue;
+                }
                 // The shell follows a link before it goes up, which a virtual path does not.
                 let base = mounts.resolve(folder, "/").ok().filter(|_| !path.starts_with('/'));
                 let real = base
@@ -82,6 +90,9 @@ impl ShellEffect {
             mounts.resolve(&word.text, folders.last()?).ok().filter(|_| !word.dynamic && !word.glob)
         };
         let written = line.writes.iter().filter_map(target).collect();
+        if tried.len() > MAX_PATHS {
+            line.excess = Some(format!("names more than {MAX_PATHS} paths"));
+        }
         Self { folder, confined, written, named, outside: outside.or(lost.then(|| "cd".into())), line }
     }
 

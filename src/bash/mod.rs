@@ -1,6 +1,7 @@
 //! What a command line would do. Nothing here runs one.
 
 mod effect;
+mod misreading;
 mod parse;
 pub mod programs;
 

@@ -1,14 +1,21 @@
 //! Takes a command line apart into its simple commands. Syntax that is not known here makes the
 //! line opaque, and an opaque line is asked about.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
+use std::time::{Duration, Instant};
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
+use super::misreading::misreading;
 use super::programs;
 use crate::mounts::normalise;
 
-const MAX_LINE_BYTES: usize = 120_000;
+/// Linux passes no argument of more than 128 KiB to a program.
+const MAX_LINE_BYTES: usize = 130_000;
+/// The line, and the scripts in it that are handed to a shell.
+const MAX_SCRIPTS: usize = 256;
+/// The grammar takes quadratic time on some texts.
+const MAX_TIME: Duration = Duration::from_secs(2);
 const MAX_DEPTH: usize = 100;
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +27,8 @@ pub struct Line {
     pub reads: Vec<Word>,
     /// Why the commands above may not be all that the line does.
     pub opaque: Option<String>,
+    /// The limit that it is past. Deny rules have not seen it all, so it is refused.
+    pub excess: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -123,16 +132,43 @@ const INERT: [&str; 15] = [
 pub fn parse(text: &str) -> Line {
     let mut line = Line { text: text.trim().into(), ..Line::default() };
     let source = line.text.clone();
-    Walk { source: &source, line: &mut line, depth: 0, nested: false }.script();
+    let allowance = &mut Allowance { scripts: MAX_SCRIPTS, until: Instant::now() + MAX_TIME };
+    Walk { source: &source, line: &mut line, allowance, depth: 0, nested: false }.script();
     if line.commands.is_empty() {
         line.opaque.get_or_insert("it holds no command".into());
     }
     line
 }
 
+struct Allowance {
+    scripts: usize,
+    until: Instant,
+}
+
+impl Allowance {
+    fn parse(&mut self, source: &str) -> Result<Tree, String> {
+        if source.len() > MAX_LINE_BYTES {
+            return Err(format!("is longer than {MAX_LINE_BYTES} bytes"));
+        }
+        self.scripts =
+            self.scripts.checked_sub(1).ok_or(format!("hands more than {MAX_SCRIPTS} scripts to shells"))?;
+        let mut parser = Parser::new();
+        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar fits the parser");
+        let mut go_on = |_: &ParseState| {
+            if Instant::now() < self.until { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        let options = ParseOptions::new().progress_callback(&mut go_on);
+        // The grammar loses this dash. Words are spelled from the real text.
+        let source = source.replace(" - <<", " _ <<");
+        let mut read = |at, _| source.as_bytes().get(at..).unwrap_or_default();
+        parser.parse_with_options(&mut read, None, Some(options)).ok_or("takes too long to read".into())
+    }
+}
+
 struct Walk<'a> {
     source: &'a str,
     line: &'a mut Line,
+    allowance: &'a mut Allowance,
     depth: usize,
     nested: bool,
 }
@@ -155,29 +191,24 @@ impl Walk<'_> {
     }
 
     fn script(&mut self) {
-        // The grammar takes these for spaces, and the shell for parts of a word.
-        if self.source.contains(|c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || c == '\u{feff}') {
-            self.give_up("it holds control characters");
-        }
-        // The shell joins the two halves of such a word, and the grammar does not.
-        if self.source.match_indices("\\\n").any(|(at, _)| {
-            !self.source[..at].ends_with([' ', '\t']) && !self.source[at + 2..].starts_with([' ', '\t'])
-        }) {
-            self.give_up("a word goes on across a line end");
-        }
-        let mut parser = Parser::new();
-        let parsed = parser
-            .set_language(&tree_sitter_bash::LANGUAGE.into())
-            .ok()
-            .filter(|()| self.source.len() <= MAX_LINE_BYTES);
-        match parsed.and_then(|()| parser.parse(self.source, None)) {
-            None => self.give_up("it is too long"),
-            Some(tree) => {
-                if tree.root_node().has_error() {
-                    self.give_up("it does not parse");
+        match self.allowance.parse(self.source) {
+            Err(excess) => {
+                self.give_up(format!("it {excess}"));
+                self.line.excess.get_or_insert(excess);
+            }
+            Ok(tree) => {
+                if let Some(why) = misreading(tree.root_node(), self.source) {
+                    self.give_up(why);
                 }
                 self.visit(tree.root_node());
             }
+        }
+    }
+
+    fn inner_script(&mut self, source: &str) {
+        if self.line.excess.is_none() {
+            let Self { line, allowance, depth, .. } = self;
+            Walk { source, line, allowance, depth: *depth + 20, nested: true }.script();
         }
     }
 
@@ -253,7 +284,9 @@ impl Walk<'_> {
 
     fn command(&mut self, node: Node) {
         let mut command = Simple { nested: self.nested, ..Simple::default() };
-        for child in children(node) {
+        let mut end = None;
+        // `==` and `$` are words to the shell, though they have no name in the grammar.
+        for child in node.children(&mut node.walk()) {
             match child.kind() {
                 "variable_assignment" => {
                     let name = field(child, "name");
@@ -268,11 +301,8 @@ impl Walk<'_> {
                 _ => {
                     let word = self.word(child);
                     // The grammar splits some words that the shell does not.
-                    match command
-                        .words
-                        .last_mut()
-                        .filter(|last| !self.nested && last.span.end == word.span.start)
-                    {
+                    let touches = end.replace(child.end_byte()) == Some(child.start_byte());
+                    match command.words.last_mut().filter(|_| touches) {
                         Some(last) => {
                             *last = Word {
                                 text: last.text.clone() + &word.text,
@@ -283,7 +313,9 @@ impl Walk<'_> {
                         }
                         None => command.words.push(word),
                     }
-                    self.visit(child);
+                    if child.is_named() {
+                        self.visit(child);
+                    }
                 }
             }
         }
@@ -293,9 +325,7 @@ impl Walk<'_> {
         }
         for script in programs::inner_scripts(&command) {
             match script {
-                Some(source) => {
-                    Walk { source: &source, line: self.line, depth: self.depth + 20, nested: true }.script()
-                }
+                Some(source) => self.inner_script(&source),
                 None => self.give_up(format!(
                     "the script that {} runs is not known until then",
                     command.words[0].text
@@ -323,6 +353,12 @@ impl Walk<'_> {
                 operator.ends_with('&') && (target.text == "-" || target.text.parse::<u8>().is_ok());
             match target.text.as_str() {
                 _ if is_descriptor => {}
+                // Bash expands this target twice.
+                _ if operator.ends_with('&')
+                    && !target.text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) =>
+                {
+                    self.unknown(node)
+                }
                 "/dev/null" | "/dev/stdout" | "/dev/stderr" | "/dev/stdin" => {}
                 path if path.starts_with("/dev/tcp") || path.starts_with("/dev/udp") => {
                     self.give_up("it opens a connection")
@@ -349,7 +385,7 @@ impl Walk<'_> {
                 "heredoc_body" if hides_command(self.text(part)) => {
                     let source = format!(": \"{}\"", self.text(part).replace('"', "'"));
                     self.give_up("its here-document runs commands");
-                    Walk { source: &source, line: self.line, depth: self.depth + 20, nested: true }.script();
+                    self.inner_script(&source);
                     self.visit(part);
                 }
                 _ => self.visit(part),

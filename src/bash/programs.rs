@@ -119,16 +119,15 @@ pub fn is_harmless_variable(name: &str) -> bool {
 }
 
 /// Git's subcommand and what follows it.
-fn git_subcommand(words: &[Word]) -> &[Word] {
-    match words {
-        [option, _, rest @ ..]
-            if ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"]
-                .contains(&option.text.as_str()) =>
-        {
-            git_subcommand(rest)
+fn git_subcommand(mut words: &[Word]) -> &[Word] {
+    const WITH_VALUE: [&str; 7] =
+        ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"];
+    loop {
+        words = match words {
+            [option, _, rest @ ..] if WITH_VALUE.contains(&option.text.as_str()) => rest,
+            [option, rest @ ..] if option.text.starts_with('-') => rest,
+            _ => return words,
         }
-        [option, rest @ ..] if option.text.starts_with('-') => git_subcommand(rest),
-        _ => words,
     }
 }
 

@@ -5,8 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Call, answer, unknown};
-use crate::console::Detail;
-use crate::gate::{Access, Effect, Origin, Request};
+use crate::gate::{Access, Effect, Origin};
 use crate::knowledge::memory::{Embedding, Entry, Memory, Shelf};
 use crate::knowledge::memory_table::Table;
 use crate::settings::Settings;
@@ -46,18 +45,7 @@ async fn authorise(call: &Call, name: &str, scope: &str) -> Result<()> {
         _ => ("add", Access::Edit),
     };
     let input = json!({ "operation": operation });
-    let request = Request {
-        tool: "memory_store",
-        input: &input,
-        effects: &[Effect::Own(access)],
-        origin: Origin::Script,
-    };
-    let subject = format!("{name} {scope}");
-    Ok(call
-        .host
-        .gate
-        .authorise(&call.caller, &request, &subject, || Ok(Detail::Text(subject.clone())))
-        .await?)
+    Ok(call.authorise("memory_store", input, Effect::Own(access), &format!("{name} {scope}"), None).await?)
 }
 
 async fn perform(call: &Call, name: &str, shelf: impl Shelf) -> Result<Value> {

@@ -27,6 +27,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::caller::{Caller, Kind};
+use crate::console::Detail;
+use crate::gate::{Effect, Origin, Request};
 use crate::host::Host;
 use crate::journal;
 use crate::privacy::SECRETS;
@@ -64,6 +66,20 @@ impl Call {
         Ok(read(&self.args)?)
     }
 
+    /// Puts an effect before the gate as the script's own call of `tool`, whose rules then bind it.
+    async fn authorise(
+        &self,
+        tool: &str,
+        input: Value,
+        effect: Effect,
+        subject: &str,
+        diff: Option<&(dyn Fn() -> String + Sync)>,
+    ) -> Result<(), Fault> {
+        let request = Request { tool, input: &input, effects: &[effect], origin: Origin::Script };
+        let detail = || Ok(diff.map_or_else(|| Detail::Text(subject.into()), |diff| Detail::Diff(diff())));
+        self.host.gate.authorise(&self.caller, &request, subject, detail).await
+    }
+
     fn callbacks(&self) -> Result<Callbacks> {
         Ok(Callbacks {
             script: self.script.clone(),
@@ -89,11 +105,11 @@ pub fn server(host: &'static Host) -> Serve {
                 // A script that is being cancelled may still say why.
                 let may_finish = responder.is_none() || method == "console.info";
                 tokio::select! {
-                                   biased;
-                                   () = call.caller.ended(), if !may_finish => Err(Fault::cancelled().into()),
-                                   answer = route(&call, &method), if responder.is_none() => answer,
-                answer = replay::answer(&call, &method), if responder.is_some() => answer,
-                               }
+                    biased;
+                    () = call.caller.ended(), if !may_finish => Err(Fault::cancelled().into()),
+                    answer = route(&call, &method), if responder.is_none() => answer,
+                    answer = replay::answer(&call, &method), if responder.is_some() => answer,
+                }
             };
             let answer = answer.await.map(|value| SECRETS.mask_json(value.to_string())).map_err(Fault::from);
             let answer =

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Call, answer, unknown};
 use crate::caller::Kind;
-use crate::console::{Detail, Level};
-use crate::gate::{Effect, Narrowed, Origin, Request, Typed};
+use crate::console::Level;
+use crate::gate::{Effect, Narrowed, Typed};
 use crate::privacy::{CREDENTIALS, Channel};
 use crate::speech::{self, devices, endpoint};
 
@@ -21,16 +21,7 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         "transcribe" => {
             let path: String = call.get("path")?;
             let file = call.host.mounts.resolve(&path, crate::mounts::WORKSPACE)?;
-            let effects = [Effect::Read(file.clone())];
-            let request = Request {
-                tool: "file_read",
-                input: &json!({ "path": path }),
-                effects: &effects,
-                origin: Origin::Script,
-            };
-            call.host
-                .gate
-                .authorise(&call.caller, &request, &path, || Ok(Detail::Text(path.clone())))
+            call.authorise("file_read", json!({ "path": path }), Effect::Read(file.clone()), &path, None)
                 .await?;
             let name = file.asked.rsplit('/').next().unwrap_or_default().to_owned();
             let audio = tokio::task::spawn_blocking(move || file.read()).await??;

@@ -7,8 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Call, answer, unknown};
-use crate::console::Detail;
-use crate::gate::{Effect, Origin, Request};
+use crate::gate::Effect;
 use crate::mounts::{Located, WORKSPACE};
 use crate::session::Checkpoint;
 
@@ -45,7 +44,8 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
             let mut diff = String::new();
             for (path, before) in oldest {
                 let file = call.host.mounts.resolve_entry(path, WORKSPACE)?;
-                authorise(call, "file_read", Effect::Read(file.clone()), &file, String::new).await?;
+                call.authorise("file_read", json!({ "path": path }), Effect::Read(file.clone()), path, None)
+                    .await?;
                 diff += &crate::privacy::CREDENTIALS.diff(
                     path,
                     before.as_ref().map_or(&[], |old| &old.bytes),
@@ -61,18 +61,6 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
 
 fn current(file: &Located) -> Result<Option<Vec<u8>>> {
     file.exists().then(|| file.read()).transpose()
-}
-
-async fn authorise(
-    call: &Call,
-    tool: &str,
-    effect: Effect,
-    file: &Located,
-    diff: impl FnOnce() -> String,
-) -> Result<()> {
-    let request =
-        Request { tool, input: &json!({ "path": file.shown }), effects: &[effect], origin: Origin::Script };
-    Ok(call.host.gate.authorise(&call.caller, &request, &file.shown, || Ok(Detail::Diff(diff()))).await?)
 }
 
 async fn restore(call: &Call, newest_first: Vec<Checkpoint>) -> Result<Restored> {
@@ -99,14 +87,8 @@ async fn restore(call: &Call, newest_first: Vec<Checkpoint>) -> Result<Restored>
                         old.unwrap_or_default(),
                     )
                 };
-                authorise(
-                    call,
-                    "file_write",
-                    if old.is_some() { Effect::Write(file.clone()) } else { Effect::Delete(file.clone()) },
-                    &file,
-                    diff,
-                )
-                .await?;
+                let effect = if old.is_some() { Effect::Write } else { Effect::Delete }(file.clone());
+                call.authorise("file_write", json!({ "path": path }), effect, &path, Some(&diff)).await?;
                 match before {
                     Some(old) => file.replace(Cursor::new(&old.bytes), Some(old.mode))?,
                     None if file.exists() => file.remove()?,

@@ -38,6 +38,14 @@ fn strictest(decisions: impl Iterator<Item = Decision>) -> Option<Decision> {
     })
 }
 
+/// A speech server offers the microphone as a tool like any other, so only its name tells.
+fn microphone_refusal(caller: &Caller, request: &Request) -> Option<String> {
+    let is_outside = matches!(request.effects, [Effect::Remote(_) | Effect::Own(_)]);
+    let by_model = || request.origin != Origin::Script || caller.nearest::<Held>().is_some();
+    (is_outside && request.tool.to_lowercase().ends_with("record_and_transcribe") && by_model())
+        .then(|| "only the user opens the microphone, with /voice".into())
+}
+
 impl Gate {
     /// What the rules alone say, with no mode and no allow-list of programs.
     pub fn judge_by_rules(&self, caller: &Caller, request: &Request) -> Decision {
@@ -71,7 +79,7 @@ impl Gate {
     fn refusal(&self, caller: &Caller, request: &Request, rules: &Rules) -> Option<String> {
         let own_refusal = || request.effects.iter().find_map(|effect| self.effect_refusal(caller, effect));
         let by_rule = rules.denial(request).map(|rule| format!("the rule `deny {}` matches", rule.text));
-        by_rule.or_else(own_refusal).or_else(|| {
+        by_rule.or_else(own_refusal).or_else(|| microphone_refusal(caller, request)).or_else(|| {
             let mut narrowings =
                 caller.chain().filter_map(|step| Some((step.name(), &step.own::<Narrowed>()?.0)));
             narrowings.find_map(|(name, narrowed)| {
@@ -114,7 +122,9 @@ impl Gate {
                 let of_files = files.find_map(|(file, writes)| {
                     of_file(file, if writes { Rights::NoDelete } else { Rights::ReadOnly })
                 });
+                let excess = |why| format!("the command line {why}; split it, or put its text in a file");
                 of_files
+                    .or_else(|| shell.line.excess.as_ref().map(excess))
                     .or_else(|| programs::hard_list_refusal(&self.settings.orkeon.tools.shell, &shell.line))
             }
             _ => None,

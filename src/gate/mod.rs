@@ -157,9 +157,8 @@ impl Gate {
 
     pub fn parse(&self, text: &str, denies: bool) -> Result<Rule> {
         let rule = Rule::parse(text, denies, self.signatures)?;
-        // A path may be given by its real name.
         let virtualised = matches!(rule.target, rule::Target::Path(_))
-            .then(|| self.mounts.virtualise(text))
+            .then(|| paths::in_virtual_terms(text, &self.mounts))
             .filter(|changed| changed != text);
         virtualised.map_or(Ok(rule), |changed| {
             Ok(Rule { text: text.into(), ..Rule::parse(&changed, denies, self.signatures)? })

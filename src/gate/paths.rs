@@ -30,6 +30,17 @@ const HOME_SECRETS: [&str; 16] = [
     ".openorca/config.json",
 ];
 
+/// A rule or a list may name a file by its real path, also from `~/`.
+pub fn in_virtual_terms(text: &str, mounts: &Mounts) -> String {
+    let from_home = text.split_once("~/").filter(|(before, _)| {
+        before.is_empty() || before.trim_end_matches([' ', '"', '\'']).ends_with(['(', '='])
+    });
+    match from_home.and_then(|parts| Some((parts, std::env::home_dir()?.canonicalize().ok()?))) {
+        Some(((before, rest), home)) => mounts.virtualise(&format!("{before}{}", home.join(rest).display())),
+        None => mounts.virtualise(text),
+    }
+}
+
 pub struct Paths {
     deny: Vec<(String, PathPattern)>,
     /// A path must be in each list.
@@ -50,8 +61,7 @@ impl Paths {
         mounts: &Mounts,
         script_roots: impl Iterator<Item = &'a PathBuf>,
     ) -> Self {
-        // A list may name a file by its real path.
-        let virtualise = |pattern: &String| mounts.virtualise(pattern);
+        let virtualise = |pattern: &String| in_virtual_terms(pattern, mounts);
         let deny = config
             .path_lists("paths.deny")
             .concat()

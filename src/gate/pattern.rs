@@ -1,5 +1,9 @@
-//! The patterns inside rules. `*` is the only wildcard, and `\*` is a star.
+//! The patterns inside rules. `*` is the wildcard, and `\*` is a star. A path may also offer choices, as `{a,b}`.
 
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use regex::Regex;
 use url::Url;
 
 use crate::mounts::{WORKSPACE, inside, normalise};
@@ -75,6 +79,31 @@ pub struct PathPattern {
     pub prefix: String,
     /// `None` is `**`.
     segments: Vec<Option<Wildcard>>,
+    /// What it may also mean. A name can hold braces, so it always means itself too.
+    readings: Vec<PathPattern>,
+}
+
+const MAX_CHOICES: usize = 1000;
+
+/// `a.{b,c}` is `a.b` and `a.c`.
+fn choices(pattern: &str) -> Vec<String> {
+    let (mut pending, mut done) = (vec![pattern.to_owned()], Vec::new());
+    while let Some(next) = pending.pop() {
+        let innermost = next.match_indices('}').find_map(|(close, _)| {
+            let open = next[..close].rfind(['{', '}'])?;
+            (next[open..].starts_with('{') && next[open..close].contains(',')).then_some((open, close))
+        });
+        match innermost.filter(|_| pending.len() + done.len() < MAX_CHOICES) {
+            Some((open, close)) => pending.extend(
+                next[open + 1..close]
+                    .split(',')
+                    .map(|choice| [&next[..open], choice, &next[close + 1..]].concat()),
+            ),
+            None => done.push(next),
+        }
+    }
+    done.retain(|choice| choice != pattern && !choice.is_empty());
+    done
 }
 
 /// macOS takes `.ENV` for `.env`.
@@ -83,7 +112,26 @@ fn fold(path: &str) -> std::borrow::Cow<'_, str> {
 }
 
 impl PathPattern {
+    /// With no wildcard it is one file's name, as a saved answer is.
     pub fn new(pattern: &str) -> Self {
+        let choices = if Wildcard::new(pattern).is_exact() { Vec::new() } else { choices(pattern) };
+        Self { readings: choices.iter().map(|choice| Self::plain(choice)).collect(), ..Self::plain(pattern) }
+    }
+
+    /// For a refusal, which errs on the wide side: `?` is taken for `*`.
+    pub fn anywhere(pattern: &str) -> Self {
+        static MARKS: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\*?\?[?*]*").expect("the pattern is valid"));
+        let mut readings = choices(pattern);
+        if pattern.contains('?') {
+            readings.push(pattern.into());
+            readings = readings.iter().map(|reading| MARKS.replace_all(reading, "*").into()).collect();
+        }
+        let readings = readings.iter().map(|reading| Self::at_any_depth(reading)).collect();
+        Self { readings, ..Self::at_any_depth(pattern) }
+    }
+
+    fn plain(pattern: &str) -> Self {
         let absolute = match pattern {
             "*" | "**" => "/**".into(),
             _ if pattern.starts_with('/') => pattern.into(),
@@ -97,34 +145,36 @@ impl PathPattern {
             let name = (*part != "**").then(|| Some(Wildcard::new(part)));
             part.starts_with("**").then_some(None).into_iter().chain(name)
         });
-        Self { prefix: fixed.iter().map(|part| format!("/{part}")).collect(), segments: segments.collect() }
+        let prefix = fixed.iter().map(|part| format!("/{part}")).collect();
+        Self { prefix, segments: segments.collect(), readings: Vec::new() }
     }
 
-    /// For a refusal: a bare name is meant at any depth, in any mount.
-    pub fn anywhere(pattern: &str) -> Self {
+    /// A bare name is meant at any depth, in any mount.
+    fn at_any_depth(pattern: &str) -> Self {
         match pattern.trim_end_matches('/') {
             name if !name.contains('/') && name != "." && !name.is_empty() => {
-                Self::new(&format!("/**/{name}"))
+                Self::plain(&format!("/**/{name}"))
             }
-            _ if pattern.starts_with("**/") => Self::new(&format!("/{pattern}")),
-            _ => Self::new(pattern),
+            _ if pattern.starts_with("**/") => Self::plain(&format!("/{pattern}")),
+            _ => Self::plain(pattern),
         }
     }
 
     pub fn matches(&self, path: &str) -> bool {
-        self.fits(path, false)
+        self.fits(path, false) || self.readings.iter().any(|reading| reading.matches(path))
     }
 
     /// Whether it matches the path or a folder above it.
     pub fn covers(&self, path: &str) -> bool {
-        self.fits(path, true)
+        self.fits(path, true) || self.readings.iter().any(|reading| reading.covers(path))
     }
 
     /// Whether something under `folder` may match.
     pub fn reaches_into(&self, folder: &str) -> bool {
         inside(&self.prefix, folder).is_some()
             || (!self.segments.is_empty() && inside(folder, &self.prefix).is_some())
-            || self.covers(folder)
+            || self.fits(folder, true)
+            || self.readings.iter().any(|reading| reading.reaches_into(folder))
     }
 
     fn fits(&self, path: &str, or_above: bool) -> bool {
@@ -163,6 +213,10 @@ pub struct UrlPattern {
     path: Option<Wildcard>,
 }
 
+fn decoded(text: &str) -> std::borrow::Cow<'_, str> {
+    percent_decode_str(text).decode_utf8_lossy()
+}
+
 impl UrlPattern {
     pub fn new(pattern: &str) -> Self {
         let pattern = pattern.strip_prefix("domain:").unwrap_or(pattern);
@@ -186,9 +240,12 @@ impl UrlPattern {
         let lower = |part: &str| Wildcard::new(&part.to_lowercase());
         Self {
             scheme: scheme.map(lower),
-            host: lower(host),
+            // As a URL has it: in punycode, and an address in its one spelling.
+            host: lower(
+                url::Host::parse(host).map_or(host.into(), |host| host.to_string()).trim_end_matches('.'),
+            ),
             port: port.map(lower),
-            path: path.map(Wildcard::new),
+            path: path.map(|path| Wildcard::new(&decoded(&path.replace("%2A", "\\*").replace("%2a", "\\*")))),
         }
     }
 
@@ -197,8 +254,8 @@ impl UrlPattern {
         self.host.matches(url.host_str().unwrap_or("").trim_end_matches('.'))
             && fits(&self.scheme, url.scheme())
             && fits(&self.port, &url.port_or_known_default().unwrap_or(0).to_string())
-            && (fits(&self.path, url.path())
-                || fits(&self.path, &url[url::Position::BeforePath..url::Position::AfterQuery]))
+            && (fits(&self.path, &decoded(url.path()))
+                || fits(&self.path, &decoded(&url[url::Position::BeforePath..url::Position::AfterQuery])))
     }
 
     pub fn names_host(&self) -> bool {

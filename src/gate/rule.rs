@@ -152,12 +152,8 @@ impl Rule {
             }
             (Some(pattern), Main::Command) => {
                 let pattern = pattern.strip_suffix(":*").map_or(pattern.into(), |start| format!("{start} *"));
-                let tidy = if pattern.contains(['"', '\'', '\n']) {
-                    pattern
-                } else {
-                    pattern.split_whitespace().collect::<Vec<_>>().join(" ")
-                };
-                Target::Command(Wildcard::new(&tidy))
+                let is_literal = !denies && pattern.contains(['"', '\'', '\n']);
+                Target::Command(Wildcard::new(&if is_literal { pattern } else { bare_words(&pattern) }))
             }
             (Some(pattern), Main::Path(_)) => {
                 Target::Path(if denies { PathPattern::anywhere(pattern) } else { PathPattern::new(pattern) })
@@ -199,6 +195,11 @@ impl Rule {
 
 const GIT_TOOLS: [&str; 9] =
     ["status", "diff", "log", "commit", "branch", "checkout", "pull", "stash", "push"];
+
+/// Without quotes, and singly spaced. A refusal holds however the rule or the command is written.
+pub fn bare_words(text: &str) -> String {
+    text.replace(['"', '\''], "").split_whitespace().collect::<Vec<_>>().join(" ")
+}
 
 fn unquote(pattern: &str) -> &str {
     ['"', '\'']

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::pattern::Wildcard;
-use super::rule::{Rule, SCRIPT_TOOL, Target};
+use super::rule::{Rule, SCRIPT_TOOL, Target, bare_words};
 use super::{Access, Effect, Request};
 use crate::bash::{Line, Simple, programs};
 use crate::mounts::{Located, WORKSPACE, inside};
@@ -56,6 +56,7 @@ impl Rules {
                     .iter()
                     .flat_map(programs::plain_forms)
                     .chain([shell.line.text.clone()])
+                    .map(|form| bare_words(&form))
                     .collect();
                 let refuses = |rule: &&Rule| {
                     matches!(&rule.target, Target::Command(pattern)

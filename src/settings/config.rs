@@ -196,7 +196,13 @@ impl Config {
     /// The user's list and the project's. Both bind.
     pub fn path_lists(&self, name: &str) -> Vec<Vec<String>> {
         let list = |text: &String| {
-            text.split([',', '\n']).map(str::trim).filter(|path| !path.is_empty()).map(String::from).collect()
+            // The comma of `*.{a,b}` is part of its pattern.
+            let mut open = 0;
+            let parts = move |next| {
+                open += i32::from(next == '{' && text.contains('}')) - i32::from(next == '}' && open > 0);
+                next == '\n' || (next == ',' && open == 0)
+            };
+            text.split(parts).map(str::trim).filter(|path| !path.is_empty()).map(String::from).collect()
         };
         self.user.get(name).into_iter().chain(self.project.lock().get(name)).map(list).collect()
     }

@@ -239,12 +239,6 @@ async fn invoke_within(
     let mut input = tool.normalise(input)?;
     let mut notes = Vec::new();
     let name = tool.name();
-    // A speech server offers the microphone as a tool like any other.
-    if name.to_lowercase().ends_with("record_and_transcribe")
-        && (origin != Origin::Script || caller.nearest::<Held>().is_some())
-    {
-        return Err(Fault::new(crate::gate::DENIED, "only the user opens the microphone, with /voice"));
-    }
     let by = if origin == Origin::Script { "script" } else { "model" };
     if toolbox.services.hooks.listens(caller, Event::BeforeTool, name) {
         let said = toolbox

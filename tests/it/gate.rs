@@ -418,3 +418,81 @@ fn a_script_may_run_only_listed_programs() {
     project.settings(json!({ "Orkeon": { "Tools": { "Shell": { "AllowedCommands": ["echo"] } } } }));
     run(&["--mode", "bypassPermissions"], "ls").exits(2).says("AllowedCommands");
 }
+
+#[test]
+fn a_deny_rule_holds_however_it_or_the_call_is_spelled() {
+    let project = Project::new();
+    for (rule, tool, refused, other) in [
+        ("fetch(bücher.example)", "web_scrape", "https://BÜCHER.example/", "https://bucher.example/"),
+        ("fetch(*.bücher.example.)", "web_scrape", "https://a.xn--bcher-kva.example/", "https://a.example/"),
+        (
+            "fetch(a.example/secret/*)",
+            "web_scrape",
+            "https://a.example/%73ecret/x",
+            "https://a.example/open/x",
+        ),
+        ("fetch(a.example/café*)", "web_scrape", "https://a.example/café", "https://a.example/cafe"),
+        ("fetch(a.example/a%20b)", "web_scrape", "https://a.example/a b", "https://a.example/ab"),
+        ("file_read(*.{crt,{cer,der}})", "file_read", "deep/a.der", "deep/a.txt"),
+        ("file_read({a/b,c})", "file_read", "a/b/x", "a/x"),
+        ("file_read(x{1,2})", "file_read", "x{1,2}", "x3"),
+        ("file_read(in/secret??.txt)", "file_read", "in/secret12.txt", "in/open12.txt"),
+        ("Bash(rm \"a b\")", "shell_command", "true; rm 'a b'", "rm a"),
+        ("Bash(git push *)", "shell_command", "git --attr-source x push", "git --attr-source push log"),
+    ] {
+        let verdict = |main: &str| {
+            let argument =
+                [("web_scrape", "url"), ("file_read", "path")].into_iter().find(|(of, _)| *of == tool);
+            verdict(
+                &project,
+                &[tool],
+                &[rule],
+                tool,
+                json!({ argument.map_or("command", |found| found.1): main }),
+            )
+        };
+        assert_eq!([verdict(refused), verdict(other)], ["deny", "allow"], "{rule}");
+    }
+}
+
+#[test]
+fn paths_may_offer_choices_and_start_at_home() {
+    let mut project = Project::new();
+    project.root = project.home.join("project");
+    project
+        .write("private/a", "")
+        .settings(json!({ "orkeonCode": { "paths.deny": "*.{crt,der}, ~/project/private" } }));
+    let read =
+        |deny: &[&str], path: &str| verdict(&project, &["Read"], deny, "file_read", json!({ "path": path }));
+    assert_eq!([read(&[], "a.der"), read(&[], "private/a"), read(&[], "a.txt")], ["deny", "deny", "allow"]);
+    assert_eq!(read(&["Read(~/project/*.txt)"], "a.txt"), "deny");
+    let change = |rule: &str, path: &str| verdict(&project, &[rule], &[], "file_write", write(path).1);
+    assert_eq!([change("Write(src/*.{ts,js})", "src/a.js"), change("Write({a,b})", "a")], ["allow", "ask"]);
+}
+
+#[test]
+fn a_command_line_past_a_limit_is_refused_in_every_mode() {
+    let project = Project::new();
+    let names: String = (0..1000).map(|number| format!("f{number} ")).collect();
+    for (line, why) in [
+        (format!("echo {}", "x".repeat(200_000)), "longer than"),
+        ("env eval ".repeat(30) + "ls", "scripts to shells"),
+        (
+            format!(
+                "cd a; cd b; cd c; cd d; cd e; {}",
+                (0..3)
+                    .map(|n| format!("ls {};", names.replace('f', &n.to_string().repeat(n + 5))))
+                    .collect::<String>()
+            ),
+            "paths",
+        ),
+    ] {
+        project.write("x.ork.ts", format!("await tools.shellCommand({})", json!({ "command": line })));
+        project.ork(&["run", "x.ork.ts", "--mode", "bypassPermissions"]).exits(2).says(why).says("split it");
+    }
+    project.write(
+        "x.ork.ts",
+        "export default (await tools.shellCommand({ command: `echo ${'x'.repeat(129_000)}` })).stdout.length",
+    );
+    assert_eq!(project.ork(&["run", "x.ork.ts"]).json()["result"], 129_001);
+}

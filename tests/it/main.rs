@@ -10,6 +10,7 @@ mod channel;
 mod chaos;
 mod cli;
 mod code;
+mod command_lines;
 mod commands;
 mod confinement;
 mod declarative;
