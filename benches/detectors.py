@@ -12,8 +12,7 @@ import statistics
 import subprocess
 import sys
 
-from harness import Model, Project, reply
-from wide import per_call, prose
+from harness import Model, Project, per_call, prose, reply, show
 
 KEYED = {"Llm": {"ApiKey": "Qm7vX2pLw9RtK4nZc8HdY3fJs6Ub"}}
 WITH_DLP = {**KEYED, "Orkeon": {"Dlp": {"Enabled": True}}}
@@ -45,5 +44,5 @@ def overhead():
 if __name__ == "__main__":
     Project.ork = os.path.abspath(sys.argv[1])
     folder = sys.argv[2] if sys.argv[2:] else os.path.expanduser("~/.cargo/registry/src")
-    for what, figure, unit in (*tree(folder), *overhead()):
-        print(f"{what:62} {figure:9.1f} {unit}", flush=True)
+    show(tree(folder))
+    show(overhead())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import select
 import socket
 import socketserver
@@ -13,6 +14,16 @@ import termios
 import threading
 import time
 from pathlib import Path
+
+WORDS = "gate worker crew ticket model session parser stream budget mount rule token".split()
+
+
+def prose(size):
+    return " ".join(random.choices(WORDS, k=size // 6))
+
+
+def per_call(expression, times=5000):
+    return f"export default await (async () => {{ {timed(expression, times)} }})();"
 
 
 class Project:
@@ -103,10 +114,39 @@ class Terminal:
         self.child.wait()
 
 
+def each_way(project, body, *flags):
+    """The same work as a command in the REPL and through -p, and as a script through run."""
+    project.command("work", f"{body}; return ctx.continue('done')")
+    project.write("work.ork.ts", body)
+    with Terminal(project, *flags) as terminal:
+        yield "  in the REPL", statistics.median(terminal.until("done\r\n", "/work\r") for _ in range(7)), "ms"
+    yield "  through -p", project.time("-p", "/work", *flags), "ms"
+    yield "  through run", project.time("run", "work.ork.ts", *flags), "ms"
+
+
+def in_agent(body):
+    """A script that runs `body` as an agent's, and gives its result."""
+    return f"const agent = agentBuilder().name('a').role('r').goal('g').body(async (_, ctx) => {{ {body} }}).build(); export default await crewBuilder().withAgent(agent).build().runAgent(agent);"
+
+
+def timed(expression, times):
+    """Statements that return the microseconds that `expression` takes. It may use `n`."""
+    return f"const start = performance.now(); for (let n = 0; n < {times}; n++) await {expression}; return (performance.now() - start) * 1000 / {times};"
+
+
+def show(figures):
+    for what, figure, unit in figures:
+        print(f"{what:62} {figure:9.2f} {unit}", flush=True)
+
+
+def http(body, kind="application/json"):
+    return b"HTTP/1.1 200 OK\r\ncontent-type: %s\r\ncontent-length: %d\r\n\r\n%s" % (kind.encode(), len(body), body)
+
+
 def reply(deltas):
     events = [{"choices": [{"delta": delta}]} for delta in deltas] + [{"choices": [{"delta": {}, "finish_reason": "stop"}]}]
     body = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
-    return b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body)
+    return http(body, "text/event-stream")
 
 
 def bare_step(model, size, runs=51):
@@ -120,12 +160,13 @@ def bare_step(model, size, runs=51):
 
 
 class Model(socketserver.ThreadingTCPServer):
-    """`answer` gets the number of earlier requests. `sizes` has the length of each."""
+    """`answer` gets the number of earlier requests. `sizes` has the length of each, and `body` is the last."""
 
     daemon_threads, request_queue_size = True, 1024
 
     def __init__(self, answer):
         times, sizes = self.times, self.sizes = [], []
+        model = self
 
         class Handler(socketserver.StreamRequestHandler):
             disable_nagle_algorithm = True
@@ -133,7 +174,8 @@ class Model(socketserver.ThreadingTCPServer):
             def handle(self):
                 while self.rfile.readline():
                     headers = dict(line.lower().split(b":", 1) for line in iter(self.rfile.readline, b"\r\n"))
-                    sizes.append(len(self.rfile.read(int(headers.get(b"content-length", 0)))))
+                    model.body = self.rfile.read(int(headers.get(b"content-length", 0)))
+                    sizes.append(len(model.body))
                     data = answer(len(times))
                     times.append(time.perf_counter())
                     self.wfile.write(data)

@@ -1,24 +1,11 @@
-#!/usr/bin/env python3
-"""Times what quotas add to a call, and the reading of a full audit trail.
+"""What quotas add to a call, and the reading of a full audit trail."""
 
-    benches/quotas.py target/release/ork
-"""
+from harness import Model, Project, in_agent, per_call, reply, timed
 
-import os
-import sys
-
-from harness import Model, Project, reply
-from wide import per_call
-
-REQUEST = """const agent = agentBuilder().name('a').role('r').goal('g').body(async (_, ctx) => {
-    const start = performance.now();
-    for (let n = 0; n < 1000; n++) await ctx.llm.complete('hi');
-    return performance.now() - start;
-}).build();
-export default await crewBuilder().withAgent(agent).build().runAgent(agent);"""
+REQUEST = in_agent(timed("ctx.llm.complete('hi')", 1000))
 
 
-def figures():
+def quotas():
     rate = {"ToolRateLimiting": {"DefaultToolRequestsPerMinute": 10**6}}
     for what, settings in (("no quota", {}), ("a rate limit", rate)):
         yield f"a tool call under {what}", Project(settings).script(per_call("tools.listMounts()", 1000)), "µs"
@@ -32,7 +19,4 @@ def figures():
         yield f"ork audit {action}, on a full trail", project.time("audit", action, runs=1), "ms"
 
 
-if __name__ == "__main__":
-    Project.ork = os.path.abspath(sys.argv[1])
-    for what, figure, unit in figures():
-        print(f"{what:62} {figure:9.2f} {unit}", flush=True)
+BENCHES = (quotas,)

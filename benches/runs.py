@@ -1,22 +1,15 @@
-#!/usr/bin/env python3
-"""What the journal and encryption cost, and how long a resume takes.
-
-    benches/runs.py target/release/ork
-"""
+"""What the journal and encryption cost, and how long a resume takes."""
 
 import json
-import os
-import sys
 
-from harness import Project
-from wide import per_call, prose
+from harness import Project, per_call, prose
 
 KEY = "00" * 32
 READ = "tools.fileRead({ path: 'a' })"
 WRITE = "tools.fileWrite({ path: 'log', content: 'a line', append: true })"
 
 
-def costs():
+def journal():
     stores = {"no journal": {"Runs": {"Journal": False}}, "the journal": {}, "encrypted": {"Encryption": {"Enabled": True}}}
     for name, settings in stores.items():
         project = Project({"Orkeon": settings})
@@ -41,8 +34,4 @@ def resumes():
         yield "  rotating the key", project.run("keys", "rotate", "--new-key-env", "NEXT")[0], "ms"
 
 
-if __name__ == "__main__":
-    Project.ork = os.path.abspath(sys.argv[1])
-    for bench in (costs, resumes):
-        for what, figure, unit in bench():
-            print(f"{what:62} {figure:9.2f} {unit}", flush=True)
+BENCHES = journal, resumes

@@ -1,18 +1,12 @@
-#!/usr/bin/env python3
-"""Times the MCP client against the tests' own server. Linux only.
-
-    benches/mcp.py target/release/ork
-"""
+"""The MCP client, against the tests' own server."""
 
 import json
-import os
 import statistics
 import sys
 import time
 from pathlib import Path
 
-from harness import Project, Terminal
-from wide import per_call
+from harness import Project, Terminal, per_call
 
 SERVER = str(Path(__file__).resolve().parent.parent / "tests/mcp/server.py")
 
@@ -30,7 +24,7 @@ def to_prompt(project):
     return elapsed
 
 
-def figures():
+def mcp_client():
     for count in (0, 1, 10):
         project = with_servers(count, after="never")
         yield f"to the prompt, with {count} mute servers", statistics.median(to_prompt(project) for _ in range(11)), "ms"
@@ -40,7 +34,4 @@ def figures():
         yield f"a call, among {count} tools", project.script("await tools.tool0({});" + per_call("tools.tool0({})", 2000)), "µs"
 
 
-if __name__ == "__main__":
-    Project.ork = os.path.abspath(sys.argv[1])
-    for what, figure, unit in figures():
-        print(f"{what:62} {figure:9.2f} {unit}", flush=True)
+BENCHES = (mcp_client,)
