@@ -27,7 +27,7 @@ pub fn misreading(root: Node, source: &str) -> Option<String> {
     }
     // The shell joins the two halves of such a word, and the grammar does not.
     let splits_word =
-        |at: usize| !source[..at].ends_with([' ', '\t']) && !source[at + 2..].starts_with([' ', '\t']);
+        |at: usize| source[..at].strip_suffix([' ', '	']).is_none_or(|before| before.ends_with('\'));
     if source.match_indices("\\\n").any(|(at, _)| splits_word(at)) {
         return Some("a word goes on across a line end".into());
     }
@@ -54,10 +54,11 @@ fn is_sound(node: Node, parts: &[Node], source: &str) -> bool {
     match node.kind() {
         // Digits before `>` name a descriptor.
         "word" | "number" if text.parse::<u64>().is_ok() => {
-            !(source[..node.start_byte()].ends_with([' ', '\t'])
+            !(source[..node.start_byte()].ends_with([' ', '\t', '\n'])
                 && source[node.end_byte()..].starts_with(['<', '>']))
         }
-        "word" | "extglob_pattern" => is_one_word(text),
+        "word" | "number" | "extglob_pattern" => is_one_word(text),
+        "file_descriptor" => text.bytes().all(|byte| byte.is_ascii_digit()),
         "heredoc_redirect" => is_sound_here_document(parts, source).unwrap_or(false),
         "command_name" => !KEYWORDS.contains(&text),
         "variable_name" => {
@@ -67,6 +68,8 @@ fn is_sound(node: Node, parts: &[Node], source: &str) -> bool {
         }
         // It takes the end of one substitution and the start of the next for an empty one.
         "``" => false,
+        // An operator can swallow what stands before it.
+        kind if !node.is_named() => text == kind,
         // These are spelled from their text.
         "string" | "heredoc_body" => true,
         "concatenation" | "variable_assignment" | "simple_expansion" | "expansion" | "brace_expression" => {

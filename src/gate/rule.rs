@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Access;
 use super::pattern::{PathPattern, UrlPattern, Wildcard};
+use crate::mounts::Located;
 use crate::words::hint;
 
 /// The argument that a rule's pattern is about, and that stands for the call on screen.
@@ -168,6 +169,10 @@ impl Rule {
         self.tool == "*"
             || self.tool.eq_ignore_ascii_case(tool)
             || (self.tool == "edit_file" && tool == "multi_edit")
+    }
+
+    pub fn covers(&self, file: &Located) -> bool {
+        matches!(&self.target, Target::Path(pattern) if file.names().any(|name| pattern.covers(name)))
     }
 
     pub fn same_as(&self, other: &Self) -> bool {

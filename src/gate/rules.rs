@@ -37,7 +37,14 @@ impl Rules {
 
     pub fn denial(&self, request: &Request) -> Option<&Rule> {
         let whole = self.deny.iter().find(|rule| rule.matches_call(request.tool, request.input));
-        whole.or_else(|| request.effects.iter().find_map(|effect| self.denial_of(effect)))
+        // A rule about a tool that changes files also binds what that tool reads.
+        let binds_source = |rule: &&Rule| {
+            let is_covered = |effect: &Effect| matches!(effect, Effect::Read(file) if rule.covers(file));
+            rule.is_for(request.tool) && request.effects.iter().any(is_covered)
+        };
+        whole
+            .or_else(|| request.effects.iter().find_map(|effect| self.denial_of(effect)))
+            .or_else(|| self.deny.iter().find(binds_source))
     }
 
     /// A rule about a path or a host binds every tool that would reach it.
@@ -74,10 +81,7 @@ impl Rules {
     /// What may not be read may not be changed either: an edit would show it.
     pub fn path_denial(&self, file: &Located, writes: bool) -> Option<&Rule> {
         let binds = |rule: &&Rule| writes || rule.access == Some(Access::Read);
-        self.deny.iter().filter(binds).find(|rule| {
-            matches!(&rule.target, Target::Path(pattern)
-                if file.names().any(|name| pattern.covers(name)))
-        })
+        self.deny.iter().filter(binds).find(|rule| rule.covers(file))
     }
 
     pub fn denies_reading_under(&self, folder: &str) -> bool {

@@ -151,6 +151,8 @@ fn lines_that_the_grammar_misreads_are_not_trusted() {
         "ls\n\\rm x",
         "ls # c\n\\rm x",
         "! { rm x; }",
+        "ls 1# $(rm x)",
+        "find . -delete<<E\nE",
         "echo `ls` `rm x`",
         "\\ ls",
         "1v=a ls",

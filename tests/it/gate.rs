@@ -466,6 +466,8 @@ fn paths_may_offer_choices_and_start_at_home() {
         |deny: &[&str], path: &str| verdict(&project, &["Read"], deny, "file_read", json!({ "path": path }));
     assert_eq!([read(&[], "a.der"), read(&[], "private/a"), read(&[], "a.txt")], ["deny", "deny", "allow"]);
     assert_eq!(read(&["Read(~/project/*.txt)"], "a.txt"), "deny");
+    let copy = json!({ "path": "open/a", "destination": "b" });
+    assert_eq!(verdict(&project, &["copy_file"], &["copy_file(open/**)"], "copy_file", copy), "deny");
     let change = |rule: &str, path: &str| verdict(&project, &[rule], &[], "file_write", write(path).1);
     assert_eq!([change("Write(src/*.{ts,js})", "src/a.js"), change("Write({a,b})", "a")], ["allow", "ask"]);
 }

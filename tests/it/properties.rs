@@ -1,6 +1,7 @@
 //! Seeded property tests of rule matching, path resolution and edits.
 
 use ork::gate::pattern::{PathPattern, Wildcard};
+use ork::gate::rule::{Rule, Target, split_list};
 use ork::mounts::{Mount, Mounts, Rights};
 use ork::tools::replacement::replace;
 use ork::words::without_wildcards;
@@ -59,6 +60,33 @@ proptest! {
         if let Ok((edited, _)) = replace(format!("X{text}Y").as_bytes(), &old, &new, all) {
             prop_assert!(edited.starts_with(b"X") && edited.ends_with(b"Y") && std::str::from_utf8(&edited).is_ok());
         }
+    }
+
+    #[test]
+    fn any_rule_is_read_or_refused(
+        tool in "Bash|Read|fetch|github|grep|script:é|git_log|\\*|",
+        rest in r#"(\(| (path|url|action)=)?([aé*\\ "'(){},?/.:%=\[\]~]|\*\*|://|%2a){0,12}\)?"#,
+        denies: bool,
+    ) {
+        let list = format!("{tool}{rest}");
+        for rule in split_list(&list).into_iter().filter_map(|text| Rule::parse(text, denies, ork::tools::signature).ok()) {
+            // It is saved as its text, and must then mean the same.
+            let again = Rule::parse(&rule.text, denies, ork::tools::signature).unwrap();
+            prop_assert_eq!((rule.tool, rule.target), (again.tool, again.target));
+        }
+    }
+
+    #[test]
+    fn a_rule_that_names_a_file_denies_it_and_allows_no_other(name in r"[aé*\\{},?\[\]()=][a *\\{},?()]{0,5}a", other in r"[a*{},?]{1,4}") {
+        let [allow, deny] = [false, true].map(|denies| {
+            match Rule::parse(&format!("Read({})", without_wildcards(&name)), denies, ork::tools::signature).unwrap().target {
+                Target::Path(pattern) => pattern,
+                other => panic!("{other:?} is not about a path"),
+            }
+        });
+        let [path, elsewhere] = [&name, &other].map(|name| format!("/workspace/{name}"));
+        prop_assert!(allow.matches(&path) && deny.covers(&path));
+        prop_assert_eq!(allow.matches(&elsewhere), other == name);
     }
 
     #[test]
