@@ -27,7 +27,7 @@ pub fn misreading(root: Node, source: &str) -> Option<String> {
     }
     // The shell joins the two halves of such a word, and the grammar does not.
     let splits_word =
-        |at: usize| source[..at].strip_suffix([' ', '	']).is_none_or(|before| before.ends_with('\'));
+        |at: usize| source[..at].strip_suffix([' ', '\t']).is_none_or(|before| before.ends_with('\\'));
     if source.match_indices("\\\n").any(|(at, _)| splits_word(at)) {
         return Some("a word goes on across a line end".into());
     }

@@ -11,12 +11,27 @@ use crate::words::brief;
 
 const NOT_REPEATED: &str = "the run stopped during this call, and it was not made again";
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OnResume {
+    /// Its effects say what happens.
+    AsItsEffects,
+    /// Made again, a call that had begun goes on from where it stopped.
+    GoesOn,
+    /// It changes what only the host's memory holds, so a call that had ended is made again too.
+    Refills,
+}
+
+impl AnyTool {
+    pub(super) fn on_resume(&self) -> OnResume {
+        if let Self::BuiltIn(tool) = self { tool.on_resume } else { OnResume::AsItsEffects }
+    }
+}
+
 impl Call {
     /// Call once the gate has let it pass. Gives the outcome of a call that is not to be made.
     pub(super) async fn begin(&self) -> Result<Option<Outcome>> {
         let is_scripted = matches!(self.tool, AnyTool::Scripted(_));
-        // An ingest that is made again goes on from where it stopped.
-        let goes_on = matches!(self.tool.name(), "rag_ingest" | "rag_eval");
+        let goes_on = self.tool.on_resume() == OnResume::GoesOn;
         let is_unrepeatable = |effect: &Effect| match effect {
             Effect::Shell(_) | Effect::Net { changes: true, .. } => true,
             // A script's tool is run again, and its own calls are settled one by one.

@@ -9,8 +9,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Toolbox;
-use super::{AnyTool, Prepared, RunsIn, Scripted, screen};
+use super::{AnyTool, OnResume, Prepared, RunsIn, Scripted, Toolbox, screen};
 use crate::caller::{Caller, Kind};
 use crate::console::Detail;
 use crate::gate::{Access, Decision, Effect, Held, ModeCap, Origin, Request, WorkingRoot};
@@ -291,8 +290,7 @@ async fn perform(
         if origin == Origin::Script { label } else { label.about(&input.to_string()) }
     };
     let (ran, is_recalled) = journal::recall_or_do(label, attempt()).await;
-    // The conversation is in the host's memory, which a replay must fill again.
-    if is_recalled && matches!(tool.name(), "session_store" | "session_snip") {
+    if is_recalled && tool.on_resume() == OnResume::Refills {
         drop(journal::Place::hold(None, attempt()).await);
     }
     if tool.access() > Access::Read {

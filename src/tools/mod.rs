@@ -39,6 +39,7 @@ use crate::gate::{Access, Effect};
 use crate::llm::ToolOffer;
 use crate::names;
 use crate::schema::Validator;
+use durable::OnResume;
 pub use files::replacement;
 pub use invoke::{Call, MockedTools, Outcome, explain, invoke};
 pub use toolbox::Toolbox;
@@ -119,6 +120,7 @@ trait Tool: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const ACCESS: Access = Access::Read;
     const MAIN: Main = Main::None;
     const CUT: usize = CUT;
+    const ON_RESUME: OnResume = OnResume::AsItsEffects;
     type Output: Serialize + JsonSchema + Send + Sync;
 
     /// What the gate judges. `run` finds the same effects in its `Call`.
@@ -172,6 +174,7 @@ pub struct BuiltIn {
     pub access: Access,
     pub main: Main,
     cut: usize,
+    on_resume: OnResume,
     schema: OnceLock<Value>,
     make_schema: fn() -> Value,
     make_output_schema: fn() -> Value,
@@ -192,6 +195,7 @@ impl BuiltIn {
             access: T::ACCESS,
             main: T::MAIN,
             cut: T::CUT,
+            on_resume: T::ON_RESUME,
             schema: OnceLock::new(),
             make_schema,
             make_output_schema,

@@ -12,7 +12,6 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{AnyTool, Call, Outcome};
-use crate::bash::programs;
 use crate::gate::{Access, Effect, Origin};
 use crate::mounts::{Located, inside};
 use crate::privacy::masks::{self, Mask, Originals};
@@ -110,11 +109,7 @@ impl Call {
         let Some(first) = first_mask(&self.input, &|_| true) else { return Ok(None) };
         let credential = || first_mask(&self.input, &|mask| !mask.is_personal());
         let refused = self.effects.iter().find_map(|effect| match effect {
-            Effect::Shell(shell) => {
-                let only_reads =
-                    shell.line.commands.iter().all(|command| programs::only_reads(command, true));
-                (!only_reads || !shell.line.writes.is_empty() || shell.line.opaque.is_some()).then_some(first)
-            }
+            Effect::Shell(shell) => (!super::shell_command::only_reads(shell)).then_some(first),
             Effect::Remote(Access::Read) => None,
             Effect::Remote(_) if is_local_call(&self.input) => Some(first),
             Effect::Remote(_) | Effect::Net { changes: true, .. } => credential(),

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Main, Tool};
+use super::{Call, Main, OnResume, Tool};
 use crate::gate::{Access, Effect};
 use crate::llm::{Message, Role};
 use crate::session::Session;
@@ -75,6 +75,7 @@ struct Metadata {
 
 impl Tool for SessionStore {
     const NAME: &'static str = "session_store";
+    const ON_RESUME: OnResume = OnResume::Refills;
     const MAIN: Main = Main::Text("operation");
     type Output = Output;
 
@@ -179,6 +180,7 @@ pub struct Snipped {
 
 impl Tool for SessionSnip {
     const NAME: &'static str = "session_snip";
+    const ON_RESUME: OnResume = OnResume::Refills;
     type Output = Snipped;
 
     fn effects(&self, _: &Call) -> Result<Vec<Effect>> {

@@ -11,7 +11,7 @@ use crate::gate::{Access, Effect};
 use crate::knowledge::metrics::Metrics;
 use crate::knowledge::profiles::Question;
 use crate::settings::RagProfile::{self, Adaptive, Balanced, Corrective, Fast, Quality};
-use crate::tools::{Call, Main, Tool};
+use crate::tools::{Call, Main, OnResume, Tool};
 
 /// Measures retrieval on a file of questions whose right sources are known: recall, MRR and nDCG.
 #[derive(Deserialize, JsonSchema)]
@@ -64,6 +64,7 @@ struct Outcome {
 
 impl Tool for RagEval {
     const NAME: &'static str = "rag_eval";
+    const ON_RESUME: OnResume = OnResume::GoesOn;
     const ACCESS: Access = Access::Edit;
     const MAIN: Main = Main::Text("dataset");
     type Output = Output;

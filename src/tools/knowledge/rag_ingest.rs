@@ -8,7 +8,7 @@ use super::{Ingest, Pattern, mending};
 use crate::gate::{Access, Effect};
 use crate::knowledge::ingest::Report;
 use crate::settings::Chunking;
-use crate::tools::{Call, Main, Tool};
+use crate::tools::{Call, Main, OnResume, Tool};
 
 /// Adds text files to a collection that rag_search can search. Unchanged files are skipped.
 #[derive(Deserialize, JsonSchema)]
@@ -27,6 +27,7 @@ pub struct RagIngest {
 
 impl Tool for RagIngest {
     const NAME: &'static str = "rag_ingest";
+    const ON_RESUME: OnResume = OnResume::GoesOn;
     const ACCESS: Access = Access::Edit;
     const MAIN: Main = Main::Text("collection");
     type Output = Report;
