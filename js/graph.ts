@@ -30,18 +30,20 @@ function* faults<State>({ nodes, edges }: Ork.GraphDefinition<State>): Generator
       yield `an edge leads to "${to}", which is not a declared node`;
   }
   // A plain edge leads to one place, and a function may lead to any.
-  const follow = (from: string) => {
-    const path = new Set<unknown>([from]);
-    for (const step of path) if (typeof step === "string" && edges[step]) path.add(edges[step]);
-    return { path, isOpen: [...path].some((step) => typeof step === "function") };
-  };
-  const start = follow(START);
+  const fromStart = new Set<unknown>([START]);
+  for (const step of fromStart) if (typeof step === "string" && edges[step]) fromStart.add(edges[step]);
+  const isOpen = [...fromStart].some((step) => typeof step === "function");
+  const leadingTo = Map.groupBy(Object.keys(edges), (from) => {
+    const to = edges[from];
+    return typeof to === "function" ? END : String(to);
+  });
+  const mayEnd = new Set([END]);
+  for (const step of mayEnd) for (const from of leadingTo.get(step) ?? []) mayEnd.add(from);
   for (const name of names) {
-    const onward = follow(name);
     if (typeof nodes[name] !== "function") yield `the node "${name}" is not a function`;
-    if (!start.isOpen && !start.path.has(name)) yield `the node "${name}" is unreachable from START`;
+    if (!isOpen && !fromStart.has(name)) yield `the node "${name}" is unreachable from START`;
     if (!edges[name]) yield `the node "${name}" has no outgoing edge`;
-    else if (!onward.isOpen && !onward.path.has(END)) yield `the node "${name}" has no path to END`;
+    else if (!mayEnd.has(name)) yield `the node "${name}" has no path to END`;
   }
 }
 

@@ -2,6 +2,7 @@
 // The host counts tokens and tool calls (src/budget.rs). Time, depth and spawns are counted here.
 
 import { currentScope, type Scope, type ScopeOptions } from "../bridge.ts";
+import { log } from "../console.ts";
 import { errors, misuse } from "../errors.ts";
 import { bounded, expireAfter, parseDuration } from "../time.ts";
 import type { Agent } from "./agent.ts";
@@ -48,8 +49,12 @@ export function readBudget(
     const least = key === "delegationDepth" || key === "spawnedAgents" ? 0 : 1;
     if (KEYS.includes(key) && typeof number === "number" && number >= least)
       Reflect.set(valid, key, Math.floor(Math.min(number, 2 ** 50)));
-    else if (isStrict)
-      throw misuse(`the budget's ${key} cannot be ${JSON.stringify(value)}; its keys are ${KEYS.join(", ")}`);
+    else {
+      const fault = `the budget's ${key} cannot be ${JSON.stringify(value)}; its keys are ${KEYS.join(", ")}`;
+      if (isStrict) throw misuse(fault);
+      // Orkeon skips it here, and its scripts must still run.
+      if (value !== null) log.warn(`${fault}. It is skipped`);
+    }
   }
   if (Object.keys(valid).length === 0) return undefined;
   return { ...DEFAULTS[route], ...(valid.contextTokens && { tokens: undefined }), ...valid };

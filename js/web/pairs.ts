@@ -84,7 +84,7 @@ abstract class Pairs implements Ork.Pairs {
 }
 
 /** The URL that a list of parameters belongs to, which is told of each change. */
-export const owners = new WeakMap<URLSearchParams, (query: string) => void>();
+export const owners = new WeakMap<URLSearchParams, () => void>();
 
 export class URLSearchParams extends Pairs implements globalThis.URLSearchParams {
   constructor(init: string | Ork.PairsInit = "") {
@@ -102,7 +102,7 @@ export class URLSearchParams extends Pairs implements globalThis.URLSearchParams
   }
 
   protected override changed(): void {
-    owners.get(this)?.(this.toString());
+    owners.get(this)?.();
   }
 
   get size() {

@@ -25,8 +25,22 @@ function parse(url: Address, base?: Address): string[] {
 }
 
 class Parsed {
-  #parts: string[];
+  #known: string[];
   #params?: URLSearchParams;
+  /** The parameters have changed. They are written out when a part is read, not after each change. */
+  #isStale = false;
+
+  get #parts() {
+    if (this.#isStale) {
+      this.#isStale = false;
+      this.#change("search", String(this.#params));
+    }
+    return this.#known;
+  }
+
+  set #parts(parts) {
+    [this.#known, this.#isStale] = [parts, false];
+  }
 
   static {
     for (const [at, part] of PARTS.entries()) {
@@ -45,7 +59,7 @@ class Parsed {
   }
 
   constructor(url: Address, base?: Address) {
-    this.#parts = parse(url, base);
+    this.#known = parse(url, base);
   }
 
   static canParse(url: Address, base?: Address): boolean {
@@ -66,7 +80,9 @@ class Parsed {
 
   get searchParams() {
     this.#params ??= new URLSearchParams(this.#parts[PARTS.indexOf("search")]);
-    owners.set(this.#params, (query) => this.#change("search", query));
+    owners.set(this.#params, () => {
+      this.#isStale = true;
+    });
     return this.#params;
   }
 

@@ -4,6 +4,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+/// A pasted text would otherwise give one for each word.
+const MAX_ERRORS: usize = 10;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ArgSchema(pub IndexMap<String, Arg>);
 
@@ -98,7 +101,7 @@ pub fn raw(line: &str) -> Value {
 }
 
 impl ArgSchema {
-    /// The error names every mistake in the line.
+    /// The error names the mistakes in the line.
     pub fn parse(&self, line: &str) -> Result<Value, String> {
         let words = split(line);
         if let Some(word) = words.iter().find(|word| word.unclosed) {
@@ -155,6 +158,10 @@ impl ArgSchema {
                 Ok(value) => drop(values.insert(name.clone(), value)),
                 Err(error) => errors.push(error),
             }
+        }
+        if errors.len() > MAX_ERRORS {
+            let more = format!("and {} more", errors.len() - MAX_ERRORS);
+            errors.splice(MAX_ERRORS.., [more]);
         }
         if errors.is_empty() { Ok(values.into()) } else { Err(errors.join("; ")) }
     }

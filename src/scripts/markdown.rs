@@ -15,6 +15,8 @@ use crate::gate::Origin;
 use crate::gate::rule::split_list;
 use crate::{tools, words};
 
+const MAX_FILLED_BYTES: usize = 64 << 20;
+
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)\{\{\s*ARG(?:S|(\d+))\s*\}\}|(?-i:\$ARGUMENTS\b)|\$([1-9])(?:([.,]\d)|\b)")
 });
@@ -129,6 +131,11 @@ impl<'a> Arguments<'a> {
 /// The prompt.
 pub async fn expand(scripts: &'static Scripts, caller: &Caller, file: &str, typed: &str) -> Result<String> {
     let body = Document::parse(file).body;
+    ensure!(
+        PLACEHOLDER.find_iter(&body).count().saturating_mul(typed.len()) <= MAX_FILLED_BYTES,
+        "with these arguments in each of its places, the prompt could be larger than {} MiB",
+        MAX_FILLED_BYTES >> 20
+    );
     let mut arguments = Arguments::new(typed);
     let mut prompt = String::new();
     let mut copied = 0;

@@ -154,3 +154,31 @@ fn a_version_line_may_end_in_any_way() {
         );
     }
 }
+
+#[test]
+fn a_refusal_is_short_and_names_its_cause() {
+    let project = Project::new();
+    project.write("~/commands/echoes.md", "$ARGUMENTS ".repeat(20_000));
+    project.print(&format!("/echoes {}", "a".repeat(100_000))).exits(2).says("larger than 64 MiB");
+    project.print(&format!("/diff {}", "--zz ".repeat(500))).exits(1).says("; and 490 more");
+    let run = |source| project.write("it.ork.ts", source).ork(&["run", "it.ork.ts"]);
+    run("@sealed class A {}").exits(1).says("cannot have decorators");
+    project.write("node_modules/old/index.js", "module.exports = 1;");
+    run("import old from 'old'; old").exits(1).says("CommonJS");
+    run("crewBuilder().withAgent(agentBuilder().name('a').role('r').goal('g').build()).budget({ toolCall: 5 }).build().run()")
+        .ok()
+        .says("the budget's toolCall cannot be 5");
+}
+
+/// In quadratic time, each would take many times the 30 s that a script may compute.
+#[test]
+fn long_lists_take_linear_time() {
+    let body = "const url = new URL('http://a.test'), nodes = {}, edges = { [START]: 0 };
+        for (let at = 0; at < 50_000; at++) {
+            url.searchParams.append('key', 'value');
+            [nodes[at], edges[at]] = [(state) => state, at < 49_999 ? String(at + 1) : END];
+        }
+        stateGraph({ nodes, edges: { ...edges, [START]: '0' } });
+        return ctx.continue(url.search.length);";
+    Project::new().command("long", body).print("/long").ok().prints("500000");
+}

@@ -7,7 +7,9 @@ mod scan;
 use serde::{Deserialize, Serialize};
 use swc_core::common::source_map::DefaultSourceMapGenConfig;
 use swc_core::common::sync::Lrc;
-use swc_core::common::{BytePos, FileName, GLOBALS, Globals, LineCol, Mark, SourceMap, Span, Spanned};
+use swc_core::common::{
+    BytePos, FileName, GLOBALS, Globals, LineCol, Mark, SourceMap, SourceMapper, Span, Spanned,
+};
 use swc_core::ecma::ast::{EsVersion, Expr, Module, ModuleDecl, Program};
 use swc_core::ecma::codegen::text_writer::JsWriter;
 use swc_core::ecma::codegen::{Config, Emitter};
@@ -65,7 +67,10 @@ impl Parsed {
             (None, Ok(module)) => Ok(Self { files, module }),
             (Some(error), _) | (None, Err(error)) => {
                 let (line, column) = place(&files, error.span());
-                Err(Fault::new(Fault::UNLOADABLE, error.kind().msg()).at(url, line, column))
+                let is_decorator = files.span_to_snippet(error.span()).is_ok_and(|text| text == "@");
+                let message =
+                    if is_decorator { "scripts cannot have decorators".into() } else { error.kind().msg() };
+                Err(Fault::new(Fault::UNLOADABLE, message).at(url, line, column))
             }
         }
     }

@@ -55,9 +55,22 @@ impl Loader {
             Ok(_) => Ok(serde_json::to_string(&url)?),
             Err(error) => {
                 let fault = self.state.borrow_mut().failure.take().unwrap_or_else(|| describe(error));
-                Err(Fault { name: Fault::UNLOADABLE.into(), ..fault })
+                Err(Fault { name: Fault::UNLOADABLE.into(), message: self.explain(&fault.message), ..fault })
             }
         }
+    }
+
+    /// A CommonJS file parses as a module that exports nothing, and the engine says only that.
+    fn explain(&self, message: &str) -> String {
+        let state = self.state.borrow();
+        let is_commonjs = |((specifier, _), url): (&(String, String), &Url)| {
+            let source = state.modules.get(url.as_str()).map_or("", |module| &module.source);
+            message.contains(&format!("module '{specifier}'"))
+                && ["module.exports", "exports."].iter().any(|sign| source.contains(sign))
+                && !source.lines().any(|line| line.starts_with("export "))
+        };
+        let cause = "; it seems to be CommonJS, and scripts import only ES modules";
+        format!("{message}{}", if state.resolved.iter().any(is_commonjs) { cause } else { "" })
     }
 
     fn fetch(&self, specifier: String, referrer: Option<String>) -> Result<Url, Fault> {
