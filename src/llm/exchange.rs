@@ -1,4 +1,4 @@
-//! One HTTP request to a model, and the reading of its server-sent events.
+//! One HTTP request to a model, and the waiting for its reply.
 
 use std::time::Duration;
 
@@ -8,9 +8,10 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::dialect::{self, Draft};
+use super::dialect::Draft;
 use super::endpoint::Endpoint;
 use super::failure::{Code, Failure};
+use super::reader::Reader;
 use super::request::Sink;
 use crate::net;
 
@@ -19,7 +20,8 @@ const BATCH: Duration = Duration::from_millis(12);
 /// After a reply's end, how long to wait for its usage and the end of the body.
 const LINGER: Duration = Duration::from_secs(2);
 const BLOCK_BYTES: usize = 32 << 10;
-const MAX_REPLY_BYTES: usize = 512 << 20;
+/// Keep-alives hold a reply open while a model queues or thinks, for so many times `TimeoutSeconds`.
+const KEPT_ALIVE: u32 = 10;
 
 impl Endpoint {
     pub(super) async fn post(&self, path: &str, body: Bytes) -> Result<Response, Failure> {
@@ -61,17 +63,16 @@ impl Endpoint {
         Err(Failure::from_response(status, &headers, &String::from_utf8_lossy(&body)))
     }
 
-    fn silent(&self) -> Failure {
+    pub(super) fn silent(&self) -> Failure {
         Failure::new(Code::Timeout, format!("timeout: the model sent nothing for {:?}", self.patience()))
     }
 
     pub(super) async fn read_reply(&self, response: Response, sink: Sink<'_>) -> Result<Draft, Failure> {
-        let mut draft = Draft::default();
-        let mut events = Events::default();
+        let mut reader = Reader::new(self.dialect);
         let (mut body, _reading) = gathered(response);
         let patience = self.patience();
-        let mut total = 0;
         let mut heard = Instant::now();
+        let mut grew = heard;
         let mut handed = Instant::now() - BATCH;
         let hand_on = |draft: &mut Draft| match sink {
             Some(sink) if !draft.pieces.is_empty() => sink(std::mem::take(&mut draft.pieces)),
@@ -81,8 +82,10 @@ impl Endpoint {
         let alarm = sleep_until(heard + patience);
         tokio::pin!(alarm);
         loop {
-            let silence = heard + if draft.finished { LINGER.min(patience) } else { patience };
-            let due = if draft.pieces.is_empty() || sink.is_none() { silence } else { handed + BATCH };
+            let stall =
+                grew + if reader.draft.finished { LINGER.min(patience) } else { patience * KEPT_ALIVE };
+            let silence = stall.min(heard + patience);
+            let due = if reader.draft.pieces.is_empty() || sink.is_none() { silence } else { handed + BATCH };
             if due < alarm.deadline() || alarm.is_elapsed() {
                 alarm.as_mut().reset(due);
             }
@@ -94,26 +97,33 @@ impl Endpoint {
             let now = Instant::now();
             match chunk {
                 Some(Ok(Some(chunk))) => {
-                    (heard, total) = (now, total + chunk.len());
-                    if total > MAX_REPLY_BYTES {
-                        return Err(Failure { retry: false, ..Failure::broken("it is larger than 512 MiB") });
+                    let before = (reader.draft.size, reader.draft.finished);
+                    reader.feed(&chunk)?;
+                    heard = now;
+                    if before != (reader.draft.size, reader.draft.finished) {
+                        grew = now;
                     }
-                    events.feed(&chunk, |data| dialect::decode(self.dialect, data, &mut draft))?;
                 }
-                Some(Err(error)) if !draft.finished => return Err(Failure::broken(net::cause(&error))),
+                Some(Err(error)) if !reader.draft.finished => {
+                    return Err(Failure::broken(net::cause(&error)));
+                }
                 None if now < silence => {}
-                None if !draft.finished => return Err(self.silent()),
+                None if reader.draft.finished => break,
+                None if now < stall => return Err(self.silent()),
+                None => {
+                    let message = format!(
+                        "timeout: the server sent no part of a reply for {KEPT_ALIVE} times {patience:?}"
+                    );
+                    return Err(Failure::new(Code::Timeout, message));
+                }
                 _ => break,
             }
-            if now >= handed + BATCH && !draft.pieces.is_empty() {
-                hand_on(&mut draft);
+            if now >= handed + BATCH && !reader.draft.pieces.is_empty() {
+                hand_on(&mut reader.draft);
                 handed = now;
             }
         }
-        let ended = events.end(|data| dialect::decode(self.dialect, data, &mut draft));
-        if !draft.finished {
-            ended?;
-        }
+        let mut draft = reader.end()?;
         hand_on(&mut draft);
         Ok(draft)
     }
@@ -141,62 +151,4 @@ fn gathered(mut response: Response) -> (mpsc::Receiver<reqwest::Result<Vec<u8>>>
         }
     };
     (blocks, AbortOnDropHandle::new(tokio::spawn(read)))
-}
-
-/// Splits bytes into the data of events. A body that is not a stream counts as one event.
-#[derive(Default)]
-struct Events {
-    line: Vec<u8>,
-    data: Vec<u8>,
-    after_return: bool,
-    /// The body, until it shows itself to be a stream.
-    whole: Vec<u8>,
-    is_stream: bool,
-}
-
-impl Events {
-    fn feed(
-        &mut self,
-        mut bytes: &[u8],
-        mut each: impl FnMut(&str) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
-        if !self.is_stream {
-            self.whole.extend_from_slice(bytes);
-        }
-        while let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) {
-            let ends_crlf = std::mem::replace(&mut self.after_return, bytes[end] == b'\r')
-                && end == 0
-                && bytes[0] == b'\n';
-            self.line.extend_from_slice(&bytes[..end]);
-            bytes = &bytes[end + 1..];
-            if ends_crlf {
-                continue;
-            }
-            let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
-            if let Some(data) = line.strip_prefix(b"data:") {
-                self.is_stream = true;
-                self.data.extend_from_slice(data);
-                self.data.push(b'\n');
-            } else if line.is_empty() && !self.data.is_empty() {
-                each(bstr::ByteSlice::to_str_lossy(self.data.as_slice()).trim())?;
-                self.data.clear();
-            }
-            self.line.clear();
-        }
-        self.after_return &= bytes.is_empty();
-        self.line.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn end(&mut self, mut each: impl FnMut(&str) -> Result<(), Failure>) -> Result<(), Failure> {
-        self.feed(b"\n\n", &mut each)?;
-        match String::from_utf8_lossy(&self.whole).trim() {
-            page if !self.is_stream && page.starts_with('<') => Err(Failure {
-                retry: false,
-                ..Failure::new(Code::Network, "the server sent a web page, not a model's reply")
-            }),
-            whole if !self.is_stream => each(whole),
-            _ => Ok(()),
-        }
-    }
 }

@@ -41,7 +41,7 @@ pub struct Failure {
     pub window: Option<u64>,
 }
 
-const OVERFLOW: [&str; 10] = [
+const OVERFLOW: [&str; 16] = [
     "context_length_exceeded",
     "exceed_context_size",
     "prompt is too long",
@@ -51,10 +51,22 @@ const OVERFLOW: [&str; 10] = [
     "input token count",
     "exceeded model token limit",
     "greater than the context length",
+    "exceed context limit",
+    "maximum context limit",
+    "longer than the model's context length",
+    "input tokens exceed the configured limit",
+    "exceeds the available context size",
+    "input is too long",
     "\"1261\"",
 ];
 
-const SPENT: [&str; 3] = ["spend_limit_reached", "credit_balance_exhausted", "insufficient_quota"];
+const SPENT: [&str; 4] =
+    ["spend_limit_reached", "credit_balance_exhausted", "insufficient_quota", "billing_error"];
+
+/// The kinds of error that come inside a stream, with no status to tell that asking again is futile.
+const BARRED: [&str; 2] = ["authentication_error", "permission_error"];
+const FILTERED: [&str; 3] = ["policy_violation", "bio_policy", "invalid_prompt"];
+const INVALID: [&str; 5] = ["invalid_", "not_found", "image_", "_image", "data_residency"];
 
 impl Failure {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
@@ -69,18 +81,29 @@ impl Failure {
         Self::new(Code::BrokenStream, format!("the model's reply broke off: {what}"))
     }
 
+    /// For a reply past one of our limits. Asking again would bring the same.
+    pub fn excessive(what: impl std::fmt::Display) -> Self {
+        Self {
+            retry: false,
+            ..Self::new(Code::BrokenStream, format!("the model's reply is refused: {what}"))
+        }
+    }
+
     /// From an error body, or an error event inside a stream (which has no status).
     pub fn from_body(status: Option<u16>, body: &str) -> Self {
-        let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+        let parsed: Value = crate::net::json::parse(body.as_bytes()).unwrap_or_default();
         let outer = parsed.get(0).unwrap_or(&parsed);
-        let error = outer.get("error").unwrap_or(outer);
+        let error = outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer);
         let message = error.get("message").or(error.get("detail")).unwrap_or(error);
         let message = match message {
             Value::String(text) => text.chars().take(1000).collect(),
             Value::Null => brief(body, 300),
             other => brief(&other.to_string(), 1000),
         };
-        let lower = body.to_lowercase();
+        // Beside the error there may be the prompt and the reply so far, whose words say nothing of it.
+        let lower = if error.is_object() { error.to_string().to_lowercase() } else { body.to_lowercase() };
+        let kind = format!("{} {}", error["type"], error["code"]);
+        let is_of_kind = |kinds: &[&str]| kinds.iter().any(|sign| kind.contains(sign));
         let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
         let inner = error["code"].as_u64().filter(|code| (400..600).contains(code)).map(|code| code as u16);
         let code = match status.or(inner) {
@@ -92,7 +115,9 @@ impl Failure {
             Some(408 | 409 | 500..) => Code::Server,
             Some(_) => Code::InvalidRequest,
             None if says(&["rate_limit"]) => Code::RateLimit,
-            None if says(&["invalid_request"]) => Code::InvalidRequest,
+            None if is_of_kind(&BARRED) => Code::Auth,
+            None if is_of_kind(&FILTERED) => Code::Refused,
+            None if is_of_kind(&INVALID) || says(&["invalid_request"]) => Code::InvalidRequest,
             None => Code::Server,
         };
         let details = error["details"].as_array().into_iter().flatten();
@@ -103,7 +128,9 @@ impl Failure {
     pub fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Self {
         let mut failure = Self::from_body(Some(status), body);
         if failure.retry {
-            failure.wait = failure.wait.max(announced_wait(headers, matches!(status, 429 | 529)));
+            let wait = failure.wait.max(announced_wait(headers, matches!(status, 429 | 529)));
+            // A moment that has passed, as by a clock that is ahead, is no reason to ask again at once.
+            failure.wait = wait.filter(|wait| !wait.is_zero());
         }
         if status == 529 && failure.wait.is_some() {
             failure.code = Code::RateLimit;

@@ -140,8 +140,8 @@ impl Models {
     ) -> Result<Value, Failure> {
         let send = || async {
             let response = endpoint.post(path, body.to_string().into()).await?;
-            let read = tokio::time::timeout(endpoint.patience(), response.json()).await;
-            read.map_err(Failure::broken)?.map_err(|error| Failure::broken(crate::net::cause(&error)))
+            let read = tokio::time::timeout(endpoint.patience(), crate::net::read_json(response)).await;
+            read.map_err(|_| endpoint.silent())?.map_err(Failure::broken)
         };
         let attempt = || self.charge_json(caller, endpoint, body, send());
         self.retrying(caller, endpoint, true, || true, attempt).await

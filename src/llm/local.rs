@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::endpoint::Endpoint;
 use super::failure::{Code, Failure};
+use crate::net;
 use crate::settings::Provider;
 
 /// What Ollama serves unless it is told otherwise.
@@ -22,7 +23,7 @@ impl Endpoint {
                 Some(body) => self.request(Method::POST, &url).ok()?.json(body).timeout(self.patience()),
                 None => self.request(Method::GET, &url).ok()?.timeout(Duration::from_secs(3)),
             };
-            request.send().await.ok()?.error_for_status().ok()?.json().await.ok()
+            net::read_json(request.send().await.ok()?.error_for_status().ok()?).await.ok()
         };
         ask.await.unwrap_or_default()
     }
@@ -34,7 +35,7 @@ impl Endpoint {
             Provider::Lmstudio => &["/api/v0/models", "/v1/models"],
             _ => &["/v1/models"],
         };
-        let mut found: Vec<(String, Option<u64>)> = Vec::new();
+        let mut found = indexmap::IndexMap::new();
         for path in paths {
             let answer = self.probe(path, None).await;
             let mut models: Vec<_> =
@@ -46,12 +47,12 @@ impl Endpoint {
                     .find_map(|key| model[key].as_u64());
                 let id =
                     model.get("id").unwrap_or(&model["name"]).as_str().filter(|id| !id.contains("embed"));
-                found.extend(
-                    id.filter(|id| found.iter().all(|(known, _)| known != id)).map(|id| (id.into(), window)),
-                );
+                if let Some(id) = id {
+                    found.entry(id.to_owned()).or_insert(window);
+                }
             }
         }
-        found
+        found.into_iter().collect()
     }
 
     /// The model to call. For a local server, this also learns the window.

@@ -3,12 +3,14 @@
 mod charge;
 mod decision;
 mod dialect;
+mod embed;
 mod endpoint;
 mod exchange;
 mod failure;
 pub mod judge;
 mod local;
 mod message;
+mod reader;
 mod request;
 mod screen;
 mod send;
@@ -25,7 +27,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use ork_runtime::Fault;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::budget::{self, Dimension};
 use crate::caller::Caller;
@@ -37,11 +39,12 @@ pub use decision::BLOCKED;
 pub use endpoint::Endpoint;
 pub use failure::CONTEXT_OVERFLOW;
 use failure::{Code, Failure};
-pub use message::{Image, Message, Role, ToolCall, estimate_tokens};
+pub use message::{Image, Message, Role, ToolCall, estimate_tokens, hash_of};
+pub use reader::Reader;
 pub use request::{Format, Offers, Options, Piece, Reply, Request, Sink, ToolOffer};
 pub use throttle::Paces;
 pub use usage::{Ledger, Row, Trial, Usage};
-pub use vendor::{VENDORS, Vendor};
+pub use vendor::{Dialect, VENDORS, Vendor};
 
 /// Attached to a test, which answers in the model's place. `None` lets the request through.
 #[derive(Clone)]
@@ -243,64 +246,6 @@ impl Models {
         if self.warned.lock().insert(warning.clone()) {
             caller.notice(Level::Warn, &warning);
         }
-    }
-
-    /// Only the settings may name one, because its folder is read past the gate.
-    fn local_embedder(&self, options: &Options) -> Option<&str> {
-        let llm = &self.settings.llm;
-        let profile = match options.profile.as_deref().filter(|name| !name.eq_ignore_ascii_case("default")) {
-            Some(name) => llm.profiles.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?.1,
-            None => llm,
-        };
-        let model = profile.embedding_model.as_ref()?;
-        let is_meant = options.model.as_ref().is_none_or(|asked| asked == model);
-        model.strip_prefix(crate::inference::PREFIX).filter(|_| is_meant)
-    }
-
-    pub async fn embed(
-        &self,
-        caller: &Caller,
-        options: &Options,
-        texts: &[String],
-    ) -> Result<Vec<Vec<f32>>, Fault> {
-        if let Some(model) = self.local_embedder(options) {
-            return Ok(crate::inference::embed(&self.settings, caller, model, texts.to_vec()).await?);
-        }
-        let endpoint = self.target(options.profile.as_deref())?;
-        let model = options.model.as_ref().or(endpoint.settings.embedding_model.as_ref());
-        let model = model.ok_or_else(|| {
-            Failure::new(
-                Code::NoModel,
-                format!("embed needs a model; set {}:EmbeddingModel", endpoint.section),
-            )
-        })?;
-        if model.starts_with(crate::inference::PREFIX) {
-            let message =
-                format!("only the settings can name {model}; set {}:EmbeddingModel", endpoint.section);
-            return Err(Failure::new(Code::NoModel, message).into());
-        }
-        texts.iter().try_for_each(|text| screen::OUTGOING.check("the text to embed", text))?;
-        let texts: Vec<_> = texts.iter().map(|text| screen::OUTGOING.mask(text)).collect();
-        let mut vectors = Vec::with_capacity(texts.len());
-        // Gemini takes 100 texts at most.
-        for batch in texts.chunks(96) {
-            let span = crate::telemetry::model_call(caller, "embeddings", endpoint.vendor.name, model);
-            let answer = self
-                .post_json(caller, endpoint, "/embeddings", &json!({ "model": model, "input": batch }))
-                .await;
-            trace::end_embeddings(span, &answer);
-            let answer = answer?;
-            let mut rows: Vec<_> = answer["data"].as_array().into_iter().flatten().collect();
-            rows.sort_by_key(|row| row["index"].as_u64());
-            let read: Option<Vec<Vec<f32>>> =
-                rows.into_iter().map(|row| serde::Deserialize::deserialize(&row["embedding"]).ok()).collect();
-            let whole = read.filter(|read| read.len() == batch.len());
-            vectors.extend(whole.ok_or_else(|| {
-                Failure::new(Code::Server, "the server did not give one vector for each text")
-            })?);
-            self.ledger.record(caller, model, &Usage::from_openai(&answer["usage"]));
-        }
-        Ok(vectors)
     }
 }
 

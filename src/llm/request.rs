@@ -58,7 +58,13 @@ pub struct Offers {
 
 impl Offers {
     pub fn new(mut list: Vec<ToolOffer>) -> Arc<Self> {
-        list.iter_mut().for_each(super::screen::offer);
+        for offer in &mut list {
+            super::screen::offer(offer);
+            // Providers refuse a schema that does not say so.
+            if let Some(schema) = offer.parameters.as_object_mut() {
+                schema.entry("type").or_insert("object".into());
+            }
+        }
         let text = serde_json::to_string(&list).unwrap_or_default();
         let tokens = if list.is_empty() { 0 } else { estimate_tokens(&text) };
         Arc::new(Self { tokens, fingerprint: super::message::hash_of(text), list, ..Self::default() })

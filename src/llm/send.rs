@@ -149,6 +149,7 @@ impl Models {
                 _ if failure.code == Code::RateLimit && max_wait.is_zero() => return Err(failure),
                 wait => {
                     retries += 1;
+                    waited += wait.unwrap_or_default();
                     wait.unwrap_or(
                         FIRST_BACKOFF
                             .mul_f64(2f64.powi(retries.min(7) as i32 - 1) * (0.75 + fastrand::f64() / 2.0)),
@@ -197,10 +198,17 @@ impl Models {
         let response = endpoint.post(encoded.path, Bytes::from(encoded.body)).await?;
         let draft = endpoint.read_reply(response, sink).await?;
         chat.heard(&draft);
-        let (mut reply, echo) = draft.finish(&endpoint.section)?;
+        let mut usage = draft.usage;
+        usage.cost = usage.cost.or_else(|| usage.priced(self.price(endpoint, model)?));
+        // A reply that is refused or cut inside a call is paid for all the same.
+        let (mut reply, echo) = draft.finish(&endpoint.section).inspect_err(|_| {
+            if usage.total().is_some() {
+                self.ledger.record(caller, model, &usage);
+            }
+        })?;
         reply.message.echo = echo.map(|data| Echo { owner: encoded.owner, prefix: encoded.prefix, data });
         reply.model = model.into();
-        reply.usage.cost = reply.usage.cost.or_else(|| reply.usage.priced(self.price(endpoint, model)?));
+        reply.usage = usage;
         self.account(caller, request, &reply);
         Ok(reply)
     }
@@ -244,6 +252,7 @@ impl Models {
                 .into_iter()
                 .find(|read| !read.malformed && (written.is_empty() || !read.calls.is_empty()))
             {
+                dialect::check_count(read.calls.len())?;
                 let rest = read.text.strip_prefix(shown.lock().0.trim_start()).unwrap_or("").to_owned();
                 sink.filter(|_| !rest.is_empty())
                     .into_iter()

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::message::{Message, Role, ToolCall};
 use super::request::{Offers, Request};
+use crate::net::json;
 
 pub const PROFILES: [(&str, &str); 2] = [
     (
@@ -32,7 +33,8 @@ static TAG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)<\|?tool_call\|?>|\[tool_calls?\]|<function_call>"));
 static CLOSER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^[\s`]*(<\|?/(tool|function)_call\|?>|\[/tool_calls?\])"));
-static THINKING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?is)<think>.*?(</think>|$)"));
+/// A thought starts a line, which nothing inside a call's arguments does.
+static THINKING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?ism)^([ \t]*<think>.*?(</think>|\z))+"));
 static UNTAGGED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i)(```(json)?\s*)?[\[{][\s{]*"(name|function|tool_call)""#));
 static EXAMPLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -116,6 +118,10 @@ pub struct Read {
 }
 
 pub fn read(reply: &str, offers: &Offers) -> Read {
+    // Each comma may be a value to parse.
+    if memchr::memchr_iter(b',', reply.as_bytes()).nth(json::MAX_VALUES).is_some() {
+        return Read { malformed: true, ..Read::default() };
+    }
     let spoken = THINKING.replace_all(reply, "");
     let read = read_tagged(&spoken).or_else(|| read_untagged(&spoken, offers));
     // A model that says nothing else may have left its call among its thoughts.
@@ -130,23 +136,28 @@ pub fn read(reply: &str, offers: &Offers) -> Read {
 fn read_tagged(text: &str) -> Option<Read> {
     let mut read = Read::default();
     let mut from = 0;
+    let ends_with_fence = text.trim_end().ends_with("```");
+    // Those inside a call's arguments are not counted.
+    let mut fences = 0;
+    let fences_in = |part: Range<usize>| text[part].matches("```").count();
     while let Some(tag) = TAG.find_at(text, from) {
-        let before = &text[from..tag.start()];
+        fences += fences_in(from..tag.start());
         // In a code span, or a fence with prose after it, the tag is being talked about.
-        let in_fence =
-            text[..tag.start()].matches("```").count() % 2 == 1 && !text.trim_end().ends_with("```");
-        if before.ends_with('`') || in_fence {
-            read.text += &text[from..tag.end()];
+        let is_quoted = text[from..tag.start()].ends_with('`') || (fences % 2 == 1 && !ends_with_fence);
+        if read.calls.is_empty() {
+            read.text += &text[from..if is_quoted { tag.end() } else { tag.start() }];
+        }
+        if is_quoted {
             from = tag.end();
             continue;
         }
-        if read.calls.is_empty() {
-            read.text += before;
-        }
         let (calls, span) = calls_at(text, tag.end());
-        read.malformed |= calls.is_empty() || text[span.end..].trim_start().starts_with('{');
+        let rest = &text[span.end..];
+        read.malformed |= calls.is_empty() || rest.trim_start_matches(is_filler).starts_with('{');
         read.calls.extend(calls);
-        from = span.end + CLOSER.find(&text[span.end..]).map_or(0, |closer| closer.end());
+        from = span.end + CLOSER.find(rest).map_or(0, |closer| closer.end());
+        let opening = text[span.clone()].find(['{', '[']).unwrap_or(0);
+        fences += fences_in(span.start..span.start + opening) + fences_in(span.end..from);
         if read.malformed {
             break;
         }
@@ -170,19 +181,22 @@ fn read_untagged(text: &str, offers: &Offers) -> Option<Read> {
     is_call.then(|| Read { text: text[..start].trim().into(), calls, malformed: false })
 }
 
+fn is_filler(letter: char) -> bool {
+    letter.is_whitespace() || matches!(letter, '`' | ',')
+}
+
 fn calls_at(text: &str, start: usize) -> (Vec<ToolCall>, Range<usize>) {
     let mut calls = Vec::new();
     let mut end = start;
     loop {
-        let rest = text[end..]
-            .trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '`' | ','))
-            .trim_start_matches("json");
+        let rest = text[end..].trim_start_matches(is_filler).trim_start_matches("json");
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
-        let found = match values.next() {
+        let found: Option<Vec<_>> = match values.next() {
             Some(Ok(Value::Array(items))) => items.iter().map(call_from).collect(),
             Some(Ok(value)) => call_from(&value).map(|call| vec![call]),
             _ => None,
         };
+        let found = found.filter(|_| json::check(&rest.as_bytes()[..values.byte_offset()]).is_ok());
         let Some(found) = found else { return (calls, start..end) };
         calls.extend(found);
         end = text.len() - rest.len() + values.byte_offset();

@@ -30,13 +30,26 @@ fn sum<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
     a.into_iter().chain(b).reduce(|a, b| a + b)
 }
 
+/// A count that no request can reach is as good as none, and would overflow the sums.
+pub(super) fn tokens(count: &Value) -> Option<u64> {
+    count.as_u64().filter(|count| *count <= u32::MAX.into())
+}
+
 impl Usage {
     /// Reads a `usage` object of Chat Completions or Responses.
     pub(super) fn from_openai(usage: &Value) -> Self {
-        let count = |pointers: &[&str]| pointers.iter().find_map(|pointer| usage.pointer(pointer)?.as_u64());
+        let count = |pointers: &[&str]| pointers.iter().find_map(|pointer| tokens(usage.pointer(pointer)?));
+        let dollars = |cost: &Value| cost.as_f64().filter(|cost| (0.0..1e6).contains(cost));
+        let prompt_tokens = count(&["/prompt_tokens", "/input_tokens"]);
+        // Some leave thinking out of the completion, and count it in the total alone.
+        let rest = count(&["/total_tokens"])
+            .zip(prompt_tokens)
+            .map_or(0, |(all, prompt)| all.saturating_sub(prompt));
+        // With the user's own key, OpenRouter's `cost` is only its fee.
+        let upstream = dollars(&usage["cost_details"]["upstream_inference_cost"]);
         Self {
-            prompt_tokens: count(&["/prompt_tokens", "/input_tokens"]),
-            completion_tokens: count(&["/completion_tokens", "/output_tokens"]),
+            prompt_tokens,
+            completion_tokens: count(&["/completion_tokens", "/output_tokens"]).map(|told| told.max(rest)),
             cache_hit_tokens: count(&[
                 "/prompt_tokens_details/cached_tokens",
                 "/input_tokens_details/cached_tokens",
@@ -51,7 +64,7 @@ impl Usage {
                 "/completion_tokens_details/reasoning_tokens",
                 "/output_tokens_details/reasoning_tokens",
             ]),
-            cost: usage["cost"].as_f64(),
+            cost: sum(dollars(&usage["cost"]), upstream.filter(|_| usage["is_byok"] == true)),
         }
     }
 

@@ -178,3 +178,81 @@ fn ids_are_made_unique_and_reasoning_stays_with_its_model() {
         model.last().body["model"] == "other" && !model.last().body.to_string().contains("Private thought")
     );
 }
+
+/// The request that this call of `ctx.llm` makes.
+fn sent(provider: &str, name: &str, expression: &str) -> Value {
+    let model = Server::new([Reply::json(400, json!({}))]);
+    let project = Project::new();
+    project.settings(json!({ "Llm": { "Provider": provider, "BaseUrl": model.url, "Model": name } }));
+    project.command("go", &format!("await ctx.llm.{expression};")).print("/go").says("answered 400");
+    model.last().body
+}
+
+#[test]
+fn json_is_asked_for_as_each_provider_demands() {
+    let extract = "extract('Count', { type: 'object' }, { maxTokens: 5 })";
+    let body = sent("openai-responses", "m", extract);
+    contains(&body["input"], "JSON");
+    assert_eq!(body["max_output_tokens"], 16);
+    let json_mode = "complete('Count', { system: 'S', responseFormat: 'json_object' })";
+    let messages = sent("deepseek", "m", json_mode)["messages"].take();
+    assert_eq!(
+        (messages[0]["content"].as_str().unwrap().contains("JSON"), &messages[1]["role"]),
+        (true, &json!("user"))
+    );
+    let with = |schema: &Value| format!("complete('Count', {{ responseFormat: {{ schema: {schema} }} }})");
+    let open = json!({ "type": "object", "properties": { "minimum": { "type": "integer", "minimum": 1 } } });
+    let closed = json!({ "type": "object", "properties": {}, "additionalProperties": false });
+    for (schema, strict) in [(&open, false), (&closed, true)] {
+        assert_eq!(sent("openai-responses", "m", &with(schema))["text"]["format"]["strict"], strict);
+    }
+    assert_eq!(
+        sent("anthropic", "m", &with(&open))["output_config"]["format"]["schema"],
+        json!({ "type": "object", "properties": { "minimum": { "type": "integer", "description": "{\"minimum\":1}" } }, "additionalProperties": false })
+    );
+    let map = sent(
+        "anthropic",
+        "m",
+        &with(&json!({ "type": "object", "additionalProperties": { "type": "string" } })),
+    );
+    assert!(map["output_config"].is_null());
+    contains(&map["system"], "fits this schema");
+}
+
+#[test]
+fn each_generation_of_claude_gets_its_own_thinking() {
+    for (model, effort, thinking, sent_effort) in [
+        (
+            "claude-haiku-4-5-20251001",
+            "high",
+            json!({ "type": "enabled", "budget_tokens": 8192 }),
+            json!(null),
+        ),
+        ("claude-sonnet-4-6", "xhigh", json!(null), json!("high")),
+        ("claude-opus-5", "none", json!({ "type": "disabled" }), json!(null)),
+        ("claude-opus-5-5", "none", json!(null), json!("low")),
+    ] {
+        let body = sent("anthropic", model, &format!("complete('Go', {{ effort: '{effort}' }})"));
+        assert_eq!(
+            (&body["thinking"], &body["output_config"]["effort"]),
+            (&thinking, &sent_effort),
+            "{model}"
+        );
+    }
+}
+
+#[test]
+fn a_history_from_another_model_is_one_that_each_vendor_takes() {
+    let model = Server::new([call("functions.no such", json!({})), Reply::json(400, json!({}))]);
+    let project = Project::with_model(&model);
+    project.print("one").exits(2);
+    let resumed = |provider: &str| {
+        project.settings(json!({ "Llm": { "Provider": provider } })).ork(&["-c", "-p", "two"]).exits(2);
+        model.last().body["messages"].take()
+    };
+    let mistral = resumed("mistral");
+    assert_eq!([3, 4, 5].map(|at| mistral[at]["role"].as_str().unwrap()), ["tool", "assistant", "user"]);
+    assert_eq!(mistral[2]["tool_calls"][0]["function"]["name"], "functions_no_such");
+    contains(&resumed("gemini")[2]["tool_calls"][0]["extra_content"], "skip_thought_signature_validator");
+    assert_eq!(resumed("moonshot")[2]["reasoning_content"], " ");
+}

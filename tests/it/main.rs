@@ -44,6 +44,7 @@ mod settings;
 mod shell;
 mod shortage;
 mod speech;
+mod streams;
 mod support;
 mod telemetry;
 mod terminal;

@@ -233,3 +233,68 @@ fn an_ordinary_profile_can_judge() {
     assert_eq!(eval(&project, pick).json()["effort"]["value"], "low");
     assert_eq!(eval(&project, pick).json()["effort"]["value"], "medium");
 }
+
+/// A server whose reply is `start`, and then `again` for as long as anyone listens.
+fn endless(start: &'static str, again: String, pause: u64) -> String {
+    use std::io::{Read, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut peer in listener.incoming().flatten() {
+            let mut sent = peer.read(&mut [0]).and_then(|_| write!(peer, "HTTP/1.1 200 OK\r\n\r\n{start}"));
+            while sent.is_ok() {
+                std::thread::sleep(std::time::Duration::from_millis(pause));
+                sent = peer.write_all(again.as_bytes());
+            }
+        }
+    });
+    url
+}
+
+#[test]
+fn no_server_keeps_a_reply_open_for_ever() {
+    let at = |url: String, timeout: &str| {
+        let project = Project::new().env("ORKEON_Llm__BaseUrl", &url).env("ORKEON_Llm__MaxRetries", "0");
+        project.env("ORKEON_Llm__TimeoutSeconds", timeout).env("ORKEON_Llm__EmbeddingModel", "e")
+    };
+    let named = |project: Project| project.env("ORKEON_Llm__Model", "m");
+    named(at(endless("", ": wait\n\n".into(), 5), "0.2")).print("hi").exits(2).says("Llm:TimeoutSeconds");
+    let whole = "data: {\"choices\":[{\"delta\":{\"content\":\"ok\"},\"finish_reason\":\"stop\"}]}\n\n";
+    named(at(endless(whole, ": wait\n\n".into(), 5), "600")).print("hi").ok().prints("ok");
+    let flood = || at(endless("", " ".repeat(1 << 16), 0), "600");
+    eval(&flood(), "llm.embed('a')").exits(2).says("larger than 32 MiB");
+}
+
+#[test]
+fn a_wait_of_nothing_is_backed_off_from() {
+    let model = Server::new([error(429, "slow down").header("retry-after", "0")]);
+    Project::with_model(&model)
+        .env("ORKEON_Llm__MaxRetries", "1")
+        .print("hi")
+        .exits(2)
+        .hides("waiting 0.0 s");
+    assert_eq!(model.seen().len(), 2);
+}
+
+#[test]
+fn embeddings_fit_the_providers_limits_and_all_that_is_billed_is_counted() {
+    let model = Server::with(|seen, _| match seen.body["input"].as_array() {
+        None => finished(vec![delta(json!({ "refusal": "No." }))]),
+        Some(texts) if texts.contains(&json!("")) || seen.bytes.len() > 301_000 => {
+            error(400, "too much, or nothing")
+        }
+        Some(texts) => {
+            let row = |text: &Value| json!({ "embedding": vec![1; if text == "odd" { 1 } else { 2 }] });
+            let data: Vec<_> = texts.iter().map(row).collect();
+            Reply::json(200, json!({ "data": data, "usage": { "prompt_tokens": 1000 } }))
+        }
+    });
+    let project = Project::with_model(&model).env("ORKEON_Llm__EmbeddingModel", "e");
+    project.settings(json!({ "Llm": { "Prices": { "e": { "Input": 1000, "Output": 0 } } } }));
+    eval(&project, "llm.embed(['a', 'odd'])").exits(2).says("one vector for each text");
+    project.command(
+        "work",
+        "await ctx.llm.embed(['', ...Array(20).fill('word '.repeat(4000))]); await ctx.llm.complete('hi');",
+    );
+    project.piped(&[], "/work\n/usage\n").says("the model refuses: No").says("$2.00").says("2010");
+}

@@ -3,7 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Draft, Wire, append, cache_control, parse};
+use super::draft::size_of;
+use super::{
+    Draft, ONLY_JSON, Wire, append, cache_control, legal_name, mentions_json, parse, schema, schema_in_words,
+};
 use crate::llm::failure::Failure;
 use crate::llm::message::{Image, Message, Role};
 use crate::llm::request::Format;
@@ -30,15 +33,17 @@ pub fn encode(wire: &Wire) -> String {
     let mut instruction = None;
     fields["response_format"] = match &wire.request.options.response_format {
         Some(Format::JsonSchema { name, schema, strict }) if vendor.json_schema => {
+            let strict = *strict && (vendor.provider != Provider::Responses || schema::is_closed(schema));
             json!({ "type": "json_schema", "json_schema": { "name": name, "schema": schema, "strict": strict } })
         }
         Some(Format::JsonSchema { schema, .. }) => {
-            wire.cannot("a JSON schema, so it is given in the prompt instead");
-            instruction =
-                Some(Message::new(Role::System, format!("Answer with JSON that fits this schema: {schema}")));
+            instruction = Some(schema_in_words(wire, schema));
             json!({ "type": "json_object" })
         }
-        Some(Format::JsonObject) => json!({ "type": "json_object" }),
+        Some(Format::JsonObject) => {
+            instruction = (!mentions_json(&wire.request.messages)).then(|| ONLY_JSON.into());
+            json!({ "type": "json_object" })
+        }
         Some(Format::Text) | None => Value::Null,
     };
     let tools = wire.tools(|tool| json!({ "type": "function", "function": tool }));
@@ -46,10 +51,25 @@ pub fn encode(wire: &Wire) -> String {
     let key = wire.key();
     // A result is text only, so its images follow the last result as a user message.
     let mut images: Vec<Image> = Vec::new();
-    let mut messages =
-        instruction.iter().chain(wire.request.messages.iter().map(|message| &**message)).peekable();
-    while let Some(message) = messages.next() {
+    let mut given = wire.request.messages.iter().map(|message| &**message).peekable();
+    // Many templates take only one system message.
+    let opening = instruction.map(|instruction| {
+        let system = given.next_if(|first| first.role == Role::System);
+        let system = system.map_or(String::new(), |system| format!("{}\n\n", system.content));
+        Message::new(Role::System, system + &instruction)
+    });
+    let mut messages = opening.iter().chain(given).peekable();
+    let mut last_role = Role::System;
+    let mut write = |message: &Message| {
+        // Mistral refuses a user's message right after a result.
+        if vendor.provider == Provider::Mistral && (last_role, message.role) == (Role::Tool, Role::User) {
+            body += r#",{"role":"assistant","content":"Noted."}"#;
+        }
+        last_role = message.role;
         message.append_encoded(&mut body, key, || vec![encode_message(wire, message)]);
+    };
+    while let Some(message) = messages.next() {
+        write(message);
         if message.role == Role::Tool {
             images.extend(message.images.iter().cloned());
         }
@@ -58,7 +78,7 @@ pub fn encode(wire: &Wire) -> String {
                 images: std::mem::take(&mut images),
                 ..Message::new(Role::User, "The images that the tools returned:")
             };
-            shown.append_encoded(&mut body, key, || vec![encode_message(wire, &shown)]);
+            write(&shown);
         }
     }
     body + "]}"
@@ -101,24 +121,29 @@ fn encode_message(wire: &Wire, message: &Message) -> Value {
         out["tool_call_id"] = wire.legal_id(id).into();
         return out;
     }
-    if let Some(name) = &message.name {
-        out["name"] = name.as_str().into();
+    let provider = wire.endpoint.vendor.provider;
+    if let Some(name) = message.name.as_ref().filter(|_| provider != Provider::Mistral) {
+        out["name"] =
+            name.replace(|letter: char| letter.is_whitespace() || "<|\\/>".contains(letter), "_").into();
     }
     if !message.images.is_empty() {
         let images = message
             .images
             .iter()
             .map(|image| json!({ "type": "image_url", "image_url": { "url": image.data_url() } }));
-        out["content"] =
-            [json!({ "type": "text", "text": message.content })].into_iter().chain(images).collect();
+        out["content"] = text_part(message).into_iter().chain(images).collect();
     }
     let echo = wire.echo_of(message).unwrap_or(&Value::Null);
     if !message.tool_calls.is_empty() {
         let calls = message.tool_calls.iter().enumerate().map(|(at, call)| {
-            let function = json!({ "name": call.name, "arguments": call.arguments.to_string() });
+            let function = json!({ "name": legal_name(&call.name), "arguments": call.arguments.to_string() });
             let mut call = json!({ "id": wire.legal_id(&call.id), "type": "function", "function": function });
             if let Some(extra) = echo["calls"].get(at).filter(|extra| !extra.is_null()) {
                 call["extra_content"] = extra.clone();
+            } else if provider == Provider::Gemini && at == 0 {
+                // Gemini refuses an unsigned call, such as another model's, unless it is marked so.
+                call["extra_content"] =
+                    json!({ "google": { "thought_signature": "skip_thought_signature_validator" } });
             }
             call
         });
@@ -131,15 +156,25 @@ fn encode_message(wire: &Wire, message: &Message) -> Value {
         out[field] = echo[field].clone();
     }
     if let Some(thinking) = echo["thinking"].as_str() {
-        out["content"] = json!([{ "type": "thinking", "thinking": [{ "type": "text", "text": thinking }] }, { "type": "text", "text": message.content }]);
+        let mut thought = json!({ "type": "thinking", "thinking": [{ "type": "text", "text": thinking }] });
+        if let Some(signature) = echo.get("signature") {
+            thought["signature"] = signature.clone();
+        }
+        out["content"] = [thought].into_iter().chain(text_part(message)).collect();
     }
     if wire.endpoint.vendor.demands_reasoning
         && message.role == Role::Assistant
         && out.get("reasoning_content").is_none()
     {
-        out["reasoning_content"] = "".into();
+        // An empty one counts as missing.
+        out["reasoning_content"] = " ".into();
     }
     out
+}
+
+/// Moonshot refuses an empty one.
+fn text_part(message: &Message) -> Option<Value> {
+    (!message.content.is_empty()).then(|| json!({ "type": "text", "text": message.content }))
 }
 
 /// Typed, unlike the other dialects' events, because local servers send one for each token.
@@ -184,7 +219,7 @@ pub fn decode(data: &str, draft: &mut Draft) -> Result<(), Failure> {
     }
     let whole = choice.delta.is_none() && choice.message.is_some();
     if let Some(delta) = choice.delta.or(choice.message) {
-        read_delta(delta, whole, draft);
+        read_delta(delta, whole, draft)?;
     }
     if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
         draft.stop = Some(reason);
@@ -193,7 +228,7 @@ pub fn decode(data: &str, draft: &mut Draft) -> Result<(), Failure> {
     Ok(())
 }
 
-fn read_delta(delta: Delta, whole: bool, draft: &mut Draft) {
+fn read_delta(delta: Delta, whole: bool, draft: &mut Draft) -> Result<(), Failure> {
     let mut think = |field: &str, text: &str| {
         append(draft.extras.entry(field).or_insert(Value::Null), text);
         draft.think(text);
@@ -207,10 +242,16 @@ fn read_delta(delta: Delta, whole: bool, draft: &mut Draft) {
     for thought in parts.clone().filter_map(|part| part["thinking"].as_array()).flatten() {
         think("thinking", thought["text"].as_str().unwrap_or(""));
     }
+    if let Some(signature) =
+        parts.clone().map(|part| &part["signature"]).rfind(|signature| signature.is_string())
+    {
+        draft.extras.insert("signature".into(), signature.clone());
+    }
     let texts = delta.content.iter().chain(parts.map(|part| &part["text"])).filter_map(Value::as_str);
-    texts.chain(delta.refusal.as_deref()).for_each(|text| draft.say(text));
+    texts.for_each(|text| draft.say(text));
+    draft.refuse(delta.refusal.as_deref().unwrap_or(""));
     for detail in delta.reasoning_details.into_iter().flatten() {
-        merge_detail(draft.extras.entry("reasoning_details").or_insert(json!([])), detail);
+        draft.size += merge_detail(draft.extras.entry("reasoning_details").or_insert(json!([])), detail);
     }
     for (position, call) in delta.tool_calls.into_iter().flatten().enumerate() {
         let text = |value: &Value| {
@@ -221,36 +262,49 @@ fn read_delta(delta: Delta, whole: bool, draft: &mut Draft) {
             }
         };
         let index = if whole { Some(position as u64) } else { call["index"].as_u64() };
+        let extra = call.get("extra_content").filter(|extra| !extra.is_null());
+        draft.size += extra.map_or(0, size_of);
         let drafted = draft.call(
             index,
             &text(&call["id"]),
             &text(&call["function"]["name"]),
             &text(&call["function"]["arguments"]),
-        );
-        drafted.extra =
-            drafted.extra.take().or(call.get("extra_content").filter(|extra| !extra.is_null()).cloned());
+        )?;
+        drafted.extra = drafted.extra.take().or(extra.cloned());
     }
+    Ok(())
 }
 
-/// OpenRouter streams one reasoning block as many pieces with the same index and type.
-fn merge_detail(details: &mut Value, piece: Value) {
-    let Some(details) = details.as_array_mut() else { return };
-    match details.last_mut().filter(|last| {
+/// OpenRouter streams one reasoning block as many pieces with the same index and type. Gives the size added.
+fn merge_detail(details: &mut Value, piece: Value) -> usize {
+    let Some(details) = details.as_array_mut() else { return 0 };
+    let same = details.last_mut().filter(|last| {
         last["index"] == piece["index"]
             && last["type"] == piece["type"]
             && piece["data"].is_null()
             && last.is_object()
-    }) {
-        None => details.push(piece),
-        Some(last) => {
-            for (key, value) in
-                piece.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && **value != "")
-            {
-                match (key.as_str(), value.as_str()) {
-                    ("text" | "summary", Some(more)) => append(&mut last[key], more),
-                    _ => last[key] = value.clone(),
-                }
-            }
+    });
+    let Some(last) = same else {
+        let size = size_of(&piece);
+        details.push(piece);
+        return size;
+    };
+    let merge = |(key, value): (&String, &Value)| match (key.as_str(), value.as_str()) {
+        ("text" | "summary", Some(more)) => {
+            append(&mut last[key], more);
+            more.len()
         }
-    }
+        _ if last[key] == *value => 0,
+        _ => {
+            last[key] = value.clone();
+            key.len() + size_of(value)
+        }
+    };
+    piece
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null() && **value != "")
+        .map(merge)
+        .sum()
 }

@@ -4,6 +4,7 @@ mod anthropic;
 mod chat;
 mod draft;
 mod responses;
+mod schema;
 
 use serde_json::Value;
 
@@ -13,7 +14,9 @@ use super::message::{Message, hash_of};
 use super::request::{CacheMarks, Request};
 use super::vendor::Dialect;
 use crate::settings::Effort;
-pub use draft::Draft;
+pub use draft::{Draft, check_count};
+
+const ONLY_JSON: &str = "Answer with one JSON value and nothing else.";
 
 /// A request bound to an endpoint and a model.
 pub struct Wire<'a> {
@@ -43,13 +46,14 @@ pub fn encode(wire: &Wire) -> Encoded {
 
 /// `data` is one event of a stream, or the whole body from a server that does not stream.
 pub fn decode(dialect: Dialect, data: &str, draft: &mut Draft) -> Result<(), Failure> {
+    crate::net::json::check(data.as_bytes()).map_err(Failure::excessive)?;
     draft.identity.read(data);
     match dialect {
-        _ if data == "[DONE]" || data.trim().is_empty() => Ok(()),
         Dialect::Chat => chat::decode(data, draft),
         Dialect::Responses => responses::decode(&parse(data)?, draft),
         Dialect::Anthropic => anthropic::decode(&parse(data)?, draft),
-    }
+    }?;
+    draft.check()
 }
 
 /// An event that is not an object is a keep-alive; a damaged object has lost part of the reply.
@@ -163,6 +167,22 @@ impl Wire<'_> {
         }
         body + ",\"" + list + "\":["
     }
+}
+
+/// A model may make up a name that its own provider refuses to read back, on every later request.
+fn legal_name(name: &str) -> String {
+    let legal = |letter: char| if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' };
+    name.chars().take(64).map(legal).collect()
+}
+
+/// OpenAI and DeepSeek refuse JSON mode unless a message asks for JSON.
+fn mentions_json(messages: &[std::sync::Arc<Message>]) -> bool {
+    messages.iter().any(|message| message.content.contains("JSON") || message.content.contains("json"))
+}
+
+fn schema_in_words(wire: &Wire, schema: &Value) -> String {
+    wire.cannot("a JSON schema, so it is given in the prompt instead");
+    format!("Answer with JSON that fits this schema: {schema}")
 }
 
 fn cache_control(marks: &CacheMarks) -> Value {

@@ -2,6 +2,8 @@
 
 #![expect(clippy::disallowed_methods, reason = "the owner of HTTP clients")]
 
+pub mod json;
+
 use std::net::IpAddr;
 
 use reqwest::{Client, ClientBuilder, redirect};
@@ -86,4 +88,12 @@ pub async fn read_body(mut response: reqwest::Response, limit: usize) -> reqwest
         }
     }
     Ok((body, false))
+}
+
+pub async fn read_json(response: reqwest::Response) -> anyhow::Result<serde_json::Value> {
+    const LIMIT: usize = 32 << 20;
+    let (body, has_more) =
+        read_body(response, LIMIT).await.map_err(|error| anyhow::anyhow!(cause(&error)))?;
+    anyhow::ensure!(!has_more, "it is larger than {} MiB", LIMIT >> 20);
+    json::parse(&body)
 }
