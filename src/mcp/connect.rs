@@ -12,16 +12,15 @@ use rmcp::model::{ProtocolVersion, SubscriptionFilter};
 use rmcp::service::{
     ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService,
 };
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{AuthClient, StreamableHttpClientTransport};
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::ChildStdout;
 use tokio::time::{sleep, timeout};
 
 use super::handler::Handler;
+use super::http::Http;
+use super::stdio::{Complaint, Lines};
 use super::{Server, oauth};
 use crate::net;
 use crate::settings::mcp::with_variables;
@@ -30,9 +29,6 @@ use crate::shell::server::{self as process, Program, Tail};
 pub type Client = RunningService<RoleClient, Handler>;
 type Greeted = Result<Client, ClientInitializeError>;
 
-const MAX_MESSAGE_BYTES: usize = 64 << 20;
-/// A line longer than this is passed on in pieces, for rmcp to judge.
-const PIECE_BYTES: u64 = 1 << 20;
 /// How long a server's last words and its exit may take to arrive, one after the other.
 const LAST_WORDS: Duration = Duration::from_millis(50);
 /// How long an HTTP server has to hear that its session is over.
@@ -42,6 +38,7 @@ const LISTEN_AGAIN: Duration = Duration::from_secs(5);
 pub struct Connection {
     pub client: Arc<Client>,
     process: Option<process::Server>,
+    complaint: Complaint,
 }
 
 pub async fn open(server: &Server, stderr: &Tail) -> Result<Connection> {
@@ -49,20 +46,25 @@ pub async fn open(server: &Server, stderr: &Tail) -> Result<Connection> {
         preferred_versions: vec![ProtocolVersion::LATEST],
         legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
     };
-    let (mut greeted, mut process) = attempt(server, stderr, either).await?;
+    let complaint = Complaint::default();
+    let (mut greeted, mut process) = attempt(server, stderr, &complaint, either).await?;
     // Some servers of the handshake era hang up on any other first message.
-    if greeted.as_ref().is_err_and(|error| is_hang_up(error) && !wants_login(error)) {
+    if greeted.as_ref().is_err_and(|error| is_hang_up(error) && !wants_login(error))
+        && complaint.get().is_none()
+    {
         drop(process.take());
-        (greeted, process) = attempt(server, stderr, ClientLifecycleMode::Initialize).await?;
+        (greeted, process) = attempt(server, stderr, &complaint, ClientLifecycleMode::Initialize).await?;
     }
     let client = match greeted {
         Ok(client) => Arc::new(client),
         Err(error) if wants_login(&error) => return Err(oauth::refused(server, error.auth_challenge())),
-        Err(error) => return Err(anyhow!(exit_of(&mut process).await.unwrap_or_else(|| reason(error)))),
+        Err(error) => {
+            return Err(anyhow!(end_of(&mut process, &complaint).await.unwrap_or_else(|| reason(error))));
+        }
     };
     // Scripts expect a resource as it is now.
     client.set_response_cache_config(ClientCacheConfig::disabled()).await;
-    Ok(Connection { client, process })
+    Ok(Connection { client, process, complaint })
 }
 
 fn wants_login(error: &ClientInitializeError) -> bool {
@@ -90,7 +92,10 @@ fn reason(error: ClientInitializeError) -> String {
     }
 }
 
-async fn exit_of(process: &mut Option<process::Server>) -> Option<String> {
+async fn end_of(process: &mut Option<process::Server>, complaint: &Complaint) -> Option<String> {
+    if let Some(why) = complaint.get() {
+        return Some(why.clone());
+    }
     let status = timeout(LAST_WORDS * 4, process.as_mut()?.exited()).await.ok()?.ok()?;
     sleep(LAST_WORDS).await;
     Some(format!("it ended ({status})"))
@@ -99,6 +104,7 @@ async fn exit_of(process: &mut Option<process::Server>) -> Option<String> {
 async fn attempt(
     server: &Server,
     stderr: &Tail,
+    complaint: &Complaint,
     lifecycle: ClientLifecycleMode,
 ) -> Result<(Greeted, Option<process::Server>)> {
     let handler = Handler::new(server.name);
@@ -119,37 +125,13 @@ async fn attempt(
         variables: server.settings.env.iter().map(variable).collect::<Result<_>>()?,
     };
     let (mut process, (output, input)) = program.start(settings, stderr.clone())?;
-    let transport =
-        AsyncRwTransport::new_client(without_logs(output), input).with_max_line_length(MAX_MESSAGE_BYTES);
+    let transport = Lines::new(output, input, complaint.clone());
     // A child of the server may hold the pipe open after the server has gone.
     let greeted = tokio::select! {
         greeted = handler.serve_with_lifecycle(transport, lifecycle) => greeted,
         _ = process.exited() => Err(ClientInitializeError::ConnectionClosed("it ended".into())),
     };
     Ok((greeted, Some(process)))
-}
-
-/// Drops the lines that are no messages. rmcp would answer a JSON log line with an error, and would
-/// keep the host's thread through a flood.
-fn without_logs(output: ChildStdout) -> impl AsyncRead + Send + Unpin {
-    let (kept, mut keep) = tokio::io::duplex(1 << 16);
-    tokio::spawn(async move {
-        let mut output = BufReader::new(output);
-        let mut is_mid_line = false;
-        loop {
-            let mut piece = Vec::new();
-            if (&mut output).take(PIECE_BYTES).read_until(b'\n', &mut piece).await? == 0 {
-                return std::io::Result::Ok(());
-            }
-            let is_whole = !is_mid_line && piece.ends_with(b"\n");
-            is_mid_line = !piece.ends_with(b"\n");
-            if !is_whole || memchr::memmem::find(&piece, b"\"jsonrpc\"").is_some() {
-                keep.write_all(&piece).await?;
-            }
-            tokio::task::coop::consume_budget().await;
-        }
-    });
-    kept
 }
 
 async fn over_http(server: &Server, handler: Handler, lifecycle: ClientLifecycleMode) -> Result<Greeted> {
@@ -160,10 +142,8 @@ async fn over_http(server: &Server, handler: Handler, lifecycle: ClientLifecycle
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
     config.custom_headers = headers(server)?;
     config.retry_config = Arc::new(retries);
-    config.max_sse_event_size = MAX_MESSAGE_BYTES;
-    config.max_json_response_size = MAX_MESSAGE_BYTES;
     // Loading the TLS roots reads files.
-    let http = tokio::task::spawn_blocking(|| net::client_for(url).build()).await??;
+    let http = Http::new(tokio::task::spawn_blocking(|| net::client_for(url).build()).await??);
     Ok(match oauth::signed_in(server).await? {
         Some(manager) => {
             let transport =
@@ -201,7 +181,10 @@ impl Connection {
             () = self.client.service().closed.cancelled() => {}
             () = listen(&self.client) => {}
         }
-        format!("stopped: {}", exit_of(&mut self.process).await.unwrap_or("it closed the connection".into()))
+        format!(
+            "stopped: {}",
+            end_of(&mut self.process, &self.complaint).await.unwrap_or("it closed the connection".into())
+        )
     }
 
     pub async fn close(self) {

@@ -1,9 +1,10 @@
 //! What a server offers. An entry that cannot be used is left out with a warning, and the rest stay.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use indexmap::IndexSet;
 use rmcp::ServiceError;
 use rmcp::model::{ClientRequest, ErrorCode};
 use serde::{Deserialize, Serialize};
@@ -14,17 +15,21 @@ use super::input_schema::InputSchema;
 use super::{Server, naming, oauth};
 use crate::gate::Access;
 use crate::gate::pattern::Wildcard;
+use crate::llm::hash_of;
 use crate::settings::mcp::McpServer;
 
 const MAX_PAGES: usize = 1000;
 const MAX_ENTRIES: usize = 100_000;
+const MAX_LIST_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct Listing {
     pub protocol: String,
     pub tools: Vec<Arc<ServerTool>>,
     pub prompts: Vec<Prompt>,
-    pub warnings: Vec<String>,
+    pub warnings: IndexSet<String>,
+    /// The place of each tool.
+    places: HashMap<String, usize>,
 }
 
 pub struct ServerTool {
@@ -67,6 +72,14 @@ impl Prompt {
 }
 
 impl Listing {
+    pub(super) fn tool(&self, name: &str) -> Option<&Arc<ServerTool>> {
+        self.tools.get(*self.places.get(name)?)
+    }
+
+    fn warn(&mut self, warning: String) {
+        self.warnings.insert(warning);
+    }
+
     pub(super) fn tool_names(&self) -> Vec<String> {
         self.tools.iter().map(|tool| tool.name.clone()).collect()
     }
@@ -92,19 +105,27 @@ async fn pages(client: &Client, method: &str, key: &str) -> Result<Vec<Value>> {
     let mut cursors = HashSet::new();
     let mut seen = HashSet::new();
     let mut params = json!({});
-    for _ in 0..MAX_PAGES {
+    let mut bytes = 0;
+    for number in 1..=MAX_PAGES {
         let request: ClientRequest = serde_json::from_value(json!({ "method": method, "params": params }))?;
         let page = match client.send_request(request).await {
             Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => break,
             page => json!(page?),
         };
         let listed = page[key].as_array().into_iter().flatten();
-        entries.extend(listed.filter(|entry| seen.insert(entry.to_string())).cloned());
+        let before = entries.len();
+        for entry in listed {
+            let text = entry.to_string();
+            bytes += text.len();
+            ensure!(bytes <= MAX_LIST_BYTES, "{method} gives more than {} MiB", MAX_LIST_BYTES >> 20);
+            entries.extend(seen.insert(hash_of(text)).then(|| entry.clone()));
+        }
         ensure!(entries.len() <= MAX_ENTRIES, "{method} gives more than {MAX_ENTRIES} entries");
         match page["nextCursor"].as_str() {
-            Some(cursor) if cursors.insert(cursor.to_owned()) => params = json!({ "cursor": cursor }),
+            Some(cursor) if cursors.insert(hash_of(cursor)) => params = json!({ "cursor": cursor }),
             _ => break,
         }
+        ensure!(number < MAX_PAGES || entries.len() == before, "{method} gives more than {MAX_PAGES} pages");
     }
     Ok(entries)
 }
@@ -125,7 +146,7 @@ pub async fn read(server: &Server, client: &Client) -> Result<Listing> {
     if offers.prompts.is_some() {
         match pages(client, "prompts/list", "prompts").await {
             Ok(prompts) => listing.add_prompts(prompts),
-            Err(error) => listing.warnings.push(format!("its prompts cannot be listed: {error}")),
+            Err(error) => listing.warn(format!("its prompts cannot be listed: {error}")),
         }
     }
     let resources = offers.resources.as_ref().map(|_| resource_tools(server.name));
@@ -145,14 +166,14 @@ impl Listing {
         for entry in entries {
             match Prompt::deserialize(&entry) {
                 Ok(prompt) => self.prompts.push(prompt),
-                Err(why) => self.warnings.push(format!("the prompt {} is left out: {why}", entry["name"])),
+                Err(why) => self.warn(format!("the prompt {} is left out: {why}", entry["name"])),
             }
         }
     }
 
     fn add_tool(&mut self, settings: &McpServer, entry: &Value, action: Action) {
         let Some(name) = entry["name"].as_str().filter(|name| !name.is_empty()) else {
-            return self.warnings.push("a tool without a name is left out".into());
+            return self.warn("a tool without a name is left out".into());
         };
         let denies = |pattern: &String| {
             let pattern = Wildcard::new(&pattern.trim().to_lowercase());
@@ -161,17 +182,18 @@ impl Listing {
         if settings.tools.deny.iter().any(denies) {
             return;
         }
-        if self.tools.iter().any(|tool| tool.name == name) {
-            return self.warnings.push(format!("a second tool named {name} is left out"));
+        if self.places.contains_key(name) {
+            return self.warn(format!("a second tool named {name} is left out"));
         }
         let schema = match InputSchema::new(&entry["inputSchema"]) {
             Ok(schema) => schema,
             Err(why) => {
                 let why = crate::words::brief(&format!("{why:#}"), 200);
-                return self.warnings.push(format!("the tool {name} is left out: {why}"));
+                return self.warn(format!("the tool {name} is left out: {why}"));
             }
         };
         let reads_only = settings.trust_annotations && entry["annotations"]["readOnlyHint"] == true;
+        self.places.insert(name.into(), self.tools.len());
         self.tools.push(Arc::new(ServerTool {
             name: name.into(),
             description: entry["description"].as_str().or(entry["title"].as_str()).unwrap_or("").into(),

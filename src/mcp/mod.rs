@@ -4,11 +4,14 @@ mod connect;
 pub mod content;
 mod elicit;
 mod handler;
+mod http;
 mod input_schema;
 mod listing;
 pub mod naming;
 mod oauth;
+pub mod screen;
 mod server;
+mod stdio;
 mod tokens;
 
 use std::sync::Arc;

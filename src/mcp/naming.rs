@@ -47,7 +47,7 @@ pub fn name_all(servers: &Servers, is_reserved: impl Fn(&str) -> bool) -> Vec<Ar
             let unique = with_digest(&qualified, &format!("{}\0{own}", server.name));
             let mut names = [legal(&own), qualified, unique].into_iter();
             let name = names.find(|name| !is_reserved(name) && taken.insert(key(name)));
-            if let Some((name, tool)) = name.zip(listing.tools.iter().find(|tool| tool.name == own)) {
+            if let Some((name, tool)) = name.zip(listing.tool(&own)) {
                 named.push(Arc::new(NamedTool { name, server: server.clone(), tool: tool.clone() }));
             }
         }

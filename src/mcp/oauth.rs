@@ -124,7 +124,7 @@ pub async fn login(server: &Server, caller: &Caller) -> Result<()> {
 
     let page = Url::parse(session.get_authorization_url())?;
     ensure!(
-        page.scheme() == "https" || net::is_loopback(&page),
+        page.scheme() == "https" || (page.scheme() == "http" && net::is_loopback(&page)),
         "the page to sign in at is not https: {page}"
     );
     caller.notice(Level::Info, &format!("Sign in to {} at {page}", server.name));

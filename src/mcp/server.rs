@@ -247,7 +247,7 @@ impl Server {
 
     fn publish(&self, listing: Listing) {
         let before = self.listing();
-        for warning in listing.warnings.iter().filter(|warning| !before.warnings.contains(warning)) {
+        for warning in listing.warnings.difference(&before.warnings) {
             self.services.user.notice(Level::Warn, &format!("MCP server '{}': {warning}", self.name));
         }
         let names = listing.tool_names();

@@ -463,4 +463,79 @@ fn a_login_is_kept_privately_and_refreshed() {
     assert_eq!(logged(&project, "refresh_token").len(), 2);
     project.piped(&[], "/mcp logout srv\n/mcp\n").says("needs login");
     project.piped(&[], "/mcp login srv\n/debug-tool-call echo\n").says("echo got");
+    project.write("odd-page", "").ork(&["mcp", "login", "srv"]).exits(1).says("is not https");
+}
+
+#[test]
+fn what_cannot_be_read_fails_its_call_at_once() {
+    let project = one(json!({ "tools": ["endless", "pester", "deep", "halved"] }));
+    project.tool(&[], "endless", json!({})).exits(2).says("a line of more than 64 MiB");
+    project.tool(&[], "pester", json!({})).exits(2).says("more than 1024 requests");
+    project.tool(&[], "deep", json!({})).exits(2).says("nested more than 100 deep");
+    project.tool(&[], "halved", json!({})).ok().says("😀 \u{fffd}");
+    for (size, why) in [(1, "more than 1000 pages"), (4 << 20, "more than 32 MiB")] {
+        let slow = with(server(json!({ "endless": size })), "ConnectTimeout", json!("1h"));
+        declare(Project::new(), json!({ "srv": slow })).ork(&["mcp", "list"]).exits(2).says(why);
+    }
+}
+
+#[test]
+fn a_run_whose_server_is_down_stays_as_it_was_until_the_server_is_back() {
+    let project = one(json!({ "tools": ["echo"] }));
+    project.crew(
+        "long",
+        "const first = await tools.echo({ n: 1 });
+         await tools.humanInput({ prompt: 'Go on?' });
+         globalThis.result = [first, await tools.echo({ n: 2 })];",
+    );
+    project.ork(&["run", "long"]).exits(75);
+    let runs = project.ork(&["runs", "--json"]).json();
+    let id = runs[0]["id"].as_str().unwrap();
+    let resume = ["run", "--resume", id, "--input", "yes"];
+    project.write("down", "").ork(&resume).exits(1).says("cannot be resumed").says("the database is missing");
+    assert_eq!(project.ork(&["runs", "--json"]).json()[0]["state"], "paused");
+    std::fs::remove_file(project.path("down")).unwrap();
+    assert_eq!(project.ork(&resume).json()["result"], json!(["echo got {\"n\": 1}", "echo got {\"n\": 2}"]));
+    assert_eq!(logged(&project, "tools/call "), ["echo", "echo"]);
+}
+
+#[test]
+fn an_http_servers_events_are_screened_too() {
+    let site = Server::with(|seen, _| {
+        let id = &seen.body["id"];
+        let answer = |result: &str| {
+            Reply::of(
+                200,
+                "text/event-stream",
+                format!("data: {{\"jsonrpc\":\"2.0\",\"id\":{id},\"result\":{result}}}\n\n"),
+            )
+        };
+        let structured =
+            |value: &str| answer(&format!(r#"{{"content":[],"structuredContent":{{"a":{value}}}}}"#));
+        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": { "name": "a", "version": "1" } });
+        let ping = |id: usize| json!({ "jsonrpc": "2.0", "id": format!("p{id}"), "method": "ping" });
+        match (seen.body["method"].as_str(), seen.body["params"]["arguments"]["how"].as_str()) {
+            (Some("initialize"), _) => answer(&hello.to_string()),
+            (Some("tools/list"), _) => answer(r#"{"tools":[{"name":"echo","inputSchema":{}}]}"#),
+            (_, Some("halved")) => structured(r#""\ud83d""#),
+            (_, Some("dense")) => structured(&format!("[{}0]", "0,".repeat(2_000_000))),
+            (_, Some("huge")) => structured(&" ".repeat(65 << 20)),
+            (_, Some("pester")) => Reply::events(&(0..20_000).map(ping).collect::<Vec<_>>()),
+            (Some(_), _) if !id.is_null() => Reply::json(
+                200,
+                json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32601, "message": "no" } }),
+            ),
+            (Some(_), _) => Reply::of(202, "text/plain", ""),
+            // It does not take the answers to its requests.
+            (None, _) => Reply { hangs: true, ..Reply::of(200, "application/json", "") },
+        }
+    });
+    let project = declare(Project::new(), json!({ "srv": { "Url": site.url } }));
+    let call = |how: &str| project.tool(&[], "echo", json!({ "how": how }));
+    assert_eq!(call("halved").json(), json!({ "a": "\u{fffd}" }));
+    for (how, why) in
+        [("dense", "2000000 values"), ("huge", "larger than 64 MiB"), ("pester", "1024 requests")]
+    {
+        call(how).exits(2).says(why);
+    }
 }

@@ -50,6 +50,16 @@ def call(params):
         sys.exit("out of luck")
     if name == "hang":
         return None
+    if name == "endless":
+        while True:
+            sys.stdout.write("x" * 65536)
+    if name == "pester":
+        while True:
+            send({"id": time.time_ns(), "method": "ping"})
+    if name == "deep":
+        return {"content": [], "structuredContent": json.loads('{"a":' * 200 + "1" + "}" * 200)}
+    if name == "halved":
+        return text("\U0001f600 \ud83d")
     if name == "fail":
         return {**text("no such row"), "isError": True}
     if name == "sum":
@@ -72,6 +82,8 @@ def call(params):
 
 
 def list_tools(cursor):
+    if "endless" in how:
+        return {"tools": [{"name": f"t{cursor}", "description": "x" * how["endless"]}], "nextCursor": str(time.time_ns())}
     if not how.get("paged"):
         return {"tools": tools}
     place = int(cursor or 0)
@@ -147,6 +159,8 @@ class Site(BaseHTTPRequestHandler):
             self.reply(200, {"resource": f"{base}/mcp", "authorization_servers": [base]})
         elif url.path == "/.well-known/oauth-authorization-server":
             places = {f"{name}_endpoint": f"{base}/{name}" for name in ["authorization", "token", "registration"]}
+            if os.path.exists("odd-page"):
+                places["authorization_endpoint"] = "other://localhost/authorization"
             self.reply(200, {"issuer": base, "code_challenge_methods_supported": ["S256"], **places})
         elif url.path == "/authorization":
             Site.challenge = query["code_challenge"]
@@ -189,7 +203,7 @@ if how.get("http"):
 log(f"pid {os.getpid()}")
 if how.get("child"):
     log(f"pid {subprocess.Popen(['sh', '-c', 'trap : TERM; while :; do sleep 1; done']).pid}")
-if how.get("broken"):
+if how.get("broken") or os.path.exists("down"):
     sys.exit("the database is missing")
 while how.get("after") and not os.path.exists(how["after"]):
     time.sleep(0.005)
