@@ -1,6 +1,7 @@
 //! Serves what the user has named, over MCP and A2A. A caller has a model's rights, never the user's.
 
 mod a2a;
+mod connections;
 mod crews;
 mod guard;
 mod mcp;
@@ -10,7 +11,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use axum::Router;
-use axum::serve::ListenerExt;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use futures::FutureExt;
@@ -97,8 +97,8 @@ pub async fn http(server: &'static Server, listener: TcpListener, token: &str) -
         .merge(a2a::routes(server))
         .layer(axum::extract::DefaultBodyLimit::disable())
         .layer(axum::middleware::from_fn_with_state(guard, guard::check));
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    Ok(axum::serve(listener, routes).with_graceful_shutdown(server.draining.cancelled()).await?)
+    connections::serve(server, listener, routes).await;
+    Ok(())
 }
 
 pub fn unguessable() -> Result<String> {

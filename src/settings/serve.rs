@@ -19,6 +19,10 @@ section! {
         /// Further names that the `Host` header may hold.
         allowed_hosts: Vec<String>,
         max_request_bytes: usize = 4 << 20,
+        /// Never more than half of the files that the process may open.
+        max_connections: usize = 16_384,
+        /// How long a request's headers may take, and a connection may be idle.
+        header_timeout: Timeout = Timeout(Duration::from_secs(30)),
         /// How many crews run at once, and how many commands and tools.
         max_concurrent_runs: usize = 8,
         /// How many may wait for their turn, before callers are refused.

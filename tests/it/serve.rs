@@ -39,7 +39,8 @@ impl Answered {
 impl Serving {
     fn spawn(project: &Project, token: &str, args: &[&str]) -> Self {
         let mut command = project.ork_command(&[&["serve"], args].concat());
-        command.env("ORK_SERVE_TOKEN", token).stdin(Stdio::piped()).stderr(Stdio::inherit());
+        let errors = std::fs::File::create(project.outside().join("server.err")).unwrap();
+        command.env("ORK_SERVE_TOKEN", token).stdin(Stdio::piped()).stderr(errors);
         let mut child = command.spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         Self { child, lines, address: String::new() }
@@ -395,4 +396,71 @@ fn a_cancelled_call_gives_up_its_turn() {
         );
         assert_eq!(text_of(&server.call(quick, json!({ "text": "ok" })), false), "ok");
     }
+}
+
+fn serving_hello(settings: Value) -> Project {
+    let project = Project::new();
+    project
+        .settings(json!({ "Orkeon": { "Serve": settings } }))
+        .command("hello", "return ctx.continue('hi');");
+    project
+}
+
+#[test]
+fn connections_are_bounded_in_number_and_in_the_time_for_their_headers() {
+    let project = serving_hello(json!({ "MaxConnections": 2, "HeaderTimeout": "1h" }));
+    let server = Serving::http(&project, &["--command", "hello"]);
+    let connect = |server: &Serving| TcpStream::connect(&server.address).unwrap();
+    let idle = [connect(&server), connect(&server)];
+    let refused = answered(connect(&server));
+    assert_eq!(refused.status, 503);
+    contains(refused.json(), "Orkeon:Serve:MaxConnections");
+    drop(idle);
+    assert!(eventually(|| {
+        let mut answer = String::new();
+        let read =
+            server.open("GET /none", &[], "").and_then(|mut socket| socket.read_to_string(&mut answer));
+        read.is_ok() && answer.contains(" 404 ")
+    }));
+
+    let project = serving_hello(json!({ "HeaderTimeout": "100ms" }));
+    let server = Serving::http(&project, &["--command", "hello"]);
+    let mut slow = connect(&server);
+    drop(slow.write_all(b"GET / HTTP/1.1\r\nslow: "));
+    assert!(eventually(|| slow.write_all(b"x").is_err()));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_server_outlasts_running_out_of_file_descriptors() {
+    use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+    let project = serving_hello(json!({}));
+    let server = Serving::http(&project, &["--command", "hello"]);
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let allow = |current| {
+        prlimit(Some(Pid::from_child(&server.child)), Resource::Nofile, Rlimit { current, maximum }).unwrap()
+    };
+    let mut open = server.open_call(json!({ "name": "hello" }));
+    open.read_exact(&mut [0]).unwrap();
+    allow(Some(3));
+    let waiting: Vec<_> = (0..5).map(|_| server.open_call(json!({ "name": "hello" }))).collect();
+    assert!(eventually(|| project.read("../server.err").contains("cannot take a connection")));
+    allow(maximum);
+    waiting.into_iter().for_each(|socket| contains(answered(socket).json(), "hi"));
+}
+
+#[test]
+fn a_request_that_is_too_deep_or_not_unicode_gets_an_answer() {
+    let project = serving_hello(json!({}));
+    let mut server = Serving::stdio(&project, &["--command", "hello"]);
+    let call = |text: &str| {
+        format!(
+            r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{{"name":"hello","arguments":{{"text":{text}}}}}}}"#
+        )
+    };
+    server.write(call(&("[".repeat(5000) + &"]".repeat(5000))));
+    let refused = server.read();
+    assert_eq!((&refused["id"], &refused["error"]["code"]), (&json!(7), &json!(-32700)));
+    server.write(call(r#""\ud83d""#));
+    assert_eq!(server.read()["result"]["content"][0]["text"], "hi");
 }

@@ -22,6 +22,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexS
 use tokio::sync::mpsc;
 
 use super::Handler;
+use crate::mcp::screen::Head;
+use crate::net::json;
 use crate::serve::Server;
 use crate::serve::guard::rpc_error;
 
@@ -38,6 +40,9 @@ pub fn routes(server: &'static Server) -> Router {
 }
 
 fn parse_error(message: &[u8]) -> Option<ErrorData> {
+    if let Err(why) = json::check(message) {
+        return Some(ErrorData::parse_error(format!("the message is refused: {why}"), None));
+    }
     let error = serde_json::from_slice::<IgnoredAny>(message).err()?;
     Some(ErrorData::parse_error(format!("the message is not JSON: {error}"), None))
 }
@@ -79,7 +84,11 @@ pub async fn stdio(server: &'static Server) -> Result<()> {
 }
 
 /// Passes stdin on, less the lines that are not JSON. rmcp answers those that are too long.
-async fn screen(mut passed: DuplexStream, errors: mpsc::Sender<ErrorData>, limit: usize) -> Result<()> {
+async fn screen(
+    mut passed: DuplexStream,
+    errors: mpsc::Sender<ServerJsonRpcMessage>,
+    limit: usize,
+) -> Result<()> {
     let mut input = BufReader::new(tokio::io::stdin());
     let mut is_overlong = false;
     loop {
@@ -93,9 +102,10 @@ async fn screen(mut passed: DuplexStream, errors: mpsc::Sender<ErrorData>, limit
             passed.write_all(&line).await?;
             continue;
         }
-        let message = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let message = json::mend(&line);
+        let message = message.trim_ascii().as_bytes();
         match parse_error(message).filter(|_| !message.is_empty()) {
-            Some(error) => errors.send(error).await?,
+            Some(error) => errors.send(ServerJsonRpcMessage::error(error, Head::of(message).id)).await?,
             None => passed.write_all(&[message, b"\n"].concat()).await?,
         }
     }
@@ -104,7 +114,7 @@ async fn screen(mut passed: DuplexStream, errors: mpsc::Sender<ErrorData>, limit
 struct Screened {
     server: &'static Server,
     inner: AsyncRwTransport<RoleServer, DuplexStream, Stdout>,
-    errors: mpsc::Receiver<ErrorData>,
+    errors: mpsc::Receiver<ServerJsonRpcMessage>,
 }
 
 impl Transport<RoleServer> for Screened {
@@ -123,7 +133,7 @@ impl Transport<RoleServer> for Screened {
                 biased;
                 Some(error) = self.errors.recv() => {
                     // Spawned, as rmcp drops this future whenever it has something to send.
-                    drop(tokio::spawn(self.inner.send(ServerJsonRpcMessage::error(error, None))).await);
+                    drop(tokio::spawn(self.inner.send(error)).await);
                 }
                 received = self.inner.receive() => break received,
             }
