@@ -287,3 +287,26 @@ fn three_servers_share_a_queue_while_one_is_killed_again_and_again() {
     }
     assert_eq!(count("done"), tasks.len());
 }
+
+#[test]
+fn a_task_is_followed_through_an_outage_and_a_dense_answer_is_refused() {
+    let task =
+        |state: &str| Reply::json(200, json!({ "result": { "id": "t", "status": { "state": state } } }));
+    let agent = Server::with(move |seen, earlier| match earlier {
+        0 => {
+            let url = format!("http://{}", seen.headers["host"]);
+            let offer = json!({ "url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0" });
+            Reply::json(200, json!({ "supportedInterfaces": [offer] }))
+        }
+        1 => task("TASK_STATE_WORKING"),
+        2 => Reply::of(502, "text/html", "Bad Gateway"),
+        3 => task("TASK_STATE_COMPLETED"),
+        _ => Reply::of(200, "application/json", format!("{{\"a\":[{}0]}}", "0,".repeat(2_000_000))),
+    });
+    let rule = format!("a2a_agent({})", agent.host());
+    let ask = || {
+        Project::new().tool(&["--allow", &rule], "a2a_agent", json!({ "url": agent.url, "message": "Go" }))
+    };
+    assert_eq!(ask().json()["state"], "completed");
+    ask().exits(2).says("more than 2000000 values");
+}

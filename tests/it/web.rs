@@ -154,3 +154,63 @@ fn a_secret_reaches_only_its_hosts_and_never_the_script() {
         .says("Secrets:JIRA_TOKEN:Hosts");
     assert!(other.seen().is_empty());
 }
+
+#[test]
+fn a_page_that_stands_for_far_more_than_itself_is_refused() {
+    let open_tags: String = (0..20)
+        .map(|n| format!("<b a={n} {}>", (0..500).map(|n| format!("a{n} ")).collect::<String>()))
+        .collect();
+    for (tool, page, why) in [
+        ("web_scrape", "<div>".repeat(1_000_000), "nested more than 400 deep"),
+        ("scrape_element", "<div>".repeat(1_000_000), "nested more than 400 deep"),
+        ("web_scrape", format!("<p>{open_tags}{}", "<p>x".repeat(100_000)), "the page "),
+        (
+            "web_scrape",
+            format!("<table><tr>{}{}", "<th>".repeat(5000), "<tr><td>".repeat(5000)),
+            "too large to write",
+        ),
+        ("web_scrape", "<blockquote>".repeat(300) + &"<p>a".repeat(2000), "too large to write"),
+    ] {
+        let site = Server::new([Reply::of(200, "text/html", page)]);
+        let mut input = json!({ "url": site.url });
+        if tool == "scrape_element" {
+            input["css_selector"] = "div".into();
+        }
+        allowed(&Project::new(), &site, tool, input).exits(2).says(why);
+    }
+}
+
+#[test]
+fn a_page_is_read_in_its_encoding_and_says_each_thing_once() {
+    let table = b"<table><tr><th>a long heading<tr><td>b</table>";
+    for (kind, head) in
+        [("text/html; Charset=latin1; x=y", ""), ("TEXT/HTML", "<meta charset='windows-1252'>")]
+    {
+        let chunks = vec![[head.as_bytes(), b"<div><div>caf\xe9</div>", table].concat()];
+        let site = Server::new([Reply { chunks, ..Reply::of(200, kind, "") }]);
+        let page =
+            allowed(&Project::new(), &site, "web_scrape", json!({ "url": site.url, "selector": "div" }))
+                .json();
+        let content = page["content"].as_str().unwrap();
+        assert!(content.matches("café").count() == 1 && !content.contains("b      "), "{content}");
+    }
+}
+
+#[test]
+fn a_search_that_failed_in_part_says_so() {
+    let site = Server::new(
+        [
+            json!({ "results": [{ "title": "No address", "url": null }, { "url": "u" }] }),
+            json!({ "results": [], "unresponsive_engines": [["brave", "timeout"]] }),
+            json!({ "items": [], "total_count": 0, "incomplete_results": true }),
+        ]
+        .map(|body| Reply::json(200, body)),
+    );
+    let project = Project::new();
+    project.settings(json!({ "Orkeon": { "Tools": { "GitHub": { "BaseUrl": site.url }, "WebSearch": { "Endpoint": site.url } } } }));
+    let search = || allowed(&project, &site, "web_search", json!({ "query": "a" }));
+    assert_eq!(search().json()["results"][0]["url"], "u");
+    search().exits(2).says("brave");
+    let found = allowed(&project, &site, "github", json!({ "action": "search_repos", "query": "a" }));
+    assert_eq!(found.json()["truncated"], true);
+}

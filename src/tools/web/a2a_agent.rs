@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::http_api::parse_headers;
-use super::{Outgoing, parse_url};
+use super::{Outgoing, Unavailable, parse_url};
 use crate::gate::{Access, Effect, Request, Verdict};
 use crate::tools::{Call, Main, Tool};
 use crate::words::brief;
@@ -17,6 +17,8 @@ use crate::words::brief;
 const CARD: [&str; 2] = [".well-known", "agent-card.json"];
 const WAIT_SECONDS: u64 = 1800;
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How long an agent may be out of reach while its task is followed.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(60);
 
 /// Gives a task to a remote A2A agent, and waits for its answer.
 #[derive(Deserialize, JsonSchema)]
@@ -187,13 +189,18 @@ impl Endpoint {
             request.body = Some(params.to_string().into());
         }
         let reply = request.send(call).await?;
-        let mut body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-        if let Some(message) = body["error"]["message"].as_str() {
+        let body = reply.json::<Value>();
+        if let Ok(body) = &body
+            && let Some(message) = body["error"]["message"].as_str()
+            && !reply.is_unavailable()
+        {
             bail!("the agent refused {name}: {} ({})", brief(message, 500), body["error"]["code"]);
         }
         let reply = reply.successful()?;
+        let foreign = || format!("{} did not answer in A2A", reply.url);
+        let mut body = body.with_context(foreign)?;
         let result = if self.is_rpc { body.get_mut("result").map(Value::take) } else { Some(body) };
-        result.filter(Value::is_object).with_context(|| format!("{} did not answer in A2A", reply.url))
+        result.filter(Value::is_object).with_context(foreign)
     }
 }
 
@@ -258,8 +265,8 @@ impl Tool for A2aAgent {
 
     async fn run(self, call: &Call) -> Result<Output> {
         let reply = self.card_request()?.send(call).await?.successful()?;
-        let card = serde_json::from_slice::<Value>(&reply.body).ok().filter(Value::is_object);
-        let card = card.with_context(|| format!("{} is not an agent card", reply.url))?;
+        let card = reply.json().with_context(|| format!("{} is not an agent card", reply.url))?;
+        let card = Value::Object(card);
         if self.action() == Action::Card {
             let text = text_at(&card, "description").unwrap_or_default();
             return Ok(Output { state: "completed".into(), text, data: vec![card], ..Output::default() });
@@ -271,11 +278,17 @@ impl Tool for A2aAgent {
         }
         let mut output = Output::of_task(answer.get("task").unwrap_or(&answer))?;
         let started = Instant::now();
+        let mut heard = started;
         let patience = Duration::from_secs(self.wait_seconds.unwrap_or(WAIT_SECONDS));
         while output.is_under_way() && self.action() != Action::Cancel && started.elapsed() < patience {
             tokio::time::sleep((started.elapsed() / 4).clamp(Duration::from_millis(20), LONGEST_PAUSE)).await;
-            let id = output.task_id.unwrap_or_default();
+            let id = output.task_id.clone().unwrap_or_default();
             let task = endpoint.ask(call, Action::Get, json!({ "id": id })).await;
+            let may_pass = heard.elapsed() < LONGEST_OUTAGE && started.elapsed() < patience;
+            if may_pass && task.as_ref().is_err_and(|error| error.is::<Unavailable>()) {
+                continue;
+            }
+            heard = Instant::now();
             output = Output::of_task(&task.with_context(|| format!("the task {id} may still be running"))?)?;
         }
         Ok(output)

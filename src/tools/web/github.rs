@@ -154,6 +154,7 @@ impl Tool for Github {
         let mut items = Vec::new();
         let mut total = None;
         let mut has_more = true;
+        let mut is_partial = false;
         for page in 1..=50 {
             let mut request = self.request(call, page)?;
             ensure!(
@@ -169,7 +170,8 @@ impl Tool for Github {
             );
             let sent: Vec<_> = token.iter().map(|token| (token.clone(), "***".into())).collect();
             let reply = super::secrets::scrub(request.send(call).await?, &sent).successful()?;
-            let answer: Value = serde_json::from_slice(&reply.body)?;
+            let answer: Value =
+                reply.json().with_context(|| format!("the reply of {} is not GitHub's", reply.url))?;
             let found = answer
                 .as_array()
                 .or(answer["items"].as_array())
@@ -182,6 +184,8 @@ impl Tool for Github {
                     .map(item),
             );
             total = answer["total_count"].as_u64();
+            // A search that GitHub gave up on.
+            is_partial |= answer["incomplete_results"] == true;
             has_more = reply
                 .headers
                 .get(header::LINK)
@@ -190,7 +194,7 @@ impl Tool for Github {
                 break;
             }
         }
-        let truncated = has_more || items.len() > max;
+        let truncated = is_partial || has_more || items.len() > max;
         items.truncate(max);
         Ok(Output {
             success: true,

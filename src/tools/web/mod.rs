@@ -4,6 +4,7 @@
 pub mod a2a_agent;
 pub mod github;
 pub mod http_api;
+mod page;
 pub mod scrape_element;
 mod secrets;
 pub mod web_scrape;
@@ -11,9 +12,10 @@ pub mod web_search;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use http::header::{self, HeaderMap};
 use http::{Method, StatusCode};
@@ -32,6 +34,11 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 /// Kept for their connections, by origin and the addresses that it was pinned to.
 #[derive(Default)]
 pub struct Clients(Mutex<HashMap<(String, Vec<SocketAddr>), reqwest::Client>>);
+
+/// A failure that may pass.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Unavailable(String);
 
 struct Outgoing {
     method: Method,
@@ -125,8 +132,13 @@ impl Outgoing {
         let client = self.client(call, addresses)?;
         let (url, headers, sent_secrets) = secrets::fill(call, &self.url, &self.headers)?;
         let request = client.request(self.method.clone(), url).headers(headers).timeout(TIME_LIMIT);
-        let failed =
-            |error: reqwest::Error| anyhow!("cannot fetch from {host}: {}", net::cause(&error.without_url()));
+        let failed = |error: reqwest::Error| {
+            let cause = match error.is_timeout() && !error.is_connect() {
+                true => format!("no whole reply came within {} s", TIME_LIMIT.as_secs()),
+                false => net::cause(&error.without_url()),
+            };
+            Unavailable(format!("cannot fetch from {host}: {cause}"))
+        };
         let response = self
             .body
             .iter()
@@ -166,23 +178,38 @@ impl Incoming {
     }
 
     fn text(&self) -> String {
-        let label =
-            self.content_type().split_once("charset=").map(|(_, label)| label.trim_matches(['"', ';']));
-        super::files::encoding(label).unwrap_or(encoding_rs::UTF_8).decode(&self.body).0.into_owned()
+        static CHARSET: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+            regex::bytes::Regex::new(r#"(?i-u)(?:^[^<]*|<meta\s[^>]*)charset\s*=\s*["']?([\w.:-]+)"#)
+                .expect("it is valid")
+        });
+        let named = |text: &[u8]| {
+            text.windows(7).find(|word| word.eq_ignore_ascii_case(b"charset"))?;
+            encoding_rs::Encoding::for_label(&CHARSET.captures(text)?[1])
+        };
+        // A page may name its encoding itself. One that could be read so far is not UTF-16, whatever it says.
+        let in_page = || named(&self.body[..self.body.len().min(1024)]).map(|named| named.output_encoding());
+        let encoding = named(self.content_type().as_bytes()).or_else(|| self.is_html().then(in_page)?);
+        encoding.unwrap_or(encoding_rs::UTF_8).decode(&self.body).0.into_owned()
+    }
+
+    fn is_html(&self) -> bool {
+        self.content_type().to_ascii_lowercase().contains("html") || self.content_type().is_empty()
+    }
+
+    fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        net::json::parse(&self.body)
+    }
+
+    fn is_unavailable(&self) -> bool {
+        matches!(self.status.as_u16(), 429 | 502..=504)
     }
 
     fn successful(self) -> Result<Self> {
-        ensure!(
-            self.status.is_success(),
-            "{} answered {}: {}",
-            self.url,
-            self.status,
-            crate::words::brief(&self.text(), 300)
-        );
-        Ok(self)
+        if self.status.is_success() {
+            return Ok(self);
+        }
+        let why =
+            format!("{} answered {}: {}", self.url, self.status, crate::words::brief(&self.text(), 300));
+        if self.is_unavailable() { Err(Unavailable(why).into()) } else { bail!(why) }
     }
-}
-
-fn selector(text: &str) -> Result<scraper::Selector> {
-    scraper::Selector::parse(text).map_err(|_| anyhow!("{text:?} is not a CSS selector"))
 }

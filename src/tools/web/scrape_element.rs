@@ -1,9 +1,10 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Outgoing, parse_url, selector};
+use super::page::{self, selector};
+use super::{MAX_BODY_BYTES, Outgoing, parse_url};
 use crate::gate::Effect;
 use crate::tools::{Call, Main, Tool};
 
@@ -38,6 +39,11 @@ struct Element {
     attributes: IndexMap<String, String>,
 }
 
+fn text_of(element: scraper::ElementRef) -> String {
+    let text: String = element.text().collect();
+    text.split_whitespace().flat_map(|word| [" ", word]).skip(1).collect()
+}
+
 impl Tool for ScrapeElement {
     const NAME: &'static str = "scrape_element";
     const MAIN: Main = Main::Url;
@@ -51,11 +57,11 @@ impl Tool for ScrapeElement {
     async fn run(self, call: &Call) -> Result<Output> {
         let page = Outgoing::get(parse_url(&self.url)?).send(call).await?.successful()?;
         let select = move |_: &Call| {
-            let html = scraper::Html::parse_document(&page.text());
+            let html = page::parse(&page.text())?;
             let wanted = selector(&self.css_selector)?;
             let describe = |(index, element): (usize, scraper::ElementRef)| Element {
                 index,
-                text: element.text().collect::<String>().split_whitespace().collect::<Vec<_>>().join(" "),
+                text: text_of(element),
                 html: self.include_html.then(|| element.html()),
                 attributes: self
                     .extract_attributes
@@ -63,12 +69,22 @@ impl Tool for ScrapeElement {
                     .filter_map(|name| Some((name.clone(), element.attr(name)?.into())))
                     .collect(),
             };
-            let elements: Vec<_> = html
-                .select(&wanted)
-                .take(self.max_elements.unwrap_or(100))
-                .enumerate()
-                .map(describe)
-                .collect();
+            let mut elements = Vec::new();
+            let mut bytes = 0;
+            for element in
+                html.select(&wanted).take(self.max_elements.unwrap_or(100)).enumerate().map(describe)
+            {
+                // Each holds the text of all inside it.
+                let texts =
+                    [&element.text].into_iter().chain(&element.html).chain(element.attributes.values());
+                bytes += texts.map(String::len).sum::<usize>();
+                ensure!(
+                    bytes <= 2 * MAX_BODY_BYTES,
+                    "the elements hold more than {} MiB; select fewer",
+                    MAX_BODY_BYTES >> 19
+                );
+                elements.push(element);
+            }
             let element_count = html.select(&wanted).count();
             let returned_count = elements.len();
             Ok(Output {

@@ -2,12 +2,10 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Incoming, Outgoing, parse_url, selector};
+use super::page::{self, selector};
+use super::{Incoming, Outgoing, parse_url};
 use crate::gate::Effect;
 use crate::tools::{Call, Main, Tool};
-
-/// The converter recurses, so it gets no page that is nested deeper.
-const MAX_DEPTH: usize = 400;
 
 /// Fetches a web page as Markdown.
 #[derive(Deserialize, JsonSchema)]
@@ -52,12 +50,9 @@ impl WebScrape {
         let mut title = String::new();
         let mut selector_matched = None;
         ensure!(!content.contains('\0'), "{} is not text ({})", page.url, page.content_type());
-        if page.content_type().contains("html") || page.content_type().is_empty() {
-            let html = scraper::Html::parse_document(&content);
-            ensure!(
-                html.tree.nodes().all(|node| node.ancestors().nth(MAX_DEPTH).is_none()),
-                "the page is nested more than {MAX_DEPTH} deep"
-            );
+        if page.is_html() {
+            let html = page::parse(&content)?;
+            page::check_markdown_size(&html)?;
             title = html
                 .select(&selector("title")?)
                 .flat_map(|title| title.text())
@@ -66,13 +61,22 @@ impl WebScrape {
                 .trim()
                 .into();
             if let Some(wanted) = self.selector.as_deref().filter(|wanted| !wanted.is_empty()) {
+                let mut taken = std::collections::HashSet::new();
                 content = html
                     .select(&selector(wanted)?)
+                    .filter(|element| {
+                        // An element inside another match is there already.
+                        !element.ancestors().any(|outer| taken.contains(&outer.id()))
+                            && taken.insert(element.id())
+                    })
                     .map(|element| format!("<div>{}</div>", element.html()))
                     .collect();
                 selector_matched = Some(!content.is_empty());
             }
+            drop(html);
+            // One long cell would otherwise pad all the others of its column.
             content = htmd::HtmlToMarkdown::builder()
+                .options(htmd::options::Options { pad_table_cells: false, ..Default::default() })
                 .skip_tags(vec!["head", "script", "style", "noscript", "svg", "template"])
                 .build()
                 .convert(&content)?;

@@ -1,6 +1,7 @@
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use url::Url;
 
 use super::Outgoing;
@@ -18,12 +19,12 @@ pub struct WebSearch {
     endpoint: Option<HttpUrl>,
 }
 
-#[derive(Deserialize, Serialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 pub struct Output {
     results: Vec<Hit>,
 }
 
-#[derive(Deserialize, Serialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 pub struct Hit {
     title: String,
     pub url: String,
@@ -65,15 +66,29 @@ impl Tool for WebSearch {
     }
 
     async fn run(self, call: &Call) -> Result<Output> {
-        let reply = self
-            .request(call)?
-            .send(call)
-            .await?
-            .successful()
-            .context("SearxNG needs `json` among its search formats")?;
-        let mut output: Output =
-            serde_json::from_slice(&reply.body).context("the search server's reply is not SearxNG's")?;
-        output.results.truncate(self.max_results.unwrap_or(10));
-        Ok(output)
+        let reply = self.request(call)?.send(call).await?;
+        ensure!(
+            reply.status != 403,
+            "the search server answered 403; SearxNG needs `json` among its search formats"
+        );
+        let foreign = "the search server's reply is not SearxNG's";
+        let answer: Value = reply.successful()?.json().context(foreign)?;
+        let found = answer["results"].as_array().context(foreign)?;
+        let failed = &answer["unresponsive_engines"];
+        ensure!(
+            !found.is_empty() || failed.get(0).is_none(),
+            "nothing was found, and some search engines failed: {}",
+            crate::words::brief(&failed.to_string(), 300)
+        );
+        // Not every kind of result has an address or a title.
+        let hit = |found: &Value| {
+            let text = |key: &str| found[key].as_str().map(String::from);
+            Some(Hit {
+                title: text("title").unwrap_or_default(),
+                url: text("url")?,
+                content: text("content"),
+            })
+        };
+        Ok(Output { results: found.iter().filter_map(hit).take(self.max_results.unwrap_or(10)).collect() })
     }
 }
