@@ -42,6 +42,14 @@ pub struct Incoming {
 /// What the host holds for a call. Until it is dropped, that counts against the script's memory limit.
 pub struct Debt(Arc<Shared>, usize);
 
+impl Debt {
+    /// For a call that holds much more than its arguments while it waits.
+    pub fn add(&mut self, bytes: usize) {
+        self.1 += bytes;
+        self.0.state.lock().owed += bytes;
+    }
+}
+
 impl Drop for Debt {
     fn drop(&mut self) {
         self.0.state.lock().owed -= self.1;

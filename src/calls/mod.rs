@@ -47,6 +47,9 @@ const WHILE_LOADING: [&str; 8] = [
     "events.check",
 ];
 
+/// What a request to a model holds while it waits, beyond what any call does.
+const MODEL_CALL_BYTES: usize = 12 << 10;
+
 struct Call {
     host: &'static Host,
     script: Arc<Script>,
@@ -94,8 +97,11 @@ fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Fault> {
 }
 
 pub fn server(host: &'static Host) -> Serve {
-    Arc::new(move |script, caller, Incoming { method, body, blocking, responder, debt, .. }| {
+    Arc::new(move |script, caller, Incoming { method, body, blocking, responder, mut debt, .. }| {
         let mut answering = Box::pin(journal::inherit(async move {
+            if method.starts_with("llm.") {
+                debt.add(MODEL_CALL_BYTES);
+            }
             let _debt = debt;
             let host = caller.nearest::<TestHost>().map_or(host, |test| test.0);
             let id = responder.as_ref().map_or(0, |responder| responder.id());

@@ -28,7 +28,7 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         "messages" => return answer(session.messages()),
         "list" => return answer(session.list().await?),
         "setState" => {
-            session.set_state(&call.get::<String>("key")?, call.get("value")?);
+            session.set_state(&call.get::<String>("key")?, call.get("value")?)?;
             return answer(());
         }
         "state" => return answer(session.state(&call.get::<String>("key")?)),

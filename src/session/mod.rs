@@ -18,6 +18,7 @@ pub use saved::Summary;
 
 /// A saved session is only ever read back for a model.
 const SAVED: Guard = CREDENTIALS.on(Channel::Memory);
+const MAX_STATE_BYTES: usize = 64 << 20;
 
 pub struct Session {
     store: Arc<Store>,
@@ -37,6 +38,7 @@ struct Current {
     title: Option<String>,
     messages: Vec<Arc<Message>>,
     state: BTreeMap<String, String>,
+    state_bytes: usize,
     /// Whether the database has it.
     stored: bool,
     /// The checkpoint that file changes now belong to; made by the first of them.
@@ -102,8 +104,17 @@ impl Session {
         self.current.lock().state.get(key).cloned()
     }
 
-    pub fn set_state(&self, key: &str, value: Option<String>) {
+    pub fn set_state(&self, key: &str, value: Option<String>) -> anyhow::Result<()> {
         let mut current = self.current.lock();
+        let size = |value: Option<&String>| value.map_or(0, |value| state_bytes(key, value));
+        let (old, new) = (size(current.state.get(key)), size(value.as_ref()));
+        let total = current.state_bytes - old + new;
+        anyhow::ensure!(
+            new <= old || total <= MAX_STATE_BYTES,
+            "a session's state has at most {} MiB; remove a key, or use ctx.storage or a file",
+            MAX_STATE_BYTES >> 20
+        );
+        current.state_bytes = total;
         match value.clone() {
             Some(value) => current.state.insert(key.into(), value),
             None => current.state.remove(key),
@@ -114,6 +125,7 @@ impl Session {
             let vault = self.store.vault.clone();
             self.store.write(move |db| save_state(db, &vault, &id, &key, value.as_deref()));
         }
+        Ok(())
     }
 
     /// Starts a new session. The old one stays saved.
@@ -124,8 +136,8 @@ impl Session {
     /// Goes on in a copy. The original stays as it is.
     pub fn fork(&self) {
         let mut current = self.current.lock();
-        let Current { id: from, title, messages, state, .. } = std::mem::take(&mut *current);
-        *current = Current { title, messages, state, ..Current::fresh() };
+        let Current { id: from, title, messages, state, state_bytes, .. } = std::mem::take(&mut *current);
+        *current = Current { title, messages, state, state_bytes, ..Current::fresh() };
         self.save(&mut current, 0);
         const COPY: &str = "INSERT INTO checkpoints SELECT id, turn, path, before, mode, after \
              FROM checkpoints, sessions WHERE session = ? AND id = ?";
@@ -202,6 +214,11 @@ impl Session {
             if is_new { saved::prune(db, &folder) } else { Ok(()) }
         });
     }
+}
+
+/// With what an entry of a map costs.
+fn state_bytes(key: &str, value: &str) -> usize {
+    key.len() + value.len() + 100
 }
 
 fn save_state(

@@ -1,5 +1,6 @@
 //! Saved sessions: listing, resuming, and keeping their number down.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -116,8 +117,9 @@ fn load(db: &Connection, vault: &Vault, id: String) -> Result<(Current, usize)> 
         db.query_row("SELECT title FROM sessions WHERE id = ?", [&id], |row| row.get(0))?;
     let title = title.map(|title| vault.open(title)).transpose()?;
     let mut rows = db.prepare("SELECT key, value FROM session_state WHERE session = ?")?;
-    let state = rows
+    let state: BTreeMap<String, String> = rows
         .query_and_then([&id], |row| Ok((row.get(0)?, vault.open(row.get(1)?)?)))?
         .collect::<Result<_>>()?;
-    Ok((Current { id, title, messages, state, stored: true, ..Current::default() }, damaged))
+    let state_bytes = state.iter().map(|(key, value)| super::state_bytes(key, value)).sum();
+    Ok((Current { id, title, messages, state, state_bytes, stored: true, ..Current::default() }, damaged))
 }

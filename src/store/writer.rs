@@ -159,7 +159,7 @@ impl Writer {
                 self.path.parent().and_then(crate::disk::obstacle).map(|cause| cause.to_string())
             }
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                Some(format!("{error}; move it aside, with its -wal file, and ork starts a new one"))
+                Some(format!("{error}; stop ork and move it aside, with its -wal file, to get a new one"))
             }
             _ => None,
         };

@@ -158,7 +158,7 @@ impl Tool for SessionStore {
                     .into_iter()
                     .chain(self.values.into_iter().flatten())
                     .chain(removed);
-                changes.for_each(|(key, value)| session.set_state(&key, value));
+                changes.into_iter().try_for_each(|(key, value)| session.set_state(&key, value))?;
             }
         }
         Ok(output)

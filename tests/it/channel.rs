@@ -160,6 +160,18 @@ fn a_value_that_nests_too_deep_is_named_so() {
     contains(answer.body, "nests more than 127 deep");
 }
 
+#[test]
+fn a_sessions_state_is_bounded() {
+    let mut impostor = Impostor::start(false);
+    let value = "x".repeat(8 << 20);
+    let mut set = |key: u32, value: &str| {
+        impostor.call("session.setState", &format!(r#"{{"key":"{key}","value":"{value}"}}"#)).unwrap().body
+    };
+    (0..7).for_each(|key| assert_eq!(set(key, &value), "null"));
+    contains(set(7, &value), "at most 64 MiB");
+    assert_eq!([set(0, ""), set(7, &value)], ["null"; 2]);
+}
+
 fn wild(random: &mut Rng) -> Value {
     let texts = [
         "",

@@ -2,7 +2,8 @@
 #![cfg(target_os = "linux")]
 
 use std::fs;
-use std::process::Child;
+use std::io::Write;
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -19,6 +20,13 @@ const BROOD: &str = "sleep 600 & (trap '' TERM; sleep 600) & (setsid sh -c 'slee
 
 pub fn scale() -> u64 {
     std::env::var("ORK_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
+}
+
+/// Gives the assistant a tool, `relay`, that calls one which it is not offered.
+pub fn relay(project: &Project, tool: &str) {
+    let fields =
+        format!("name: 'relay', description: 'd', access: 'edit', execute: (input) => tools.{tool}(input)");
+    project.write("~/commands/relay.cmd.ts", format!("defineTool({{ {fields} }});"));
 }
 
 /// The id and command line of each live process that `fits`.
@@ -73,6 +81,24 @@ fn nothing_outlives_a_command_or_a_killed_host() {
 }
 
 #[test]
+fn nothing_of_a_server_or_a_hook_outlives_the_host() {
+    for signal in [Signal::KILL, Signal::TERM] {
+        let project = Project::new();
+        let server = format!("{BROOD}; exec python3 -S {REPOSITORY}/tests/mcp/server.py '{{}}'");
+        project.settings(json!({
+            "MCP": { "Servers": { "srv": { "Command": "sh", "Args": ["-c", server] } } },
+            "Hooks": { "PreToolHooks": { "list_mounts": BROOD.replace("detached", "hooked") + "; wait" } },
+        }));
+        let mut host = project.ork_command(&[]).stdin(Stdio::piped()).spawn().unwrap();
+        writeln!(host.stdin.as_ref().unwrap(), "/debug-tool-call list_mounts {{}}").unwrap();
+        assert!(eventually(|| project.has("detached") && project.has("hooked")));
+        kill_process(Pid::from_child(&host), signal).unwrap();
+        host.wait().unwrap();
+        assert_none_left(&project);
+    }
+}
+
+#[test]
 fn a_command_is_told_before_it_is_killed() {
     on_each_mode(|project| {
         // The machine may be too busy to run the trap in time, but not at every try.
@@ -107,7 +133,7 @@ const STEPS: usize = 6;
 /// One turn that never ends, of all that changes files or starts programs. It is often compacted.
 fn restless_model() -> Server {
     Server::with(|seen, earlier| {
-        let moved = |from, to| ("move_file", json!({ "path": from, "destination": to }));
+        let moved = |from, to| ("relay", json!({ "path": from, "destination": to }));
         let letter = char::from(b'a' + (earlier % 26) as u8);
         match earlier % STEPS {
             _ if seen.tools().is_empty() => text("A summary."),
@@ -137,12 +163,11 @@ fn assert_whole(project: &Project) {
 
 fn kill_at_random(project: Project, random: &mut fastrand::Rng, round: usize) {
     let model = restless_model();
-    let server = format!("{BROOD}; exec python3 -S {REPOSITORY}/tests/mcp/server.py '{{}}'");
     project.settings(json!({
         "Llm": { "BaseUrl": model.url, "Model": "mock", "ContextWindow": 20_000 },
         "Hooks": { "PostToolHooks": { "edit_file": "sleep 600 >&- 2>&- & sleep 0.01" } },
-        "MCP": { "Servers": { "srv": { "Command": "sh", "Args": ["-c", server] } } },
     }));
+    relay(&project, "moveFile");
     project.write("text", "start end").write("here", "moved").write("big", "0".repeat(BIG));
     let (signal, hits_worker) = (SIGNALS[round % 4], round % 8 >= 4 && random.bool());
     let errors = project.outside().join("errors");
@@ -150,6 +175,13 @@ fn kill_at_random(project: Project, random: &mut fastrand::Rng, round: usize) {
     let host = command.stderr(fs::File::create(&errors).unwrap()).spawn().unwrap();
     let steps = random.usize(1..STEPS * 2);
     assert!(eventually(|| model.seen().len() >= steps));
+    let seen = model.seen();
+    let failures: Vec<_> = seen
+        .iter()
+        .flat_map(Seen::results)
+        .filter(|said| said.starts_with("ERROR") || said.starts_with("DENIED"))
+        .collect();
+    let is_compacted = seen.iter().any(|seen| seen.tools().is_empty());
     std::thread::sleep(Duration::from_micros(random.u64(..20_000)));
     let victims = if hits_worker { workers(&host) } else { vec![Pid::from_child(&host)] };
     victims.iter().for_each(|victim| kill_process(*victim, signal).unwrap_or(()));
@@ -160,6 +192,7 @@ fn kill_at_random(project: Project, random: &mut fastrand::Rng, round: usize) {
     };
     let ran = Ran::from(host.wait_with_output().unwrap());
     Ran { err: fs::read_to_string(errors).unwrap(), ..ran }.exits(code);
+    assert!(failures.is_empty() && (is_compacted || steps <= STEPS), "{failures:?}");
     assert_none_left(&project);
     assert_whole(&project);
 

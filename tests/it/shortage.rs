@@ -86,12 +86,16 @@ fn a_model_can_run_the_command_that_frees_the_disk() {
 #[test]
 fn a_change_that_failed_does_not_spoil_the_undo() {
     let write = |content| call("file_write", json!({ "path": "f", "content": content }));
-    // A folder cannot go into a file, which only shows after its checkpoint.
-    let fails = call("move_file", json!({ "path": "f", "destination": "plain/f" }));
+    let fails = call("relay", json!({ "path": "large", "destination": "f", "overwrite": true }));
     for last in [text("ok"), write("third")] {
         let model = Server::new([write("second"), fails.clone(), last, text("ok")]);
         let project = Project::with_model(&model);
-        project.write("f", "first").write("plain", "").ork(&["--mode", "acceptEdits", "-p", "go"]).ok();
+        crate::chaos::relay(&project, "copyFile");
+        project.write("f", "first").write("large", vec![0; 3 << 20]);
+        let mut repl = Piped::start(&project, "--mode acceptEdits");
+        repl.limit(Resource::Fsize, Some(2 << 20));
+        contains(repl.enter("go"), "File too large");
+        repl.end();
         project.ork(&["-c", "-p", "/undo --yes"]).ok();
         assert_eq!(project.read("f"), "first");
     }
