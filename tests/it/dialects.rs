@@ -256,3 +256,19 @@ fn a_history_from_another_model_is_one_that_each_vendor_takes() {
     contains(&resumed("gemini")[2]["tool_calls"][0]["extra_content"], "skip_thought_signature_validator");
     assert_eq!(resumed("moonshot")[2]["reasoning_content"], " ");
 }
+
+#[test]
+fn names_and_signed_thoughts_go_as_each_vendor_takes_them() {
+    let named = "chat({ messages: [{ role: 'user', content: 'Hi', name: 'Ada L' }] })";
+    assert_eq!(sent("openai", "m", named)["messages"][0]["name"], "Ada_L");
+    assert_eq!(sent("mistral", "m", named)["messages"][0], json!({ "role": "user", "content": "Hi" }));
+    let thought =
+        json!({ "type": "thinking", "thinking": [{ "type": "text", "text": "Hm" }], "signature": "G" });
+    let call = json!({ "id": "c1", "function": { "name": "file_read", "arguments": "{}" } });
+    let model = Server::new([
+        finished(vec![delta(json!({ "content": [thought], "tool_calls": [call] }))]),
+        text("ok"),
+    ]);
+    act(&model, json!({ "Provider": "mistral" })).ok();
+    assert_eq!(model.last().body["messages"][2]["content"], json!([thought]));
+}

@@ -408,3 +408,19 @@ fn usage_is_counted_as_it_is_billed() {
         assert_eq!((usage.total(), usage.cost), (tokens, cost));
     }
 }
+
+#[test]
+fn the_input_of_a_providers_own_tool_is_no_call() {
+    let events = [
+        json!({ "type": "content_block_start", "content_block": { "type": "server_tool_use" } }),
+        json!({ "type": "content_block_delta", "delta": { "partial_json": "{}" } }),
+        json!({ "type": "message_stop" }),
+    ];
+    assert_eq!(read_events(Dialect::Anthropic, &events).map(said), Ok(Said::default()));
+}
+
+#[test]
+fn an_offered_schema_says_that_it_is_an_object() {
+    let offer = ToolOffer { name: "read".into(), description: String::new(), parameters: json!({}) };
+    assert_eq!(Offers::new(vec![offer]).list[0].parameters, json!({ "type": "object" }));
+}
