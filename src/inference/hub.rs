@@ -11,6 +11,8 @@ use crate::settings::variable;
 
 const PUBLIC_HUB: &str = "https://huggingface.co";
 const MOST_REDIRECTS: usize = 10;
+const MOST_RETRIES: u32 = 5;
+const LONGEST_WAIT_SECONDS: u64 = 60;
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 
 pub struct Hub {
@@ -62,11 +64,11 @@ impl Hub {
 
     /// Asks for the bytes after the first `skipped`. `None` if the model has no such file.
     pub async fn get(&mut self, file: &str, skipped: u64) -> Result<Option<(Response, Promise)>> {
-        let revision = self.commit.as_deref().unwrap_or("main");
+        let revision = self.commit.clone().unwrap_or_else(|| "main".into());
         let mut url = self.url.join(&format!("{}/resolve/{revision}/{file}", self.model))?;
         let mut promise = Promise::default();
         for _ in 0..=MOST_REDIRECTS {
-            let response = self.send(&url, skipped).await?;
+            let response = self.send_patiently(&url, skipped).await?;
             let status = response.status();
             // A storage server's tags look like hashes, but are not the file's.
             if url.origin() == self.url.origin() {
@@ -79,6 +81,10 @@ impl Hub {
             match status {
                 StatusCode::OK | StatusCode::PARTIAL_CONTENT => return Ok(Some((response, promise))),
                 StatusCode::RANGE_NOT_SATISFIABLE if skipped > 0 => return Ok(Some((response, promise))),
+                // Taken for a missing file, this would leave a model without its pooling.
+                StatusCode::NOT_FOUND if header_of(&response, "x-error-code") == Some("RevisionNotFound") => {
+                    bail!("the hub has no revision {revision} of it; pull again")
+                }
                 StatusCode::NOT_FOUND => return Ok(None),
                 StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => bail!(
                     "the hub answered {status}; check the name, and set HF_TOKEN for a private or gated model"
@@ -90,6 +96,22 @@ impl Hub {
             url = next;
         }
         bail!("the hub redirected more than {MOST_REDIRECTS} times")
+    }
+
+    /// Asks again after the statuses for which the hub's own client does.
+    async fn send_patiently(&self, url: &Url, skipped: u64) -> Result<Response> {
+        for retry in 0..MOST_RETRIES {
+            let response = self.send(url, skipped).await?;
+            let asked = header_of(&response, "retry-after").and_then(|seconds| seconds.parse().ok());
+            let seconds = asked.unwrap_or(1 << retry.min(3));
+            if !matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504)
+                || seconds > LONGEST_WAIT_SECONDS
+            {
+                return Ok(response);
+            }
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+        }
+        self.send(url, skipped).await
     }
 
     async fn send(&self, url: &Url, skipped: u64) -> Result<Response> {

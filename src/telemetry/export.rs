@@ -1,12 +1,13 @@
 //! Where spans and metrics go. Each exporter has a thread and a bounded queue, so the host never waits.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
 use opentelemetry::KeyValue;
-use opentelemetry_otlp::{
-    MetricExporter, Protocol, RetryPolicy, SpanExporter, WithExportConfig, WithHttpConfig,
-};
+use opentelemetry_http::{HttpClient, HttpError};
+use opentelemetry_otlp::{MetricExporter, Protocol, SpanExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracerProvider};
@@ -19,6 +20,25 @@ use crate::settings::{HttpUrl, Telemetry, variable};
 
 /// A script can call tools faster than the SDK's queue of 2,048 spans is emptied.
 const QUEUED_SPANS: usize = 32_768;
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+
+/// The exporter sends a batch again when the collector is busy or out of reach, as OTLP asks. That must
+/// not keep every exit waiting for one that is down, so then it is told of a failure that is final.
+#[derive(Debug)]
+struct Client(reqwest::blocking::Client);
+
+#[async_trait::async_trait]
+impl HttpClient for Client {
+    async fn send_bytes(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, HttpError> {
+        match self.0.send_bytes(request).await {
+            Err(error) if IS_EXITING.load(Relaxed) => {
+                Ok(http::Response::builder().status(http::StatusCode::GONE).body(error.to_string().into())?)
+            }
+            outcome => outcome,
+        }
+    }
+}
 
 pub struct Exports {
     pub traces: SdkTracerProvider,
@@ -92,12 +112,10 @@ impl Route {
         // A blocking client cannot be built on a runtime's thread.
         let client =
             std::thread::spawn(|| client.build()).join().map_err(|_| anyhow!("no HTTP client"))??;
-        // Retries would keep every exit waiting for a collector that is down.
         Ok(builder
             .with_endpoint(url.as_str())
             .with_protocol(Protocol::HttpBinary)
-            .with_http_client(client)
-            .with_retry_policy(RetryPolicy::disabled()))
+            .with_http_client(Client(client)))
     }
 }
 
@@ -168,6 +186,7 @@ impl Exports {
     }
 
     pub async fn flush(&'static self) -> Result<()> {
+        IS_EXITING.store(true, Relaxed);
         let traces = spawn_blocking(|| self.traces.shutdown_with_timeout(self.flush_timeout));
         let metrics = spawn_blocking(|| self.metrics.shutdown());
         let both = tokio::time::timeout(self.flush_timeout, async { tokio::try_join!(traces, metrics) });

@@ -130,6 +130,15 @@ fn a_pull_takes_one_version_and_shows_the_token_only_to_the_hub() {
 }
 
 #[test]
+fn a_pull_waits_for_a_busy_server() {
+    let busy = |status| bytes(status, b"").header("retry-after", "0");
+    let storage = Server::new([busy(429), busy(503), bytes(200, &weights())]);
+    let (project, _hub) = pulling_from(&storage);
+    pull(&project).ok();
+    assert_eq!(pulled_weights(&project), weights());
+}
+
+#[test]
 fn a_damaged_download_leaves_the_old_copy() {
     let mut flipped = weights();
     flipped[100] ^= 1;

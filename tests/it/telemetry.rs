@@ -288,6 +288,15 @@ fn variables_turn_signals_off() {
 }
 
 #[test]
+fn a_batch_that_a_busy_collector_refuses_is_sent_again() {
+    let collector =
+        Collector(Server::new([503, 200].map(|status| Reply::of(status, "application/x-protobuf", ""))));
+    let project = collector.watching(Project::new()).env("OTEL_METRICS_EXPORTER", "none");
+    project.crew("one", "1").ork(&["run", "one"]).ok();
+    assert_eq!(collector.paths(), ["crew.run", "crew.run"]);
+}
+
+#[test]
 fn a_collector_that_never_answers_does_not_hold_the_exit() {
     let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let project = Project::new()
