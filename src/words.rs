@@ -68,3 +68,9 @@ pub fn diff(path: &str, before: &[u8], after: &[u8]) -> String {
         .diff_lines(&*before, &*after);
     changes.unified_diff().header(path, path).to_string()
 }
+
+/// A file's bytes as text. With no byte order mark, what is not UTF-8 is most likely a Western code page.
+pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    let is_utf8 = encoding_rs::Encoding::utf8_valid_up_to(bytes) == bytes.len();
+    if is_utf8 { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 }.decode(bytes).0
+}

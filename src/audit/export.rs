@@ -1,9 +1,11 @@
 //! Writes verdicts out. What a model or a file put in one stays text: in a terminal and in a spreadsheet.
 
 use std::io::Write;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use regex::Regex;
 
 use super::{Filter, Row, Snapshot};
 use crate::console::style::{json_line, visible};
@@ -46,7 +48,10 @@ impl Row {
 
 /// A `'` goes before what a spreadsheet would take for a formula, a number or a date.
 fn cell(text: &str) -> String {
-    let text = visible(text);
+    // Where lists are parted by semicolons, a spreadsheet starts a cell at each, in spite of the quotes.
+    static INNER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"([;\t\n][ "]*)([=+@＝＋－＠-])"#).expect("the pattern is valid"));
+    let text = INNER.replace_all(&visible(text), "$1'$2").into_owned();
     let is_read =
         |first: char| first.is_whitespace() || first.is_ascii_digit() || "=+-@'＝＋－＠".contains(first);
     if text.starts_with(is_read) { format!("'{text}") } else { text }

@@ -2,7 +2,7 @@
 //!
 //! `audit_chain` has one row, with the chain's two ends. It is read and moved in the transaction that
 //! adds a verdict, so several processes make one chain. Rows up to `base_id` are older than the chain,
-//! or have been trimmed.
+//! or have been trimmed. Hashes are of the plain text, so encrypting the trail leaves its chain as it is.
 
 pub mod controls;
 pub mod export;
@@ -16,7 +16,7 @@ use rusqlite::{Connection, params};
 use serde::Serialize;
 
 use crate::caller::{Caller, Kind};
-use crate::store::{self, Store};
+use crate::store::{self, Store, Vault};
 use crate::words;
 pub use read::{Filter, Snapshot};
 pub use verify::Verified;
@@ -96,12 +96,13 @@ impl Trail {
             ..Row::default()
         };
         let kept_rows = self.kept_rows;
-        self.store.write(move |db| append(db, row.clone(), kept_rows));
+        let vault = self.store.vault.clone();
+        self.store.write(move |db| append(db, &vault, row.clone(), kept_rows));
     }
 }
 
 /// The chain goes on from its recorded head, not from the last row, so new verdicts hide no cut.
-fn append(db: &Connection, mut row: Row, kept_rows: i64) -> Result<()> {
+fn append(db: &Connection, vault: &Vault, mut row: Row, kept_rows: i64) -> Result<()> {
     let ends =
         "SELECT max(coalesce((SELECT max(id) FROM audit), 0), coalesce(max(head_id), 0)), max(head_hash)
         FROM audit_chain";
@@ -114,11 +115,13 @@ fn append(db: &Connection, mut row: Row, kept_rows: i64) -> Result<()> {
     row.id = last_id + 1;
     let hash = row.hash_after(&head.unwrap_or_default())?;
     let Row { id, at, verdict, origin, caller, ticket, tool, subject, reason, hash: _ } = row;
+    let (subject, reason, sealed_hash) =
+        (vault.seal(subject)?, vault.seal(reason)?, vault.seal(hash.clone())?);
     db.prepare_cached(
         "INSERT INTO audit (id, at, verdict, origin, caller, ticket, tool, subject, reason, hash)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?
-    .execute(params![id, at, verdict, origin, caller, ticket, tool, subject, reason, hash])?;
+    .execute(params![id, at, verdict, origin, caller, ticket, tool, subject, reason, sealed_hash])?;
     db.prepare_cached("UPDATE audit_chain SET head_id = ?, head_hash = ?")?.execute(params![id, hash])?;
     if id % TRIM_EVERY == 0 {
         trim(db, id - kept_rows)?;

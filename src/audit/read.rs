@@ -1,9 +1,13 @@
 //! Reads the trail as it stood at one moment, without holding up those who write to it.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, named_params};
 
 use super::{Row, Trail};
+use crate::store::Vault;
 
 /// Which verdicts. What is not given does not narrow.
 #[derive(Clone, Default)]
@@ -27,14 +31,14 @@ pub struct Filter {
 const MATCHES: &str = "(:since IS NULL OR at >= :since) AND (:until IS NULL OR at < :until)
     AND (:verdict IS NULL OR verdict = :verdict) AND (:origin IS NULL OR origin = :origin)
     AND (:ticket IS NULL OR ticket = :ticket) AND (:tool IS NULL OR tool = :tool COLLATE NOCASE)
-    AND (:caller IS NULL OR instr(' > ' || caller || ' > ', ' > ' || :caller || ' > '))
-    AND (:contains IS NULL OR instr(subject, :contains) OR instr(reason, :contains))";
+    AND (:caller IS NULL OR instr(' > ' || caller || ' > ', ' > ' || :caller || ' > '))";
 
 /// Its methods block.
 pub struct Snapshot {
     /// `None` for a project that has stored nothing.
     pub(super) db: Option<Connection>,
     pub(super) kept_rows: i64,
+    pub(super) vault: Arc<Vault>,
 }
 
 impl Trail {
@@ -49,28 +53,49 @@ impl Trail {
             false => None,
         };
         let kept_rows = self.kept_rows;
+        let vault = self.store.vault.clone();
         let open = |path| {
             let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
             db.execute_batch("BEGIN")?;
             anyhow::Ok(db)
         };
-        tokio::task::spawn_blocking(move || work(&Snapshot { db: path.map(open).transpose()?, kept_rows }))
-            .await?
+        tokio::task::spawn_blocking(move || {
+            work(&Snapshot { db: path.map(open).transpose()?, kept_rows, vault })
+        })
+        .await?
     }
 }
 
 impl Snapshot {
     /// Oldest first.
     pub fn each(&self, filter: &Filter, mut take: impl FnMut(Row) -> Result<()>) -> Result<()> {
-        self.each_stored(filter, |id, row| {
-            take(row.with_context(|| format!("row {id} of the audit trail is damaged"))?)
-        })
+        let whole =
+            |id, row: Result<Row>| row.with_context(|| format!("row {id} of the audit trail is damaged"));
+        let Some(text) = &filter.contains else {
+            return self.each_stored(filter, |id, row| take(whole(id, row)?));
+        };
+        // SQLite cannot look into sealed text, and so cannot count the matches either.
+        let mut latest = VecDeque::new();
+        self.each_stored(&Filter { count: None, ..filter.clone() }, |id, row| {
+            let row = whole(id, row)?;
+            match filter.count {
+                _ if !row.subject.contains(text) && !row.reason.contains(text) => {}
+                None => take(row)?,
+                Some(count) => {
+                    latest.push_front(row);
+                    latest.truncate(count as usize);
+                }
+            }
+            Ok(())
+        })?;
+        latest.into_iter().rev().try_for_each(take)
     }
 
+    /// It does not apply `contains`.
     pub(super) fn each_stored(
         &self,
         filter: &Filter,
-        mut take: impl FnMut(i64, rusqlite::Result<Row>) -> Result<()>,
+        mut take: impl FnMut(i64, Result<Row>) -> Result<()>,
     ) -> Result<()> {
         let Some(db) = &self.db else { return Ok(()) };
         let mut statement = db.prepare(&format!(
@@ -80,17 +105,17 @@ impl Snapshot {
         let mut rows = statement.query(named_params! {
             ":since": filter.since, ":until": filter.until, ":verdict": filter.verdict,
             ":origin": filter.origin, ":ticket": filter.ticket, ":tool": filter.tool,
-            ":caller": filter.caller, ":contains": filter.contains,
+            ":caller": filter.caller,
             ":count": filter.count.map_or(-1, i64::from),
         })?;
         while let Some(stored) = rows.next()? {
-            take(stored.get("id")?, read(stored))?;
+            take(stored.get("id")?, read(stored, &self.vault))?;
         }
         Ok(())
     }
 }
 
-fn read(stored: &rusqlite::Row) -> rusqlite::Result<Row> {
+fn read(stored: &rusqlite::Row, vault: &Vault) -> Result<Row> {
     Ok(Row {
         id: stored.get("id")?,
         at: stored.get("at")?,
@@ -99,8 +124,8 @@ fn read(stored: &rusqlite::Row) -> rusqlite::Result<Row> {
         caller: stored.get("caller")?,
         ticket: stored.get("ticket")?,
         tool: stored.get("tool")?,
-        subject: stored.get("subject")?,
-        reason: stored.get("reason")?,
-        hash: stored.get("hash")?,
+        subject: vault.open(stored.get("subject")?)?,
+        reason: vault.open(stored.get("reason")?)?,
+        hash: stored.get::<_, Option<String>>("hash")?.map(|hash| vault.open(hash)).transpose()?,
     })
 }

@@ -105,7 +105,8 @@ impl Snapshot {
     fn ends(&self) -> Result<Option<(Link, Link)>> {
         let Some(db) = &self.db else { return Ok(Some(Default::default())) };
         let read = |row: &rusqlite::Row| {
-            let link = |place| Some(Link { id: row.get(place).ok()?, hash: row.get(place + 1).ok()? });
+            let hash = |place| self.vault.open(row.get(place).ok()?).ok();
+            let link = |place| Some(Link { id: row.get(place).ok()?, hash: hash(place + 1)? });
             Ok(link(0).zip(link(2)))
         };
         let sql = "SELECT base_id, base_hash, head_id, head_hash FROM audit_chain";

@@ -15,7 +15,7 @@ use crate::audit::export::Format;
 use crate::audit::{Filter, Trail, Verified};
 use crate::console::style::json_line;
 use crate::scripts::command::FAILED;
-use crate::store::Store;
+use crate::store::{Database, Store};
 use crate::words::count;
 
 const LISTED: u32 = 50;
@@ -105,8 +105,13 @@ impl From<Which> for Filter {
     }
 }
 
-fn trail(flags: &Flags) -> Result<Trail> {
-    Ok(Trail::new(Arc::new(Store::new(&flags.settings()?.state(), |_| {}))))
+async fn trail(flags: &Flags) -> Result<Trail> {
+    let settings = flags.settings()?;
+    let store = Arc::new(Store::new(&settings.state(), |_| {}));
+    if store.exists() {
+        crate::keys::unlock(&settings, &store, &Database::local(store.clone())).await?;
+    }
+    Ok(Trail::new(store))
 }
 
 impl Audit {
@@ -126,12 +131,13 @@ impl Audit {
             }
             Some(Action::Verify(Kept { head })) => {
                 ensure!(!is_filtered, "`ork audit verify` checks the whole trail; leave out the filters");
-                let chain = trail(&flags)?.read(move |trail| trail.verify(head.as_deref())).await?;
+                let chain = trail(&flags).await?.read(move |trail| trail.verify(head.as_deref())).await?;
                 say(&if self.json { json_line(&chain) } else { describe_chain(&chain) });
                 chain.intact
             }
             Some(Action::Report(Kept { head })) => {
-                let report = trail(&flags)?.read(move |trail| trail.report(&filter, head.as_deref())).await?;
+                let report =
+                    trail(&flags).await?.read(move |trail| trail.report(&filter, head.as_deref())).await?;
                 say(&if self.json { json_line(&report) } else { describe_report(&report) });
                 report.chain.intact
             }
@@ -147,7 +153,7 @@ pub async fn list(flags: &Flags, filter: Filter, as_json: bool) -> Result<()> {
 /// A reader that has gone is no error. A full disk is.
 async fn export(flags: &Flags, filter: Filter, format: Format) -> Result<()> {
     let written =
-        trail(flags)?.read(move |trail| trail.export(&filter, format, BufWriter::new(stdout()))).await;
+        trail(flags).await?.read(move |trail| trail.export(&filter, format, BufWriter::new(stdout()))).await;
     let kind = written.as_ref().err().and_then(|error| error.downcast_ref()).map(std::io::Error::kind);
     if kind == Some(ErrorKind::BrokenPipe) { Ok(()) } else { written }
 }

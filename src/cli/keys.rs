@@ -8,7 +8,7 @@ use super::flags::Flags;
 use super::say;
 use crate::keys::{self, Master, Source};
 use crate::settings::Settings;
-use crate::store::{Database, Store};
+use crate::store::{Database, Resealed, Store};
 use crate::words::count;
 
 #[derive(clap::Args)]
@@ -108,12 +108,12 @@ async fn rotate(databases: &[Database], source: &Source, variable: Option<&str>)
         (Source::Keyring(_), Some(_)) => bail!("the keyring makes its own new key; leave out --new-key-env"),
     };
     let mut opened = open_all(databases, source, Some(&new)).await?;
-    let mut changed = 0;
+    let mut tally = Resealed::default();
     for (keys, old) in &mut opened {
         keys.admit(old, &new, source).await?;
     }
     for (keys, _) in &opened {
-        changed += keys.convert(true).await?;
+        keys.convert(true, &mut tally).await?;
     }
     for (keys, _) in &opened {
         keys.keep_only(&new).await?;
@@ -121,24 +121,32 @@ async fn rotate(databases: &[Database], source: &Source, variable: Option<&str>)
     source.settle_on(&new)?;
     say(&format!(
         "Encrypted {} anew in {}, under the key {}.",
-        count(changed, "value"),
+        count(tally.changed, "value"),
         count(opened.len(), "database"),
         new.id
     ));
     if let Source::Variable(name) = source {
         say(&format!("The old key opens nothing now. Put the new one in {name}."));
     }
+    report_damage(tally);
     Ok(())
 }
 
+fn report_damage(tally: Resealed) {
+    if tally.damaged > 0 {
+        say(&format!("Left {} unchanged: damaged, and opened by no key.", count(tally.damaged, "value")));
+    }
+}
+
 async fn decrypt(databases: &[Database], source: &Source) -> Result<()> {
-    let mut changed = 0;
+    let mut tally = Resealed::default();
     for (keys, _) in open_all(databases, source, None).await? {
-        changed += keys.convert(false).await?;
+        keys.convert(false, &mut tally).await?;
     }
     say(&format!(
         "Decrypted {}. Remove Orkeon:Encryption, or the next start encrypts them again.",
-        count(changed, "value")
+        count(tally.changed, "value")
     ));
+    report_damage(tally);
     Ok(())
 }

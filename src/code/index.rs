@@ -21,6 +21,7 @@ use super::store::{Change, Store, seal, unseal};
 use super::{Language, source};
 use crate::caller::Caller;
 use crate::mounts::{Located, Mounts, WORKSPACE, inside};
+use crate::store::Vault;
 
 /// A look at the tree is trusted for this many times as long as it took, so looking costs a
 /// twentieth of the time at most. A tree that is quick to look at is looked at for every query.
@@ -45,6 +46,7 @@ pub struct Root {
 
 pub struct Index {
     folder: PathBuf,
+    vault: Arc<Vault>,
     state: Mutex<Option<State>>,
     is_stale: AtomicBool,
     /// Kept for the life of the process, so that the prompt that holds it stays the same.
@@ -71,8 +73,18 @@ pub struct Session<'a> {
 }
 
 impl Index {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder, state: Mutex::default(), is_stale: AtomicBool::new(false), digest: Mutex::default() }
+    pub fn new(folder: PathBuf, vault: Arc<Vault>) -> Self {
+        Self {
+            folder,
+            vault,
+            state: Mutex::default(),
+            is_stale: AtomicBool::new(false),
+            digest: Mutex::default(),
+        }
+    }
+
+    fn store(&self) -> Store {
+        Store::new(&self.folder, self.vault.clone())
     }
 
     /// Makes the next query look at the tree.
@@ -92,7 +104,7 @@ impl Index {
             ensure!(!caller.has_ended(), "it was cancelled");
             if let Some(state) = self.state.try_lock_for(Duration::from_millis(20)) {
                 let state = MutexGuard::map(state, |state| {
-                    state.get_or_insert_with(|| State::load(&self.folder, project))
+                    state.get_or_insert_with(|| State::load(self.store(), project))
                 });
                 return Ok(Session { index: self, state, mounts, caller, readable });
             }
@@ -103,7 +115,7 @@ impl Index {
     pub fn digest_at_hand(&self, mounts: &Mounts, root: &Located, readable: Readable) -> Arc<[Line]> {
         let mut kept = self.digest.lock();
         if kept.is_empty() {
-            let mut store = Store::new(&self.folder);
+            let mut store = self.store();
             let saved = || store.exists().then(|| store.note("digest"))?;
             *kept = digest::of_tiny_tree(mounts, root, readable).or_else(saved).unwrap_or_default().into();
         }
@@ -112,8 +124,7 @@ impl Index {
 }
 
 impl State {
-    fn load(folder: &Path, project: String) -> Self {
-        let mut store = Store::new(folder);
+    fn load(mut store: Store, project: String) -> Self {
         let mut entries = BTreeMap::new();
         let mut unusable = Vec::new();
         for (path, sealed) in store.column("summary") {

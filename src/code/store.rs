@@ -1,13 +1,17 @@
 //! The index on disk: a SQLite file of its own. It is a cache, so it never fails: what is damaged or
 //! of another version is thrown away, and what cannot be saved is worked out again next time.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OptionalExtension};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::store::Vault;
 
 /// Raise it when the same file would give other facts. Each release has its own as well.
 const VERSION: u64 = 1;
@@ -36,6 +40,11 @@ pub fn unseal<T: DeserializeOwned>(key: &str, sealed: &[u8]) -> Option<T> {
     (*sum == checksum(key, bytes)).then(|| postcard::from_bytes(bytes).ok())?
 }
 
+/// What does not open fails its checksum.
+fn decrypted(vault: &Vault, stored: Vec<u8>) -> Vec<u8> {
+    if let Ok(Cow::Owned(plain)) = vault.open_bytes(&stored) { plain } else { stored }
+}
+
 pub enum Change {
     Put {
         path: String,
@@ -54,12 +63,13 @@ pub enum Change {
 
 pub struct Store {
     path: PathBuf,
+    vault: Arc<Vault>,
     db: Option<Connection>,
 }
 
 impl Store {
-    pub fn new(folder: &Path) -> Self {
-        Self { path: folder.join("code.db"), db: None }
+    pub fn new(folder: &Path, vault: Arc<Vault>) -> Self {
+        Self { path: folder.join("code.db"), vault, db: None }
     }
 
     pub fn exists(&self) -> bool {
@@ -109,9 +119,10 @@ impl Store {
 
     /// Each file's path, with its `summary` or its `facts`.
     pub fn column(&mut self, name: &'static str) -> Vec<(String, Vec<u8>)> {
+        let vault = self.vault.clone();
         self.with(|db| {
             let mut select = db.prepare(&format!("SELECT path, {name} FROM files"))?;
-            select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
+            select.query_map([], |row| Ok((row.get(0)?, decrypted(&vault, row.get(1)?))))?.collect()
         })
     }
 
@@ -119,16 +130,18 @@ impl Store {
         if changes.is_empty() {
             return;
         }
+        let vault = self.vault.clone();
+        let stored = |bytes: &Vec<u8>| vault.seal_bytes(bytes.clone()).unwrap_or_default();
         self.with(|db| {
             let batch = db.unchecked_transaction()?;
             for change in changes {
                 match change {
                     Change::Put { path, summary, facts } => db
                         .prepare_cached("REPLACE INTO files VALUES (?, ?, ?)")?
-                        .execute((path, summary, facts)),
+                        .execute((path, stored(summary), stored(facts))),
                     Change::Restamp { path, summary } => db
                         .prepare_cached("UPDATE files SET summary = ? WHERE path = ?")?
-                        .execute((summary, path)),
+                        .execute((stored(summary), path)),
                     Change::Remove { path } => {
                         db.prepare_cached("DELETE FROM files WHERE path = ?")?.execute([path])
                     }
@@ -142,10 +155,11 @@ impl Store {
         let sealed: Option<Vec<u8>> = self.with(|db| {
             db.query_row("SELECT value FROM notes WHERE name = ?", [name], |row| row.get(0)).optional()
         });
-        unseal(name, &sealed?)
+        unseal(name, &decrypted(&self.vault, sealed?))
     }
 
     pub fn set_note(&mut self, name: &str, value: &impl Serialize) {
-        self.with(|db| db.execute("REPLACE INTO notes VALUES (?, ?)", (name, seal(name, value))));
+        let stored = self.vault.seal_bytes(seal(name, value)).unwrap_or_default();
+        self.with(|db| db.execute("REPLACE INTO notes VALUES (?, ?)", (name, &stored)));
     }
 }

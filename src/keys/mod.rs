@@ -4,17 +4,19 @@
 //! A rotation adds before it removes, so at any moment the old master key or the new one opens
 //! everything. No data key is ever dropped: a process that missed the rotation may still use one.
 
+mod indexes;
 mod master;
 mod reseal;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use crate::settings::Settings;
-use crate::store::{Database, KEY_NEEDED, Key, Store};
+use crate::store::{Database, KEY_NEEDED, Key, Resealed, Store};
 pub use master::{Master, Source};
 
 #[derive(Deserialize)]
@@ -55,7 +57,7 @@ pub async fn unlock(settings: &Settings, store: &Arc<Store>, database: &Database
         }
         database.vault.fill(keys.open.clone(), seals);
         match (seals, keys.is_complete()) {
-            (true, false) => drop(keys.reseal().await?),
+            (true, false) => keys.reseal(&mut Resealed::default()).await?,
             // What is now stored plain must be sealed if encryption comes on again.
             (false, true) => drop(database.touches("UPDATE keys SET complete = 0", vec![]).await?),
             _ => {}
@@ -118,10 +120,9 @@ impl<'a> Keys<'a> {
     }
 
     /// The second step: every value comes to be sealed with the newest data key, or to be plain.
-    /// Gives the number of values that were changed.
-    pub async fn convert(&self, seals: bool) -> Result<usize> {
+    pub async fn convert(&self, seals: bool, tally: &mut Resealed) -> Result<()> {
         self.database.vault.fill(self.open.clone(), seals);
-        self.reseal().await
+        self.reseal(tally).await
     }
 
     /// The last step: only `new` opens it.
@@ -130,16 +131,21 @@ impl<'a> Keys<'a> {
         self.database.erase_leftovers().await
     }
 
-    async fn reseal(&self) -> Result<usize> {
+    async fn reseal(&self, tally: &mut Resealed) -> Result<()> {
         let generation = self.database.vault.generation();
         self.database.touches("UPDATE keys SET complete = 0", vec![]).await?;
-        let changed = reseal::all(self.database).await?;
+        reseal::all(self.database, tally).await?;
+        if let Some(folder) = self.database.folder().map(PathBuf::from) {
+            let vault = self.database.vault.clone();
+            let mut so_far = *tally;
+            let convert = move || indexes::all(&folder, &vault, &mut so_far).map(|()| so_far);
+            *tally = tokio::task::spawn_blocking(convert).await??;
+        }
         self.database.erase_leftovers().await?;
         self.database
             .touches("UPDATE keys SET complete = 1 WHERE generation = $1", vec![generation.into()])
             .await?;
-        self.database.mark_encrypted(generation > 0)?;
-        Ok(changed)
+        self.database.mark_encrypted(generation > 0)
     }
 
     /// The key is made for the last of `masters`. Of two processes that both try, one wins.

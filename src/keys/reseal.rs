@@ -4,7 +4,7 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::store::{Cell, Database, Locked, SEALED, Vault};
+use crate::store::{Cell, Database, Resealed, SEALED};
 
 const PAGE: usize = 100;
 
@@ -15,17 +15,15 @@ struct Row {
     stored: Cell,
 }
 
-/// Gives the number of values that were changed.
-pub async fn all(database: &Database) -> Result<usize> {
-    let mut changed = 0;
+pub async fn all(database: &Database, tally: &mut Resealed) -> Result<()> {
     for (table, key, columns) in
         SEALED.into_iter().filter(|(_, key, _)| !database.is_shared() || key[0] != "rowid")
     {
         for column in columns {
-            changed += one_column(database, table, key, column).await?;
+            one_column(database, table, key, column, tally).await?;
         }
     }
-    Ok(changed)
+    Ok(())
 }
 
 async fn one_column(
@@ -33,7 +31,8 @@ async fn one_column(
     table: &str,
     [first, second]: [&str; 2],
     column: &str,
-) -> Result<usize> {
+    tally: &mut Resealed,
+) -> Result<()> {
     let read = format!(
         "SELECT {first} AS first, {second} AS second, {column} AS stored FROM {table}
          WHERE ({first}, {second}) > ($1, $2) AND {column} IS NOT NULL ORDER BY {first}, {second} LIMIT {PAGE}"
@@ -42,31 +41,18 @@ async fn one_column(
         "UPDATE {table} SET {column} = $4 WHERE {first} = $1 AND {second} = $2 AND {column} = $3 RETURNING {first}"
     );
     let mut after = vec![i64::MIN.into(), i64::MIN.into()];
-    let mut changed = 0;
     loop {
         let rows: Vec<Row> = database.query(&read, after).await?;
-        let Some(last) = rows.last() else { return Ok(changed) };
+        let Some(last) = rows.last() else { return Ok(()) };
         after = vec![last.first.into(), last.second.into()];
         let mut writes = Vec::new();
         for row in rows {
-            if let Some(sealed) = reseal(&database.vault, &row.stored)? {
+            if let Some(sealed) = database.vault.reseal(&row.stored.bytes()?, tally)? {
+                let sealed = row.stored.with_bytes(sealed)?;
                 let cells = vec![row.first.into(), row.second.into(), row.stored.into(), sealed.into()];
                 writes.push(database.touches(&write, cells));
             }
         }
-        changed += futures::future::try_join_all(writes).await?.into_iter().filter(|done| *done).count();
-    }
-}
-
-/// `None` for a value that needs no change, or is damaged and so stays as it is.
-fn reseal(vault: &Vault, stored: &Cell) -> Result<Option<Cell>> {
-    let bytes = stored.bytes()?;
-    if Vault::generation_of(&bytes) == vault.generation() {
-        return Ok(None);
-    }
-    match vault.open_bytes(&bytes) {
-        Ok(plain) => stored.with_bytes(vault.seal_bytes(plain.into())?).map(Some),
-        Err(error) if error.is::<Locked>() => Err(error),
-        Err(_) => Ok(None),
+        futures::future::try_join_all(writes).await?;
     }
 }

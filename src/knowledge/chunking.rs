@@ -19,6 +19,8 @@ static SEAMS: LazyLock<[Regex; 4]> = LazyLock::new(|| [BLANK_LINES, r"\n", FULL_
 static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{FULL_STOP}|{BLANK_LINES}")));
 const ABBREVIATIONS: [&str; 8] = ["e.g.", "i.e.", " vs.", "Mr.", "Mrs.", "Ms.", "Dr.", "St."];
 const MAX_HEADING_CHARS: usize = 100;
+/// Parsing Markdown can take forty times its size in memory. A larger file is cut as plain text.
+const MAX_MARKDOWN_BYTES: usize = 16 << 20;
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
@@ -59,7 +61,8 @@ impl Chunker {
 
     /// `cohesion` is for `semantic`: how alike each sentence and the next are, by their vectors.
     pub fn cut(&self, name: &str, text: &str, cohesion: Option<Vec<f32>>) -> Vec<Chunk> {
-        let is_markdown = [".md", ".markdown", ".mdx"].iter().any(|end| name.to_lowercase().ends_with(end));
+        let is_markdown = text.len() <= MAX_MARKDOWN_BYTES
+            && [".md", ".markdown", ".mdx"].iter().any(|end| name.to_lowercase().ends_with(end));
         let headings = if is_markdown { headings(text) } else { Vec::new() };
         let whole = 0..text.len();
         let spans = match self.strategy {
@@ -67,7 +70,7 @@ impl Chunker {
             Chunking::Sentence => self.pack(text, sentences(text), 0),
             Chunking::Structural if is_markdown => {
                 let sections = parts(whole, section_starts(text, &headings));
-                sections.into_iter().flat_map(|section| self.split(text, section, 0)).collect()
+                sections.flat_map(|section| self.split(text, section, 0)).collect()
             }
             Chunking::Structural => self.pack(text, parts(whole, block_starts(text)), 0),
             Chunking::Semantic => {
@@ -105,12 +108,12 @@ impl Chunker {
             Some(seam) => {
                 self.pack(text, parts(span, seam.find_iter(inside).map(|at| start + at.end())), level + 1)
             }
-            None => parts(span, inside.char_indices().step_by(self.size).map(|(at, _)| start + at)),
+            None => parts(span, inside.char_indices().step_by(self.size).map(|(at, _)| start + at)).collect(),
         }
     }
 
     /// Joins neighbours while they fit. One that is too long alone is split at the seams of `level`.
-    fn pack(&self, text: &str, pieces: Vec<Span>, level: usize) -> Vec<Span> {
+    fn pack(&self, text: &str, pieces: impl IntoIterator<Item = Span>, level: usize) -> Vec<Span> {
         let mut packed: Vec<Span> = Vec::new();
         let mut room = 0;
         for piece in pieces {
@@ -146,10 +149,10 @@ impl Position {
 }
 
 /// A span, cut at each of the rising offsets.
-fn parts(span: Span, cuts: impl IntoIterator<Item = usize>) -> Vec<Span> {
+fn parts(span: Span, cuts: impl IntoIterator<Item = usize>) -> impl Iterator<Item = Span> {
     let mut start = span.start;
-    let part = |end| std::mem::replace(&mut start, end)..end;
-    cuts.into_iter().chain([span.end]).map(part).filter(|part| !part.is_empty()).collect()
+    let part = move |end| std::mem::replace(&mut start, end)..end;
+    cuts.into_iter().chain([span.end]).map(part).filter(|part| !part.is_empty())
 }
 
 pub fn sentences(text: &str) -> Vec<Span> {
@@ -157,7 +160,7 @@ pub fn sentences(text: &str) -> Vec<Span> {
         let before = &text.as_bytes()[..=end.start()];
         !ABBREVIATIONS.iter().any(|short| before.ends_with(short.as_bytes()))
     });
-    parts(0..text.len(), ends.map(|end| end.end()))
+    parts(0..text.len(), ends.map(|end| end.end())).collect()
 }
 
 /// Where each heading starts, and its title after those of the headings above it.
@@ -201,10 +204,7 @@ fn topics(text: &str, cohesion: Option<Vec<f32>>) -> Vec<Vec<Span>> {
         cohesion[gap] < mean - deviation / 2.0 - f32::EPSILON
             && around.iter().all(|near| *near >= cohesion[gap])
     });
-    parts(0..sentences.len(), dips.map(|gap| gap + 1))
-        .into_iter()
-        .map(|run| sentences[run].to_vec())
-        .collect()
+    parts(0..sentences.len(), dips.map(|gap| gap + 1)).map(|run| sentences[run].to_vec()).collect()
 }
 
 /// Cohesion without vectors: the words that the two sentences on each side of a gap have in common.

@@ -1,23 +1,28 @@
 //! The rows of one collection: its sources, their chunks, and vectors that are all of one model.
+//!
+//! Its words are indexed in the file. With encryption they are indexed in memory instead, by each
+//! process that searches it: the table `remembered` has the revision that they are of.
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::types::ValueRef;
+use rusqlite::{OptionalExtension, Row, params};
 
 use super::chunking::{self, Chunk};
 use super::keywords::Keywords;
+use super::library::Db;
 use super::vectors::{Matrix, Vector};
 use crate::caller::Caller;
 
 pub struct Collection<'a> {
-    db: &'a Connection,
+    db: Db<'a>,
     id: i64,
     /// False until it holds what its recipes name.
     pub is_whole: bool,
     pub model: Option<String>,
     pub dimensions: usize,
-    /// A random number, which changes with the vectors.
+    /// A random number, which changes with the chunks and the vectors.
     pub revision: i64,
 }
 
@@ -60,7 +65,7 @@ impl Passage {
 }
 
 impl<'a> Collection<'a> {
-    pub fn find(db: &'a Connection, name: &str) -> Result<Option<Self>> {
+    pub fn find(db: Db<'a>, name: &str) -> Result<Option<Self>> {
         const FIND: &str = "SELECT id, whole, model, dimensions, revision FROM collections WHERE name = ?";
         let found = db.prepare_cached(FIND)?.query_row([name], |row| {
             let (id, is_whole, model, dimensions, revision): (_, _, _, u32, _) = row.try_into()?;
@@ -69,35 +74,88 @@ impl<'a> Collection<'a> {
         Ok(found.optional()?)
     }
 
-    pub fn named(db: &'a Connection, name: &str) -> Result<Self> {
+    pub fn named(db: Db<'a>, name: &str) -> Result<Self> {
         Self::find(db, name)?.with_context(|| format!("the collection {name:?} is gone; ingest it again"))
     }
 
-    pub fn find_or_create(db: &'a Connection, name: &str) -> Result<Self> {
+    pub fn find_or_create(db: Db<'a>, name: &str) -> Result<Self> {
         if Self::find(db, name)?.is_none() {
             db.execute("INSERT INTO collections (name) VALUES (?)", [name])?;
-            Keywords::of(db, db.last_insert_rowid()).create()?;
         }
         Self::named(db, name)
     }
 
     /// Oldest first.
-    pub fn names(db: &Connection) -> Result<Vec<String>> {
+    pub fn names(db: Db) -> Result<Vec<String>> {
         let mut all = db.prepare_cached("SELECT name FROM collections ORDER BY id")?;
         Ok(all.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
     pub fn destroy(self) -> Result<()> {
         self.db.execute("DELETE FROM collections WHERE id = ?", [self.id])?;
-        self.keywords().destroy()
+        Keywords::in_memory(&self.db, self.id).destroy()?;
+        Keywords::in_file(&self.db, self.id).destroy()
     }
 
     pub fn mark_whole(&self) -> Result<()> {
         Ok(self.db.execute("UPDATE collections SET whole = 1 WHERE id = ?", [self.id]).map(drop)?)
     }
 
-    pub fn keywords(&self) -> Keywords<'a> {
-        Keywords::of(self.db, self.id)
+    /// For a search.
+    pub fn keywords(&self) -> Result<Keywords<'a>> {
+        let in_file = Keywords::in_file(&self.db, self.id);
+        if in_file.exists()? {
+            return Ok(in_file);
+        }
+        let in_memory = Keywords::in_memory(&self.db, self.id);
+        if !self.is_remembered()? {
+            self.fill(&in_memory)?;
+            self.db.execute(
+                "REPLACE INTO remembered SELECT id, revision FROM collections WHERE id = ?",
+                [self.id],
+            )?;
+        }
+        Ok(in_memory)
+    }
+
+    /// The table that must follow a change of the chunks, if there is one.
+    fn keywords_to_change(&self) -> Result<Option<Keywords<'a>>> {
+        let in_file = Keywords::in_file(&self.db, self.id);
+        if self.db.vault.generation() > 0 {
+            if in_file.exists()? {
+                in_file.destroy()?;
+            }
+            return Ok(self.is_remembered()?.then(|| Keywords::in_memory(&self.db, self.id)));
+        }
+        if !in_file.is_current()? {
+            self.db.execute("DELETE FROM remembered WHERE collection = ?", [self.id])?;
+            self.fill(&in_file)?;
+        }
+        Ok(Some(in_file))
+    }
+
+    fn is_remembered(&self) -> Result<bool> {
+        const SAME: &str =
+            "SELECT 1 FROM remembered JOIN collections USING (revision) WHERE collection = ?1 AND id = ?1";
+        Ok(self.db.prepare_cached(SAME)?.exists([self.id])?)
+    }
+
+    fn fill(&self, keywords: &Keywords) -> Result<()> {
+        keywords.create()?;
+        let mut select = self.db.prepare(
+            "SELECT chunks.id, context, text FROM chunks CROSS JOIN sources ON source = sources.id
+             WHERE collection = ? ORDER BY chunks.id",
+        )?;
+        for chunk in select.query_and_then([self.id], |row| self.searched(row))? {
+            let (id, searched) = chunk?;
+            keywords.add(id, &searched)?;
+        }
+        Ok(())
+    }
+
+    /// Of a row that starts with a chunk's id, context and text.
+    fn searched(&self, row: &Row) -> Result<(i64, String)> {
+        Ok((row.get(0)?, chunking::searched(&self.db.text(row, 1)?, &self.db.text(row, 2)?)))
     }
 
     pub fn sources(&self) -> Result<HashMap<Source, Ingested>> {
@@ -117,15 +175,19 @@ impl<'a> Collection<'a> {
              LEFT JOIN vectors ON chunk = chunks.id WHERE sources.collection = ? AND path = ?",
         )?;
         let mut vectors = HashMap::new();
-        for row in chunks.query_map((self.id, path), |row| row.try_into())? {
-            let (id, context, text, vector): (i64, String, String, Option<Vec<u8>>) = row?;
-            self.keywords().remove(id)?;
-            vectors.extend(vector.map(|bytes| (chunking::searched(&context, &text), Vector(bytes))));
+        let keywords = self.keywords_to_change()?;
+        let mut rows = chunks.query((self.id, path))?;
+        while let Some(row) = rows.next()? {
+            let (id, searched) = self.searched(row)?;
+            if let Some(keywords) = &keywords {
+                keywords.remove(id, &searched)?;
+            }
+            if row.get_ref(3)? != ValueRef::Null {
+                vectors.insert(searched, Vector(self.db.bytes(row, 3)?.into()));
+            }
         }
-        self.db
-            .prepare_cached("DELETE FROM sources WHERE collection = ? AND path = ?")?
-            .execute((self.id, path))?;
-        if !vectors.is_empty() {
+        const REMOVE: &str = "DELETE FROM sources WHERE collection = ? AND path = ?";
+        if self.db.prepare_cached(REMOVE)?.execute((self.id, path))? > 0 {
             self.revise()?;
         }
         Ok(vectors)
@@ -140,6 +202,7 @@ impl<'a> Collection<'a> {
         chunks: &[Chunk],
         known: &HashMap<String, Vector>,
     ) -> Result<()> {
+        let keywords = self.keywords_to_change()?;
         let source = self.db.prepare_cached("INSERT INTO sources VALUES (NULL, ?, ?, ?, ?, ?)")?.insert((
             self.id,
             &source.path,
@@ -155,16 +218,18 @@ impl<'a> Collection<'a> {
                 position,
                 chunk.start,
                 chunk.line,
-                chunk.context,
-                chunk.text
+                self.db.vault.seal(chunk.context.clone())?,
+                self.db.vault.seal(chunk.text.clone())?
             ])?;
             let searched = chunk.searched();
-            self.keywords().add(id, &searched)?;
+            if let Some(keywords) = &keywords {
+                keywords.add(id, &searched)?;
+            }
             if let Some(vector) = known.get(&searched) {
                 self.put_vector(id, vector)?;
             }
         }
-        Ok(())
+        self.revise()
     }
 
     pub fn passage(&self, id: i64, score: f32) -> Result<(Source, Passage)> {
@@ -172,10 +237,10 @@ impl<'a> Collection<'a> {
             "SELECT path, real, position, start, line, context, text
              FROM chunks JOIN sources ON source = sources.id WHERE chunks.id = ?",
         )?;
-        let row = select.query_row([id], |row| row.try_into()).optional()?;
-        let (path, real, position, start, line, context, text): (String, _, _, _, _, _, _) =
-            row.ok_or(super::Damaged)?;
-        let chunk = Chunk { text, context, start, line };
+        let mut rows = select.query([id])?;
+        let row = rows.next()?.ok_or(super::Damaged)?;
+        let (path, real, position, start, line): (String, _, _, _, _) = row.try_into()?;
+        let chunk = Chunk { context: self.db.text(row, 5)?, text: self.db.text(row, 6)?, start, line };
         Ok((Source { path: path.clone(), real }, Passage { source: path, position, chunk, score }))
     }
 
@@ -201,11 +266,10 @@ impl<'a> Collection<'a> {
 
     /// What is embedded for each of these chunks, if it is still there.
     pub fn texts(&self, ids: &[i64]) -> Result<Vec<(i64, String)>> {
-        let mut select = self.db.prepare_cached("SELECT context, text FROM chunks WHERE id = ?")?;
+        let mut select = self.db.prepare_cached("SELECT id, context, text FROM chunks WHERE id = ?")?;
         let mut texts = Vec::new();
         for &id in ids {
-            let row: Option<(String, String)> = select.query_row([id], |row| row.try_into()).optional()?;
-            texts.extend(row.map(|(context, text)| (id, chunking::searched(&context, &text))));
+            texts.extend(select.query([id])?.next()?.map(|row| self.searched(row)).transpose()?);
         }
         Ok(texts)
     }
@@ -227,12 +291,18 @@ impl<'a> Collection<'a> {
 
     fn put_vector(&self, id: i64, vector: &Vector) -> Result<()> {
         const PUT: &str = "REPLACE INTO vectors SELECT id, ?, ? FROM chunks WHERE id = ?";
-        Ok(self.db.prepare_cached(PUT)?.execute((self.id, &vector.0, id)).map(drop)?)
+        let sealed = self.db.vault.seal_bytes(vector.0.clone())?;
+        Ok(self.db.prepare_cached(PUT)?.execute((self.id, sealed, id)).map(drop)?)
     }
 
     fn revise(&self) -> Result<()> {
-        const REVISE: &str = "UPDATE collections SET revision = random() WHERE id = ?";
-        Ok(self.db.prepare_cached(REVISE)?.execute([self.id]).map(drop)?)
+        let revision = fastrand::i64(..);
+        if self.is_remembered()? {
+            const FOLLOW: &str = "UPDATE remembered SET revision = ? WHERE collection = ?";
+            self.db.prepare_cached(FOLLOW)?.execute([revision, self.id])?;
+        }
+        const REVISE: &str = "UPDATE collections SET revision = ? WHERE id = ?";
+        Ok(self.db.prepare_cached(REVISE)?.execute([revision, self.id]).map(drop)?)
     }
 
     pub fn vectors(&self) -> Result<Matrix> {
@@ -240,7 +310,7 @@ impl<'a> Collection<'a> {
         let mut rows = select.query([self.id])?;
         let mut matrix = Matrix::new(self.dimensions);
         while let Some(row) = rows.next()? {
-            matrix.push(row.get(0)?, row.get_ref(1)?.as_blob().map_err(|_| super::Damaged)?)?;
+            matrix.push(row.get(0)?, &self.db.bytes(row, 1)?)?;
         }
         Ok(matrix)
     }

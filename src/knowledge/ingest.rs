@@ -5,13 +5,13 @@ use std::collections::{HashMap, HashSet};
 use std::io::Read;
 
 use anyhow::{Result, ensure};
-use encoding_rs::Encoding;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::chunking::{self, Chunk, Chunker};
 use super::collection::{Collection, Ingested, Source};
 use super::embedder::{BATCH, Embedder};
+use super::library::Db;
 use super::{Reader, aside};
 use crate::console::Progress;
 use crate::mounts::Located;
@@ -116,7 +116,7 @@ impl Reader {
         let Job { chunker, reindexes, .. } = *job;
         let name = job.collection.clone();
         let caller = self.caller.clone();
-        let save = move |db: &_| {
+        let save = move |db: Db| {
             let collection = Collection::named(db, &name)?;
             let mut created = 0;
             for (Document { source, digest, text }, cohesion) in prepared {
@@ -139,7 +139,7 @@ impl Reader {
     async fn prune(&self, name: &str, mut gone: Vec<Source>) -> Result<usize> {
         let name = name.to_owned();
         let reader = self.clone();
-        let remove = move |db: &_| {
+        let remove = move |db: Db| {
             let mounts = &reader.services.mounts;
             let is_there = |source: &Source| {
                 let file = mounts.resolve(&source.path, "/");
@@ -185,7 +185,7 @@ impl Reader {
         let [name, model] = [name, model].map(String::from);
         let reader = self.clone();
         let list =
-            move |db: &_| Collection::named(db, &name)?.unembedded(&model, |source| reader.may_read(source));
+            move |db: Db| Collection::named(db, &name)?.unembedded(&model, |source| reader.may_read(source));
         self.library.read(list).await
     }
 
@@ -195,7 +195,7 @@ impl Reader {
         let found = self.library.read(move |db| Collection::named(db, &reading)?.texts(&ids)).await?;
         let (ids, texts): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         let vectors: Vec<_> = ids.into_iter().zip(embedder.embed(&texts).await?).collect();
-        let save = move |db: &_| Collection::named(db, &writing)?.set_vectors(&model, &vectors);
+        let save = move |db: Db| Collection::named(db, &writing)?.set_vectors(&model, &vectors);
         Ok((texts.len(), self.library.write(save).await?))
     }
 }
@@ -280,9 +280,7 @@ fn text_of(file: &Located, max_bytes: u64) -> Result<String> {
     ensure!(opened.metadata()?.len() <= max_bytes, unfit(&format!("larger than {max_bytes} bytes")));
     let mut bytes = Vec::new();
     opened.take(max_bytes).read_to_end(&mut bytes)?;
-    // With no byte order mark, what is not UTF-8 is most likely a Western code page.
-    let is_utf8 = Encoding::utf8_valid_up_to(&bytes) == bytes.len();
-    let text = if is_utf8 { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 }.decode(&bytes).0;
+    let text = crate::words::decode(&bytes);
     ensure!(!text.contains('\0') && !text.starts_with("%PDF-"), unfit("binary"));
     let packed: usize = text.lines().filter(|line| is_minified(line)).map(str::len).sum();
     ensure!(packed <= text.len() / 2, unfit("minified"));

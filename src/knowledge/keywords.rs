@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::iter::successors;
 
 use anyhow::Result;
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 
 use super::ranking::Match;
 use super::terms;
@@ -20,24 +20,47 @@ const MAX_WALKED: f64 = 1.0;
 
 pub struct Keywords<'a> {
     db: &'a Connection,
+    schema: &'static str,
     table: String,
 }
 
 impl<'a> Keywords<'a> {
     /// Each collection has a table, so that its words are weighed within it alone.
-    pub fn of(db: &'a Connection, collection: i64) -> Self {
-        Self { db, table: format!("words_{collection}") }
+    pub fn in_file(db: &'a Connection, collection: i64) -> Self {
+        Self { db, schema: "main", table: format!("words_{collection}") }
     }
 
+    pub fn in_memory(db: &'a Connection, collection: i64) -> Self {
+        Self { db, schema: "temp", table: format!("remembered_words_{collection}") }
+    }
+
+    fn definition(&self) -> Result<Option<String>> {
+        let sql = format!("SELECT sql FROM {}.sqlite_schema WHERE name = ?", self.schema);
+        Ok(self.db.prepare_cached(&sql)?.query_row([&self.table], |row| row.get(0)).optional()?)
+    }
+
+    pub fn exists(&self) -> Result<bool> {
+        Ok(self.definition()?.is_some())
+    }
+
+    /// A table of the first format has `contentless_delete`, with which BM25 goes on counting the
+    /// rows that were removed. It can be searched, but is made anew before it is changed.
+    pub fn is_current(&self) -> Result<bool> {
+        Ok(self.definition()?.is_some_and(|sql| !sql.contains("contentless_delete")))
+    }
+
+    /// Empty, in place of any that there was.
     pub fn create(&self) -> Result<()> {
-        let options =
-            "content = '', contentless_delete = 1, tokenize = 'porter unicode61 remove_diacritics 2'";
-        let sql = format!("CREATE VIRTUAL TABLE {} USING fts5(text, {options})", self.table);
-        Ok(self.db.execute_batch(&sql)?)
+        self.destroy()?;
+        let Self { schema, table, .. } = self;
+        let options = "content = '', tokenize = 'porter unicode61 remove_diacritics 2'";
+        Ok(self
+            .db
+            .execute_batch(&format!("CREATE VIRTUAL TABLE {schema}.{table} USING fts5(text, {options})"))?)
     }
 
     pub fn destroy(&self) -> Result<()> {
-        Ok(self.db.execute_batch(&format!("DROP TABLE {}", self.table))?)
+        Ok(self.db.execute_batch(&format!("DROP TABLE IF EXISTS {}", self.table))?)
     }
 
     pub fn add(&self, id: i64, text: &str) -> Result<()> {
@@ -46,8 +69,10 @@ impl<'a> Keywords<'a> {
         Ok(())
     }
 
-    pub fn remove(&self, id: i64) -> Result<()> {
-        self.db.prepare_cached(&format!("DELETE FROM {} WHERE rowid = ?", self.table))?.execute([id])?;
+    /// The table keeps no text, so it must be told what the row was added with.
+    pub fn remove(&self, id: i64, text: &str) -> Result<()> {
+        let sql = format!("INSERT INTO {0} ({0}, rowid, text) VALUES ('delete', ?, ?)", self.table);
+        self.db.prepare_cached(&sql)?.execute((id, terms::indexed(text)))?;
         Ok(())
     }
 
@@ -124,19 +149,46 @@ impl<'a> Keywords<'a> {
     }
 }
 
-/// The same search over texts that are in no collection. It gives a score for each.
-pub fn score_texts<'a>(query: &str, texts: impl Iterator<Item = &'a str>) -> Result<Vec<f32>> {
-    let mut db = Connection::open_in_memory()?;
-    let db = db.transaction()?;
-    let keywords = Keywords::of(&db, 0);
-    keywords.create()?;
-    let mut scores = Vec::new();
-    for (id, text) in (0..).zip(texts) {
-        keywords.add(id, text)?;
-        scores.push(0.0);
+/// The same search over texts that are in no collection. Only the texts that differ from the last
+/// search's are indexed.
+pub struct Texts {
+    db: Connection,
+    /// By each text's key.
+    rows: HashMap<String, (i64, String)>,
+    last_id: i64,
+}
+
+impl Texts {
+    pub fn new() -> Result<Self> {
+        let db = Connection::open_in_memory()?;
+        Keywords::in_file(&db, 0).create()?;
+        Ok(Self { db, rows: HashMap::new(), last_id: 0 })
     }
-    for found in keywords.search(query, scores.len())? {
-        scores[found.id as usize] = found.score;
+
+    pub fn has(&self, key: &str) -> bool {
+        self.rows.contains_key(key)
     }
-    Ok(scores)
+
+    /// A score for each key and text. After an error it must not be used again.
+    pub fn score(&mut self, query: &str, texts: &[(&str, &str)]) -> Result<Vec<f32>> {
+        let change = self.db.transaction()?;
+        let keywords = Keywords::in_file(&change, 0);
+        let wanted: HashMap<_, _> = texts.iter().copied().collect();
+        for (_, (id, text)) in
+            self.rows.extract_if(|key, (_, text)| wanted.get(key.as_str()) != Some(&text.as_str()))
+        {
+            keywords.remove(id, &text)?;
+        }
+        for &(key, _) in texts {
+            if !self.rows.contains_key(key) {
+                self.last_id += 1;
+                keywords.add(self.last_id, wanted[key])?;
+                self.rows.insert(key.into(), (self.last_id, wanted[key].into()));
+            }
+        }
+        let scores: HashMap<_, _> =
+            keywords.search(query, texts.len())?.into_iter().map(|found| (found.id, found.score)).collect();
+        change.commit()?;
+        Ok(texts.iter().map(|(key, _)| scores.get(&self.rows[*key].0).copied().unwrap_or(0.0)).collect())
+    }
 }

@@ -1,15 +1,17 @@
 //! The file that holds a project's collections. It is opened on first use, and never on the host's thread.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, Row, TransactionBehavior};
 
 use super::collection::Collection;
 use super::vectors::Matrix;
+use crate::store::{self, Locked, Vault};
 
 /// Entry N takes format N to format N + 1. Each collection also has a table of words: see `keywords`.
 const MIGRATIONS: &[&str] = &["
@@ -33,6 +35,8 @@ const MIGRATIONS: &[&str] = &["
         vector BLOB NOT NULL
     );
     CREATE INDEX vectors_by_collection ON vectors (collection);
+", "
+    -- Text and vectors may be sealed. A table of words may be missing, or of the kind that `keywords` now makes.
 "];
 
 /// How many collections' vectors stay in memory.
@@ -43,22 +47,56 @@ const MAX_MATRICES: usize = 4;
 #[error("the index of collections was damaged")]
 pub struct Damaged;
 
+/// The file within one transaction, and the keys to what it holds.
+#[derive(Clone, Copy)]
+pub struct Db<'a> {
+    connection: &'a Connection,
+    pub vault: &'a Vault,
+}
+
+impl<'a> std::ops::Deref for Db<'a> {
+    type Target = &'a Connection;
+
+    fn deref(&self) -> &&'a Connection {
+        &self.connection
+    }
+}
+
+impl Db<'_> {
+    pub fn bytes<'r>(self, row: &'r Row, place: usize) -> Result<Cow<'r, [u8]>> {
+        let stored = row.get_ref(place)?.as_bytes().map_err(|_| Damaged)?;
+        self.vault
+            .open_bytes(stored)
+            .map_err(|error| if error.is::<Locked>() { error } else { Damaged.into() })
+    }
+
+    pub fn text(self, row: &Row, place: usize) -> Result<String> {
+        Ok(String::from_utf8(self.bytes(row, place)?.into()).map_err(|_| Damaged)?)
+    }
+}
+
 pub struct Library {
     pub(super) folder: PathBuf,
+    vault: Arc<Vault>,
     db: Mutex<Option<Connection>>,
     /// By revision, with the latest used last.
     matrices: Mutex<IndexMap<i64, Arc<Matrix>>>,
 }
 
 impl Library {
-    pub fn new(state: &Path) -> Arc<Self> {
-        Arc::new(Self { folder: state.join("collections"), db: Mutex::default(), matrices: Mutex::default() })
+    pub fn new(state: &Path, vault: Arc<Vault>) -> Arc<Self> {
+        Arc::new(Self {
+            folder: state.join("collections"),
+            vault,
+            db: Mutex::default(),
+            matrices: Mutex::default(),
+        })
     }
 
     /// `work` sees one state of the file, and waits for no other process.
     pub(super) async fn read<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+        work: impl FnOnce(Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let library = self.clone();
         super::aside(move || library.transact(TransactionBehavior::Deferred, work)).await?
@@ -67,17 +105,13 @@ impl Library {
     /// All of `work` is kept, or none.
     pub(super) async fn write<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+        work: impl FnOnce(Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let library = self.clone();
         super::aside(move || library.transact(TransactionBehavior::Immediate, work)).await?
     }
 
-    fn transact<T>(
-        &self,
-        behavior: TransactionBehavior,
-        work: impl FnOnce(&Connection) -> Result<T>,
-    ) -> Result<T> {
+    fn transact<T>(&self, behavior: TransactionBehavior, work: impl FnOnce(Db) -> Result<T>) -> Result<T> {
         let path = self.folder.join("index.db");
         let mut slot = self.db.lock();
         let attempt = || {
@@ -88,12 +122,12 @@ impl Library {
                 }
             };
             let transaction = db.transaction_with_behavior(behavior)?;
-            let value = work(&transaction)?;
+            let value = work(Db { connection: &transaction, vault: &self.vault })?;
             transaction.commit()?;
-            Ok(value)
+            anyhow::Ok(value)
         };
         match attempt() {
-            Err(error) if shows_damage(&error) => {
+            Err(error) if error.is::<Damaged>() || store::is_damage(&error) => {
                 *slot = None;
                 set_aside(&path)?;
                 Err(Damaged.into())
@@ -117,15 +151,13 @@ impl Library {
 }
 
 fn open(path: &Path) -> Result<Connection> {
-    let db = crate::store::open(path, MIGRATIONS)?;
+    let db = store::open(path, MIGRATIONS)?;
     db.set_prepared_statement_cache_capacity(64);
-    db.execute_batch("PRAGMA cache_size = -16384")?;
+    db.execute_batch(
+        "PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY;
+         CREATE TEMP TABLE remembered (collection INTEGER PRIMARY KEY, revision INTEGER NOT NULL)",
+    )?;
     Ok(db)
-}
-
-fn shows_damage(error: &anyhow::Error) -> bool {
-    let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
-    error.is::<Damaged>() || matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
 #[expect(clippy::disallowed_methods, reason = "the file is this module's own")]

@@ -1,19 +1,24 @@
 //! Long-term memory: merging near-duplicates, and ranking by relevance, recency and importance.
 //! A store only keeps entries and offers candidates, so every store behaves alike.
 
+use std::collections::VecDeque;
+
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::embedder::Embedder;
+use super::keywords::Texts;
 use super::vectors::Vector;
-use super::{aside, keywords, terms};
+use super::{aside, terms};
 use crate::caller::Caller;
 use crate::services::Services;
 use crate::store::now;
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
 const MAX_ID_BYTES: usize = 1000;
+const KEPT_INDEXES: usize = 8;
 const USUAL_IMPORTANCE: f64 = 0.5;
 /// Under this, a vector says nothing about what a memory is about.
 const MIN_COSINE: f32 = 0.25;
@@ -104,10 +109,10 @@ impl<S: Shelf> Memory<'_, S> {
         if !is_named {
             let mut others = self.shelf.find(&entry.text, entry.embedding.as_ref()).await?;
             let new = Gist::of(&entry);
-            let text = entry.text.clone();
+            let new_signs = signs(&entry.text);
             let keep_twins = move || {
-                others.retain(|other| signs(&other.text) == signs(&text));
                 others.retain(|other| other.stored.is_none() && new.repeats(&Gist::of(other)));
+                others.retain(|other| signs(&other.text) == new_signs);
                 others
             };
             twins = aside(keep_twins).await?;
@@ -229,6 +234,23 @@ impl Gist {
     }
 }
 
+/// Indexing the entries is most of a recall's work, so the indexes of the latest shelves are kept.
+fn keyword_scores(entries: &[Entry], query: &str) -> Result<Vec<f32>> {
+    static KEPT: Mutex<VecDeque<Texts>> = Mutex::new(VecDeque::new());
+    let Some(oldest) = entries.last() else { return Ok(Vec::new()) };
+    let kept = {
+        let mut kept = KEPT.lock();
+        kept.iter().position(|texts| texts.has(&oldest.id)).and_then(|place| kept.remove(place))
+    };
+    let mut texts = kept.map_or_else(Texts::new, Ok)?;
+    let keyed: Vec<_> = entries.iter().map(|entry| (entry.id.as_str(), entry.text.as_str())).collect();
+    let scores = texts.score(query, &keyed)?;
+    let mut kept = KEPT.lock();
+    kept.push_front(texts);
+    kept.truncate(KEPT_INDEXES);
+    Ok(scores)
+}
+
 /// Recency and importance scale a memory's relevance, so they never bring up one that has none.
 fn rank(
     entries: Vec<Entry>,
@@ -237,7 +259,7 @@ fn rank(
     half_life_ms: f64,
     count: usize,
 ) -> Result<Vec<Recalled>> {
-    let by_keyword = keywords::score_texts(query, entries.iter().map(|entry| entry.text.as_str()))?;
+    let by_keyword = keyword_scores(&entries, query)?;
     let scored = entries.into_iter().zip(by_keyword).map(|(entry, keyword)| {
         let relevance = match near.and_then(|near| entry.cosine(near)) {
             _ if query.trim().is_empty() => 1.0,

@@ -185,7 +185,10 @@ fn best_of_pages(question: &str, pages: Vec<(String, String)>, chunker: Chunker)
         let passage = |(position, chunk)| Passage { source: address.clone(), position, chunk, score: 0.0 };
         passages.extend((0..).zip(chunker.cut("", &text, None)).map(passage));
     }
-    let scores = keywords::score_texts(question, passages.iter().map(|passage| passage.text.as_str()))?;
+    // Here a text is its own key.
+    let texts: Vec<_> =
+        passages.iter().map(|passage| (passage.text.as_str(), passage.text.as_str())).collect();
+    let scores = keywords::Texts::new()?.score(question, &texts)?;
     for (passage, score) in passages.iter_mut().zip(scores) {
         passage.score = score;
     }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::collection::Collection;
+use super::library::Db;
 use super::{Reader, aside};
 use crate::disk;
 use crate::settings::Chunking;
@@ -53,7 +54,7 @@ impl Reader {
     /// `None` if the collection is whole. Else what must be ingested to make it so, if that is known.
     pub async fn missing(&self, collection: &str) -> Result<Option<Option<Recipe>>> {
         let name = collection.to_owned();
-        let is_whole = move |db: &_| Ok(Collection::find(db, &name)?.is_some_and(|found| found.is_whole));
+        let is_whole = move |db: Db| Ok(Collection::find(db, &name)?.is_some_and(|found| found.is_whole));
         if self.library.read(is_whole).await? {
             return Ok(None);
         }
@@ -75,7 +76,7 @@ impl Reader {
     }
 
     pub async fn drop_old_caches(&self) -> Result<()> {
-        let trim = |db: &_| {
+        let trim = |db: Db| {
             let names = Collection::names(db)?;
             let mut old = names.iter().filter(|name| name.starts_with(CACHE)).rev().skip(MAX_CACHES);
             old.try_for_each(|name| Collection::named(db, name)?.destroy())

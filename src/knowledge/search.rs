@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::collection::{Collection, Source};
 use super::embedder::Embedder;
+use super::library::Db;
 use super::ranking::{self, Match};
 use super::vectors::Vector;
 use super::{Passage, Reader};
@@ -22,7 +23,7 @@ impl Reader {
         let embedded = self.embed_query(name, query).await?;
         let [name, query] = [name, query].map(String::from);
         let reader = self.clone();
-        let search = move |db: &_| {
+        let search = move |db: Db| {
             let collection = Collection::named(db, &name)?;
             let compared = match &embedded {
                 Some((model, vector)) => {
@@ -39,7 +40,7 @@ impl Reader {
                 None => None,
             };
             let mut by_vector = Vec::new();
-            let search_keywords = || collection.keywords().search(&query, depth);
+            let search_keywords = || collection.keywords()?.search(&query, depth);
             let by_keyword = match compared {
                 Some((matrix, vector)) => rayon::in_place_scope(|scope| {
                     let cosines = &mut by_vector;

@@ -40,6 +40,7 @@ fn visit(text: &str, mut found: impl FnMut(&str)) {
 }
 
 /// What FTS5 is given in place of the text. It stems the words and folds their case and accents.
+/// Rows are removed by these words too, so a change here is a new format of the collections.
 pub fn indexed(text: &str) -> String {
     let mut words = String::with_capacity(text.len());
     visit(text, |word| words.extend([word, " "]));

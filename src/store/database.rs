@@ -94,6 +94,14 @@ impl Database {
         }
     }
 
+    /// The project's state folder. PostgreSQL has none.
+    pub fn folder(&self) -> Option<&std::path::Path> {
+        match &self.backend {
+            Backend::Sqlite(store, _) => Some(store.folder()),
+            Backend::Postgres(_) => None,
+        }
+    }
+
     pub fn mark_encrypted(&self, is_encrypted: bool) -> Result<()> {
         let Backend::Sqlite(store, _) = &self.backend else { return Ok(()) };
         match store.encryption_mark() {

@@ -20,7 +20,7 @@ use tokio::sync::oneshot;
 use crate::disk;
 pub use claim::Claim;
 pub use database::{Cell, Database};
-pub use vault::{KEY_NEEDED, Key, Locked, SEALED, Vault};
+pub use vault::{KEY_NEEDED, Key, Locked, Resealed, SEALED, Vault};
 use writer::{Job, Writer};
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -177,6 +177,16 @@ pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
 /// For a session, a run or a lease.
 pub fn new_id() -> String {
     format!("{:012x}", fastrand::u64(..1 << 48))
+}
+
+/// Whether the file is damaged: SQLite says so, or a column holds what was never put there.
+pub fn is_damage(error: &anyhow::Error) -> bool {
+    use rusqlite::Error::{IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
+    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+    error.downcast_ref::<rusqlite::Error>().is_some_and(|error| {
+        matches!(error, Utf8Error(..) | InvalidColumnType(..) | IntegralValueOutOfRange(..))
+            || matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase))
+    })
 }
 
 /// Milliseconds since 1970, as the database keeps times.

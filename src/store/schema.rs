@@ -62,6 +62,9 @@ pub const MIGRATIONS: &[&str] = &["
     );
     CREATE INDEX spending_by_day ON spending (day, owner);
     CREATE INDEX spending_by_run ON spending (run);
+", "
+    -- The audit trail and the indexes are sealed too, from the next start with a key.
+    UPDATE keys SET complete = 0;
 "];
 
 /// The same for the tables that PostgreSQL may hold.

@@ -19,7 +19,7 @@ pub const KEY_NEEDED: &str = "what ork has stored is encrypted, and Orkeon:Encry
     and if you want encryption off, run `ork keys decrypt`";
 
 /// Each with the columns that tell its rows apart, and those that are sealed.
-pub const SEALED: [(&str, [&str; 2], &[&str]); 9] = [
+pub const SEALED: [(&str, [&str; 2], &[&str]); 11] = [
     ("runs", ["number", "number"], &["request", "outcome", "answer"]),
     ("journal", ["run", "batch"], &["body"]),
     ("memories", ["id", "id"], &["content"]),
@@ -29,6 +29,9 @@ pub const SEALED: [(&str, [&str; 2], &[&str]); 9] = [
     ("session_state", ["rowid", "rowid"], &["value"]),
     ("checkpoints", ["rowid", "rowid"], &["before"]),
     ("storage", ["rowid", "rowid"], &["value"]),
+    // A row's hash would confirm a guess at its subject.
+    ("audit", ["rowid", "rowid"], &["subject", "reason", "hash"]),
+    ("audit_chain", ["rowid", "rowid"], &["base_hash"]),
 ];
 
 #[derive(Clone)]
@@ -77,6 +80,13 @@ fn random<const N: usize>() -> Result<[u8; N]> {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Locked(&'static str);
+
+/// Numbers of values.
+#[derive(Clone, Copy, Default)]
+pub struct Resealed {
+    pub changed: usize,
+    pub damaged: usize,
+}
 
 /// The data keys of one database.
 #[derive(Default)]
@@ -139,8 +149,22 @@ impl Vault {
         Ok(plain.context("an encrypted value is damaged")?.into())
     }
 
-    pub fn generation_of(stored: &[u8]) -> i64 {
-        split(stored).map_or(0, |(generation, _)| generation)
+    /// Under the newest key. `None` for a value that needs no change, or is damaged and so stays as it is.
+    pub fn reseal(&self, stored: &[u8], tally: &mut Resealed) -> Result<Option<Vec<u8>>> {
+        if split(stored).map_or(0, |(generation, _)| generation) == self.generation() {
+            return Ok(None);
+        }
+        match self.open_bytes(stored) {
+            Ok(plain) => {
+                tally.changed += 1;
+                self.seal_bytes(plain.into()).map(Some)
+            }
+            Err(error) if error.is::<Locked>() => Err(error),
+            Err(_) => {
+                tally.damaged += 1;
+                Ok(None)
+            }
+        }
     }
 }
 

@@ -53,8 +53,8 @@ impl Toolbox {
             seen: Seen::default(),
             restored: Default::default(),
             clients: Clients::default(),
-            code: crate::code::Index::new(services.store.folder().into()),
-            library: Library::new(services.store.folder()),
+            code: crate::code::Index::new(services.store.folder().into(), services.store.vault.clone()),
+            library: Library::new(services.store.folder(), services.store.vault.clone()),
         }
     }
 

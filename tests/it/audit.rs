@@ -163,7 +163,16 @@ fn verdicts_are_filtered() {
 
 #[test]
 fn text_stays_text_in_every_export() {
-    let texts = ["=cmd|' C'!A0", "+1", "-1", "@SUM(A1)", "\t=1", "007", "a,\"b\"\n=c", "é\u{1b}[2J\u{9b}\r"];
+    let texts = [
+        "=cmd|' C'!A0",
+        "+1",
+        "-1",
+        "@SUM(A1)",
+        "\t1",
+        "007",
+        "a,\"b\"\n=c;=d; -e f-g",
+        "é\u{1b}[2J\u{9b}\r",
+    ];
     let project = with_trail(json!(vec!["a"; texts.len()]));
     let database = rusqlite::Connection::open(project.database()).unwrap();
     for (id, text) in (1..).zip(texts) {
@@ -176,7 +185,7 @@ fn text_stays_text_in_every_export() {
     assert_eq!(&table.headers().unwrap()[7], "subject");
     let cells: Vec<_> = table.records().map(|record| record.unwrap()[7].to_owned()).collect();
     assert_eq!(cells[..6], texts[..6].iter().map(|text| format!("'{text}")).collect::<Vec<_>>());
-    assert_eq!(cells[6..], [texts[6], r"é\u{1b}[2J\u{9b}\r"]);
+    assert_eq!(cells[6..], ["a,\"b\"\n'=c;'=d; '-e f-g", r"é\u{1b}[2J\u{9b}\r"]);
     assert_eq!(project.ork(&["audit"]).out.lines().count(), texts.len());
     for format in ["text", "jsonl", "csv"] {
         project

@@ -34,6 +34,7 @@ fn fill(project: &Project, key: &str) {
         await tools.memoryStore({ operation: 'add', content: 'marker-memory' });
         const body = (_, ctx) => ctx.memory.crew.remember('marker-recollection');
         await crewBuilder().withAgent(agentBuilder().name('a').role('a').goal('a').body(body).build()).build().run();
+        await tools.fileRead({ path: 'marker-subject' }).catch(() => {});
         const first = await tools.humanInput({ prompt: 'First?' });
         await tools.humanInput({ prompt: 'Second?' });",
     );
@@ -69,9 +70,13 @@ fn assert_whole(project: &Project, key: &str) {
 }
 
 fn holds_plain_text(project: &Project) -> bool {
+    holds(project, "marker-")
+}
+
+fn holds(project: &Project, text: &str) -> bool {
     let files = walkdir::WalkDir::new(project.path("~/projects")).into_iter().flatten();
     let mut contents = files.filter_map(|file| std::fs::read(file.path()).ok());
-    contents.any(|bytes| memchr::memmem::find(&bytes, b"marker-").is_some())
+    contents.any(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())
 }
 
 fn dump(project: &Project) -> Vec<u8> {
@@ -119,6 +124,72 @@ fn what_was_stored_before_is_encrypted_and_can_be_decrypted() {
     assert!(!holds_plain_text(&project));
 }
 
+#[test]
+fn the_trail_and_the_indexes_follow_the_key() {
+    let model = Server::with(|seen, _| crate::retrieval::embeddings(seen));
+    let project = crate::retrieval::embedding(Project::with_model(&model), "first");
+    project
+        .write("docs/a.md", "# Zebrafish\nThe car of marker-one.")
+        .write("a.ts", "/** Zebrafish marker-code */\nfunction f() {}");
+    project.command("go", "
+        const cite = async (words) => (await rag.retrieve(words, { collection: 'c', topN: 1 })).citations[0].sourceId;
+        if (args.raw[0]) {
+            await cite('zebrafish').catch(() => {});
+            await rag.ingest({ collection: 'c', sources: [args.raw[0]] });
+        }
+        await tools.fileRead({ path: 'marker-subject' }).catch(() => {});
+        ctx.write(`${await cite('automobile')} ${await cite('quokka')} ${(await tools.codebaseSearch({ query: 'zebrafish' })).hits.length}`);");
+    let go = |key, source: &str| ork(&project, key, &["-p", &format!("/go {source}")]);
+    go("", "docs").ok();
+    let history = project.database().with_file_name("history");
+    std::fs::write(history, "marker-history").unwrap();
+    let head = ork(&project, "", &["audit", "--json", "--contains", "marker-subject"]).json()["hash"].take();
+    // Its source is gone, so the collection must be carried over, not made again.
+    std::fs::remove_file(project.path("docs/a.md")).unwrap();
+    project.write("docs/b.md", "A quokka and an otter: marker-two.");
+    let assert_all = |key, source| {
+        go(key, source).ok().prints("/workspace/docs/a.md /workspace/docs/b.md 1");
+        ork(&project, key, &["audit", "verify", "--head", head.as_str().unwrap()]).ok();
+        let found = ork(&project, key, &["audit", "--json", "--contains", "marker-subject", "-n", "1"]);
+        assert_ne!(found.json()["hash"], head);
+        for plain in ["marker-", "zebrafish", "quokka", head.as_str().unwrap()] {
+            assert_eq!(holds(&project, plain), key.is_empty(), "{plain}");
+        }
+    };
+    assert_all(OLD, "docs");
+    ork(&project, OLD, &ROTATE).ok();
+    assert_all(NEW, "");
+    ork(&project, OLD, &["audit"]).exits(1).says("is not the one");
+    ork(&project, NEW, &["keys", "decrypt"]).ok();
+    assert_all("", "");
+    project.write("docs/b.md", "A quokka and an otter: marker-three.");
+    assert_all("", "docs");
+}
+
+#[test]
+fn a_database_that_was_encrypted_without_its_trail_has_that_sealed_too() {
+    let project = Project::new();
+    project.print("/memory").ok();
+    for log in ["db-wal", "db-shm"] {
+        drop(std::fs::remove_file(project.database().with_extension(log)));
+    }
+    std::fs::copy(format!("{REPOSITORY}/tests/formats/5.db"), project.database()).unwrap();
+    assert!(holds(&project, "Which colour?"));
+    let key = "0".repeat(64);
+    ork(&project, &key, &["audit"]).ok().says("Which colour?");
+    ork(&project, &key, &["audit", "verify"]).ok();
+    assert!(!holds(&project, "Which colour?"));
+}
+
+#[test]
+fn a_rotation_reports_what_is_damaged() {
+    let project = Project::new();
+    ork(&project, OLD, &["-p", r#"/debug-tool-call memory_store {"operation":"add","content":"x"}"#]).ok();
+    let damage = "UPDATE memories SET content = char(1) || 'ork:1:AAAA'";
+    rusqlite::Connection::open(project.database()).unwrap().execute_batch(damage).unwrap();
+    ork(&project, OLD, &ROTATE).ok().says("Left 1 value unchanged");
+}
+
 /// With whichever key opens it.
 fn assert_whole_in_rotation(project: &Project) {
     assert_whole(project, if ork(project, OLD, &["runs"]).code == 0 { OLD } else { NEW });
@@ -143,7 +214,10 @@ fn a_rotation_that_stops_at_any_write_loses_nothing_and_resumes() {
         // Every write after the allowed ones fails, as if the process had died there.
         let database = rusqlite::Connection::open(project.database()).unwrap();
         database.execute_batch(&format!("CREATE TABLE fuel AS SELECT {allowed} AS writes")).unwrap();
-        for table in ork::store::SEALED.map(|(table, ..)| table).into_iter().chain(["keys"]) {
+        // The trail's rows would only add many more steps of the same kind.
+        let tables =
+            ork::store::SEALED.map(|(table, ..)| table).into_iter().filter(|table| *table != "audit");
+        for table in tables.chain(["keys"]) {
             for verb in ["INSERT", "UPDATE", "DELETE"] {
                 let trigger = format!(
                     "CREATE TRIGGER {table}_{verb} BEFORE {verb} ON {table} BEGIN

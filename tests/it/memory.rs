@@ -194,3 +194,21 @@ fn the_chroma_example_works_with_a_real_server() {
     );
     run(&embedding(project, "second"), "", "await texts('car')", &[]).exits(2).says("holds vectors of first");
 }
+
+#[test]
+fn a_recall_sees_what_has_changed_since_the_last() {
+    let project = Project::new();
+    project.crew("c", "
+        const body = async (_, { memory: { crew } }) => {
+            const seen = [];
+            const look = async () => seen.push((await crew.recall('otter')).map((each) => each.id).join());
+            await crew.remember('The oldest', { id: 'a' });
+            await crew.remember('An otter', { id: 'b' }).then(look);
+            await crew.remember('A badger', { id: 'b' }).then(look);
+            await crew.remember('Otters', { id: 'c' }).then(look);
+            await crew.forget('c').then(look);
+            return seen.join('|');
+        };
+        export const crew = crewBuilder().withAgent(agentBuilder().name('a').role('a').goal('a').body(body).build()).build();");
+    assert_eq!(project.ork(&["run", "c"]).json()["result"]["finalOutput"], "b||c|");
+}

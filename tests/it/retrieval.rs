@@ -181,6 +181,9 @@ fn an_index_of_each_format_opens_and_a_newer_one_is_left_alone() {
         ));
         assert_eq!(result(&project, &cited("automobile", "topN: 1")), "/workspace/docs/a.md");
         assert_eq!(result(&project, &cited("E4021", "topN: 1")), "/workspace/docs/b.md");
+        project.write("docs/b.md", "Error E5000.");
+        result(&project, "await rag.ingest({ collection: 'docs', sources: ['docs/b.md'] })");
+        assert_eq!(result(&project, &cited("E5000", "topN: 1")), "/workspace/docs/b.md");
         change("PRAGMA user_version = 99");
         run(&project, &[], &cited("car", "")).exits(2).says("from a newer ork");
         assert!(!path.with_extension("db.damaged").exists());
@@ -260,4 +263,31 @@ fn a_model_may_search_but_is_asked_before_it_ingests() {
     let results = model.last().results();
     contains(&results[0], "DENIED");
     assert_eq!(results[1], "[1] /workspace/docs/a.md:1\nThe car is red.");
+}
+
+#[test]
+fn scores_do_not_depend_on_what_a_collection_once_held() {
+    let scores =
+        "(await rag.retrieve('red otter', { collection: 'docs' })).citations.map((each) => each.score)";
+    let [fresh, changed] = [(); 2].map(|()| with_documents(Project::new()));
+    for number in 0..20 {
+        changed.write(&format!("docs/old{number}.md"), "Words of no account, and a good many of them.");
+    }
+    result(&changed, INGEST);
+    fs::remove_dir_all(changed.path("docs")).unwrap();
+    let [fresh, changed] = [fresh, with_documents(changed)].map(|project| {
+        project.write("docs/c.md", "A red door.");
+        result(&project, "await rag.ingest({ collection: 'docs', sources: ['docs'], prune: true })");
+        result(&project, scores)
+    });
+    assert_eq!(fresh, changed);
+}
+
+#[test]
+fn a_value_that_sqlite_does_not_check_counts_as_damage_too() {
+    let project = with_documents(Project::new());
+    result(&project, INGEST);
+    let damage = "UPDATE sources SET real = CAST(x'ff' AS TEXT)";
+    rusqlite::Connection::open(index(&project)).unwrap().execute_batch(damage).unwrap();
+    assert_eq!(result(&project, &cited("car", "")), "/workspace/docs/a.md");
 }
