@@ -10,6 +10,7 @@ use super::declaration::children;
 use super::facts::{Facts, Kind, Span, Symbol};
 use super::selector::Selector;
 use super::{Language, extract};
+use crate::privacy::Guard;
 use crate::words::{brief, digest, hint};
 
 /// The shortest start of a hash that stands for it.
@@ -72,6 +73,20 @@ impl Document {
 
     pub fn hash(&self, span: Span) -> String {
         digest(self.text[span.bytes()].as_bytes())
+    }
+
+    /// The selector that one stands for, if it was copied from an outline with asterisks for the values
+    /// that `guards` hide. An error shows no part of those.
+    pub fn unblanked(&self, selector: &str, guards: [Guard; 2]) -> Result<String> {
+        if selector.trim().starts_with("@ts:") || self.matching(selector).len() == 1 {
+            return Ok(selector.into());
+        }
+        let [usual, other] = guards
+            .map(|guard| move || Self::new(&self.path, guard.blank(self.text.clone()))?.select(selector));
+        let shown = usual().or_else(|error| other().map_err(|_| error))?;
+        let is_it =
+            |symbol: &&Symbol| symbol.span.bytes() == shown.span.bytes() && symbol.kind.name() == shown.kind;
+        Ok(self.facts.symbols[1..].iter().find(is_it).map_or_else(|| selector.into(), Symbol::selector))
     }
 
     pub(super) fn matching(&self, selector: &str) -> Vec<&Symbol> {

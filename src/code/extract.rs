@@ -13,7 +13,7 @@ use super::facts::{
 use super::grammar::{Role, roles};
 use super::{Language, imports, markdown, selector};
 
-/// Declarations that are nested until their path is this long are left out.
+/// Declarations that are nested until their path is this long are left out. A qualifier is cut to it.
 const MAX_PATH_BYTES: usize = 1000;
 
 pub fn facts(text: &str, language: Language) -> Result<Facts> {
@@ -289,7 +289,8 @@ impl<'a, 'tree> Walk<'a, 'tree> {
 
     /// What stands before the name that starts at `start`.
     fn qualifier(&self, start: usize) -> &'a str {
-        let before = self.text[..start].trim_end_matches([' ', '\t']);
+        let before = &self.text[self.text.floor_char_boundary(start.saturating_sub(MAX_PATH_BYTES))..start];
+        let before = before.trim_end_matches([' ', '\t']);
         let (before, is_path) = match (before.strip_suffix("::"), before.strip_suffix('.')) {
             (Some(before), _) => (before, true),
             (_, Some(before)) if !before.ends_with('.') => {

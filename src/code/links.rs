@@ -9,6 +9,8 @@ use super::facts::{EdgeKind, Kind, Reference};
 use super::snapshot::Id;
 use super::{Graph, Language};
 
+const MIN_FILES_PER_THREAD: usize = 128;
+
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
@@ -155,20 +157,23 @@ impl Graph {
             users.sort();
             users.dedup();
         }
-        let mut edges = Vec::new();
-        for file in users.into_iter().filter(|file| self.sees(*file)) {
+        let may_lead_here = self.sieve(id);
+        let from_file = |file: u32| -> Vec<Edge> {
             let facts = &self.file(file).facts;
             let aliases: Vec<_> = facts.imports.iter().filter(|import| is_export(&import.name)).collect();
             let is_its_name =
                 |name: &String| *name == symbol.name || aliases.iter().any(|import| import.alias == *name);
             let names: Vec<u32> =
                 (0..).zip(&facts.names).filter(|(_, name)| is_its_name(name)).map(|(at, _)| at).collect();
-            let references = facts.references.iter().filter(|reference| names.contains(&reference.name));
-            edges.extend(
-                references.flat_map(|reference| self.edges_of(file, reference)).filter(|edge| edge.to == id),
-            );
-        }
-        edges
+            let references = facts.references.iter().filter(|reference| {
+                names.contains(&reference.name) && may_lead_here(file, reference) && self.sees(file)
+            });
+            references
+                .flat_map(|reference| self.edges_of(file, reference))
+                .filter(|edge| edge.to == id)
+                .collect()
+        };
+        users.into_par_iter().with_min_len(MIN_FILES_PER_THREAD).flat_map_iter(from_file).collect()
     }
 
     /// The exact ones first.

@@ -1,6 +1,7 @@
 //! The code index. Each file is reduced to its own [`facts`], which are cached; a [`Graph`] links
 //! them when a query asks. Nothing here knows the gate: whoever asks says which files may be seen.
 
+mod bounded;
 mod declaration;
 pub mod digest;
 pub mod document;
@@ -24,6 +25,7 @@ pub mod source;
 mod store;
 pub mod structural;
 
+pub use bounded::Stopped;
 pub use graph::Graph;
 pub use index::{Index, Session};
 pub use language::Language;

@@ -4,11 +4,13 @@
 use std::ops::Range;
 
 use super::facts::{EdgeKind, Import, Kind, Reference};
-use super::snapshot::Id;
+use super::snapshot::{Id, folders_above};
 use super::{Graph, Language};
 
 /// A name that more symbols have says nothing of which is meant.
 const MAX_GUESSES: usize = 4;
+/// Among more symbols of a name than this, only those of a file and its imports are guessed at.
+const MAX_NAMESAKES: usize = MAX_GUESSES * 8;
 /// Re-exports are followed this far.
 const MAX_HOPS: usize = 4;
 
@@ -33,6 +35,10 @@ fn among(ids: &[Id], files: &[u32]) -> Vec<Id> {
     } else {
         files.iter().flat_map(|file| in_file(ids, *file)).collect()
     }
+}
+
+fn is_current_object(qualifier: &str) -> bool {
+    matches!(qualifier, "this" | "self" | "Self" | "cls")
 }
 
 /// A value is often named after its type: `_order_book` is likely an `OrderBook`.
@@ -138,7 +144,7 @@ impl Graph {
         let some = |found: Vec<Id>| (!found.is_empty()).then_some(found);
         let members =
             |holders: Vec<Id>| some(holders.iter().flat_map(|id| self.member_of(*id, name)).collect());
-        if matches!(qualifier, "this" | "self" | "Self" | "cls") {
+        if is_current_object(qualifier) {
             let owner =
                 self.enclosing(from).map(|id| &self.symbol(id).owner).find(|owner| !owner.is_empty())?;
             let here = some(in_file(self.definitions(owner, name), from.file).collect());
@@ -195,13 +201,46 @@ impl Graph {
             let local = few(in_files(candidates, from.file..from.file + 1));
             return if local.len() > MAX_GUESSES { Vec::new() } else { local };
         }
-        if found.is_empty() {
-            found = few(in_files(candidates, self.under(file.package())));
-        }
-        if found.is_empty() && candidates.len() <= MAX_GUESSES * 8 {
-            found = few(candidates);
+        for wider in [in_files(candidates, self.under(file.package())), candidates] {
+            if found.is_empty() && wider.len() <= MAX_NAMESAKES {
+                found = few(wider);
+            }
         }
         if found.len() > MAX_GUESSES { Vec::new() } else { found }
+    }
+
+    /// For a member with a common name, such as `new`, resolving every reference of that name is slow.
+    /// This gives a quick test that nearly all fail, but none that [`Self::resolve`] takes to `id`.
+    pub(super) fn sieve(&self, id: Id) -> impl Fn(u32, &Reference) -> bool + Sync {
+        let symbol = self.symbol(id);
+        let namesakes = self.definitions("", &symbol.name);
+        let in_module = self.file(id.file).facts.symbols[symbol.parent as usize].kind == Kind::Module;
+        let is_common = namesakes.len() > MAX_NAMESAKES && !symbol.owner.is_empty() && !in_module;
+        let owners = if is_common { self.aliases(&symbol.owner) } else { Default::default() };
+        // The files of the packages in which it could be guessed at.
+        let packages = folders_above(&self.file(id.file).path).map(|folder| (folder, self.under(folder)));
+        let guessing: Vec<_> = packages
+            .take_while(|(_, files)| is_common && in_files(namesakes, files.clone()).len() <= MAX_NAMESAKES)
+            .map(|(folder, _)| folder)
+            .collect();
+        move |file, reference| {
+            let own = self.file(file);
+            let is_owner = |name: &str| owners.contains(name);
+            let qualifier = own.facts.name(reference.qualifier);
+            let last = qualifier.rsplit(':').next().unwrap_or(qualifier);
+            let letters =
+                |name| str::chars(name).filter(|letter| *letter != '_').flat_map(char::to_uppercase);
+            let from = Id { file, symbol: reference.from };
+            !is_common
+                || file == id.file
+                || reference.kind == EdgeKind::Documents
+                || is_owner(last)
+                || letters(last).eq(letters(&symbol.owner))
+                || (is_current_object(qualifier)
+                    && self.enclosing(from).any(|id| is_owner(&self.symbol(id).owner)))
+                || guessing.contains(&own.package())
+                || self.targets(file).iter().any(|files| files.binary_search(&id.file).is_ok())
+        }
     }
 
     pub(super) fn resolve(&self, file: u32, reference: &Reference) -> Targets {

@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Language;
@@ -103,6 +104,7 @@ pub struct Snapshot {
     definitions: OnceLock<Table<Id>>,
     users: OnceLock<Table<u32>>,
     namespaces: OnceLock<Table<u32>>,
+    aliases: OnceLock<Table<String>>,
 }
 
 impl Snapshot {
@@ -187,6 +189,29 @@ impl Snapshot {
             Table::new(pairs)
         });
         table.get(key("", name))
+    }
+
+    /// A name, and all that imports and exports anywhere turn it into.
+    pub(super) fn aliases<'a>(&'a self, name: &'a str) -> IndexSet<&'a str> {
+        let table = self.aliases.get_or_init(|| {
+            let mut pairs = Vec::new();
+            for (_, facts) in self.numbered() {
+                let renamed = facts.imports.iter().filter(|import| import.name != import.alias);
+                pairs.extend(renamed.map(|import| (key("", &import.name), import.alias.clone())));
+                let defaults = facts.symbols.iter().filter(|symbol| symbol.is_default_export);
+                pairs.extend(defaults.map(|symbol| (key("", &symbol.name), "default".into())));
+            }
+            Table::new(pairs)
+        });
+        let mut names = IndexSet::from([name]);
+        let mut next = 0;
+        while let Some(&name) = names.get_index(next) {
+            names.extend(
+                table.get(key("", name)).iter().map(String::as_str).filter(|alias| !alias.is_empty()),
+            );
+            next += 1;
+        }
+        names
     }
 
     pub(super) fn in_namespace(&self, name: &str) -> &[u32] {

@@ -39,8 +39,8 @@ pub fn bytes(file: &Located) -> Result<Vec<u8>, Skipped> {
 
 /// UTF-8 stays as it is, byte order mark included, so that offsets are the file's own.
 pub fn decode(bytes: Vec<u8>) -> Result<String, Skipped> {
-    let text = String::from_utf8(bytes)
-        .unwrap_or_else(|error| encoding_rs::WINDOWS_1252.decode(error.as_bytes()).0.into_owned());
+    let text =
+        String::from_utf8(bytes).unwrap_or_else(|error| crate::words::decode(error.as_bytes()).into_owned());
     if text.contains('\0') { Err(Skipped::Binary) } else { Ok(text) }
 }
 

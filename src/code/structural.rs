@@ -14,12 +14,15 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::Language;
+use super::bounded::Bounded;
 use super::document::{Document, with_line_ends};
 use super::language::LANGUAGES;
+use crate::caller::Caller;
 
 /// ast-grep recurses over a rule and over the code that it is compared with.
 const MAX_RULE_BYTES: usize = 16 << 10;
 const MAX_DEPTH: u32 = 500;
+const MAX_PATTERN_DEPTH: u32 = 100;
 
 impl ast_grep_core::Language for Language {
     /// A stand-in for `$` in the languages that allow none in a name.
@@ -43,7 +46,7 @@ impl ast_grep_core::Language for Language {
     }
 
     fn build_pattern(&self, builder: &PatternBuilder) -> Result<Pattern, PatternError> {
-        builder.build(|source| StrDoc::try_new(source, *self))
+        builder.build(|source| parse(source, *self, MAX_PATTERN_DEPTH).map_err(|error| error.to_string()))
     }
 }
 
@@ -66,6 +69,7 @@ pub struct Rules(Vec<(Language, RuleConfig<Language>)>);
 
 /// A whole rule file, or only what goes under its `rule`.
 pub fn parse_rule(yaml: &str) -> Result<Value> {
+    ensure!(yaml.len() <= MAX_RULE_BYTES * 64, "the rule has more than {MAX_RULE_BYTES} bytes");
     let parsed: Value = ast_grep_config::from_str(yaml.trim_start_matches('\u{feff}'))
         .map_err(|error| anyhow!("the rule is not valid YAML: {error}"))?;
     ensure!(parsed.is_object(), "a rule is a mapping, such as `pattern: f($A)`");
@@ -105,14 +109,14 @@ fn compile(mut rule: Value, language: Language) -> Result<RuleConfig<Language>> 
     Ok(RuleConfig::try_from(config, &GlobalRules::default())?)
 }
 
-fn parse(text: &str, language: Language) -> Result<AstGrep<StrDoc<Language>>> {
+fn parse(text: &str, language: Language, max_depth: u32) -> Result<StrDoc<Language>> {
     let tree = language.parse(text)?;
     let mut cursor = tree.walk();
     let mut depth = 0;
     'walk: loop {
         if cursor.goto_first_child() {
             depth += 1;
-            ensure!(depth <= MAX_DEPTH, "it is nested too deeply");
+            ensure!(depth <= max_depth, "it is nested more than {max_depth} deep");
             continue;
         }
         while !cursor.goto_next_sibling() {
@@ -123,10 +127,10 @@ fn parse(text: &str, language: Language) -> Result<AstGrep<StrDoc<Language>>> {
         }
     }
     drop(cursor);
-    Ok(AstGrep::doc(StrDoc { src: text.into(), lang: language, tree }))
+    Ok(StrDoc { src: text.into(), lang: language, tree })
 }
 
-fn captures(found: &NodeMatch<StrDoc<Language>>, text: &str) -> BTreeMap<String, String> {
+fn captures(found: &NodeMatch<Bounded>, text: &str) -> BTreeMap<String, String> {
     let known = found.get_env();
     let capture = |variable| match variable {
         MetaVariable::Capture(name, _) => Some((known.get_match(&name)?.text().into(), name)),
@@ -172,9 +176,9 @@ impl Rules {
     }
 
     /// At most `limit`.
-    pub fn search(&self, path: &str, text: &str, limit: usize) -> Result<Vec<Match>> {
+    pub fn search(&self, caller: &Caller, path: &str, text: &str, limit: usize) -> Result<Vec<Match>> {
         let (language, rule) = self.for_file(path).context("the rule is for another language")?;
-        let root = parse(text, *language)?;
+        let root = AstGrep::doc(Bounded::new(parse(text, *language, MAX_DEPTH)?, caller));
         let describe = |found: NodeMatch<_>| Match {
             byte: found.range().start,
             line: found.start_pos().line() + 1,
@@ -182,14 +186,16 @@ impl Rules {
             text: found.text().into(),
             captures: captures(&found, text),
         };
-        Ok(root.root().find_all(&rule.matcher).take(limit).map(describe).collect())
+        let found = root.root().find_all(&rule.matcher).take(limit).map(describe).collect();
+        root.root().get_doc().outcome()?;
+        Ok(found)
     }
 
     /// The new text, and the number of matches. Of matches inside each other, the outer is rewritten.
-    pub fn rewrite(&self, path: &str, text: &str) -> Result<(String, usize)> {
+    pub fn rewrite(&self, caller: &Caller, path: &str, text: &str) -> Result<(String, usize)> {
         let (language, rule) = self.for_file(path).context("the rule is for another language")?;
         let fixer = rule.fixer.first().context("the rule has no fix")?;
-        let root = parse(text, *language)?;
+        let root = AstGrep::doc(Bounded::new(parse(text, *language, MAX_DEPTH)?, caller));
         let mut rewritten = String::new();
         let mut copied = 0;
         let mut matches = 0;
@@ -202,6 +208,7 @@ impl Rules {
                 matches += 1;
             }
         }
+        root.root().get_doc().outcome()?;
         Ok((rewritten + &text[copied..], matches))
     }
 }

@@ -19,6 +19,8 @@ section! {
         plugins: Plugins,
         hooks: Hooks,
         telemetry: super::Telemetry,
+        /// The code index.
+        raggable_tree: Switch,
         /// Tokens that scripts may send, by name, but never read.
         secrets: IndexMap<String, Secret>,
         /// Session keys, as `/config keys` lists them.

@@ -472,3 +472,37 @@ fn the_assistant_gets_a_map_but_never_waits_for_an_index() {
     assert!(after.len() - before.len() < 3500);
     project.print("/analyze --rebuild --parallel 2").ok().says("Layered.");
 }
+
+#[test]
+fn a_member_with_a_common_name_keeps_each_kind_of_caller() {
+    let project = Project::new();
+    for number in 0..40 {
+        project
+            .write(&format!("far/t{number}.ts"), format!("export class T{number} {{ static make() {{}} }}"));
+    }
+    let files = [
+        ("lib/cart.ts", "export class ShopCart { static make() {} static own() { this.make(); } }"),
+        ("lib/beside.ts", "function beside(x) { x.make(); }"),
+        ("mid/index.ts", "export { ShopCart as Basket } from '../lib/cart';"),
+        ("app/renamed.ts", "import { Basket as B } from '../mid';\nfunction renamed() { B.make(); }"),
+        ("app/importer.ts", "import '../lib/cart';\nfunction importer(x) { x.make(); }"),
+        ("app/named.ts", "function named(shop_cart) { shop_cart.make(); }"),
+        ("app/other.ts", "function other(x) { x.make(); }"),
+    ];
+    for (path, text) in files {
+        project.write(path, text);
+    }
+    let impact = ask(&project, "impact_analysis", json!({ "target": "ShopCart.make" }));
+    let mut callers = each(&impact["direct_impact"], "name");
+    callers.sort();
+    assert_eq!(callers, ["beside", "importer", "named", "own", "renamed"]);
+}
+
+#[test]
+fn the_index_can_be_turned_off() {
+    let project = shop().env("ORKEON_RaggableTree__Enabled", "false");
+    project.tool(&[], "codebase_search", json!({ "query": "total" })).exits(2).says("RaggableTree:Enabled");
+    project.tool(&[], "codebase_map", json!({ "digest_tokens": 500 })).ok().hides("cart");
+    project.tool(&[], "node_outline", json!({ "path": "ts/cart.ts" })).ok().says("total");
+    assert!(!project.database().with_file_name("code.db").exists());
+}

@@ -509,3 +509,47 @@ fn code_tools_and_retrieval_show_no_part_of_a_secret() {
     assert!(!model.last().body.to_string().contains("plain-hunter"));
     assert!(project.read("key.js").ends_with(&format!("{LINE}\n-----END PRIVATE KEY-----`;\nbar();\n")));
 }
+
+#[test]
+fn the_node_tools_hide_a_secret_and_take_the_selectors_that_hide_it() {
+    let project = keyed();
+    // Each secret lies across the place where its line is cut.
+    let [heading, padding] = [token(), "x ".repeat(90)];
+    let page = format!("# Use {heading}\n\nFirst.\n\n# {padding}{}\n\nSecond.\n", token());
+    let code = format!(
+        "function f() {{\n  if (g('{padding}{}')) {{}}\n  return `\n{}`;\n}}\n",
+        token(),
+        private_key()
+    );
+    project.write("a.md", &page).write("a.js", code);
+    let stars = "*".repeat(heading.len());
+    let read_node = |path, selector: &str| ("node_read", json!({ "path": path, "selector": selector }));
+    let insert =
+        json!({ "path": "a.md", "selector": format!("Use {stars}"), "position": "inside", "text": "More." });
+    let (project, results) = act(
+        project,
+        &EDITS,
+        &[
+            ("node_outline", json!({ "path": "a.md" })),
+            read_node("a.md", &format!("Use {stars}")),
+            read_node("a.md", &format!("{padding}{}", &stars[..20])),
+            read_node("a.md", "x x x"),
+            read_node("a.js", "f"),
+            ("statement_query", json!({})),
+            ("symbol_source", json!({ "fqn": "f", "max_lines": 6 })),
+            ("node_insert", insert),
+        ],
+    );
+    contains(&results[0], &format!("Use {stars}"));
+    contains(&results[1], "First.");
+    contains(&results[2], "Second.");
+    contains(&results[4], "[masked:private-key:");
+    for (result, secret) in
+        results.iter().flat_map(|result| [(result, token()), (result, key_lines().concat())])
+    {
+        assert_hidden("a result", result.as_bytes(), &secret);
+    }
+    assert_eq!(project.read("a.md"), page.replace("First.", "First.\n\nMore."));
+    let masked = format!("Use {}", masks(&results[1])[0]);
+    contains(&act(project, &[], &[read_node("a.md", &masked)]).1[0], "First.");
+}

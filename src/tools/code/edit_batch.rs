@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::nodes::real_selector;
 use super::run_program;
 use crate::code::document::{Document, Position};
 use crate::code::ensure::{Op, Wanted, needed};
@@ -47,15 +48,22 @@ pub struct NodeEdited {
 }
 
 impl Edit {
-    fn make(&self, document: &mut Document) -> Result<NodeEdited> {
+    fn make(&self, call: &Call, document: &mut Document) -> Result<NodeEdited> {
         let (applied, range) = match self {
             Self::Replace { selector, expected_hash, text } => {
-                (true, document.replace(selector, expected_hash, text)?)
+                (true, document.replace(&real_selector(call, document, selector)?, expected_hash, text)?)
             }
             Self::Insert { selector, position, text } => {
-                (true, document.insert(&document.select(selector)?, *position, text)?)
+                let node = document.select(&real_selector(call, document, selector)?)?;
+                (true, document.insert(&node, *position, text)?)
             }
-            Self::Ensure(op, wanted) => document.ensure(*op, wanted)?,
+            Self::Ensure(op, wanted) => {
+                // It may name what is yet to be made.
+                let real =
+                    wanted.selector.as_ref().and_then(|given| real_selector(call, document, given).ok());
+                document
+                    .ensure(*op, &Wanted { selector: real.or(wanted.selector.clone()), ..wanted.clone() })?
+            }
         };
         Ok(NodeEdited { path: document.path.clone(), applied, new_hash: document.hash(range), range })
     }
@@ -79,7 +87,7 @@ fn plan(call: &Call, edits: &[Edit]) -> Result<(Vec<Planned>, Vec<NodeEdited>)> 
                 .map_err(|_| anyhow!("{} is not UTF-8; use edit_file", file.asked))?;
             files.insert(&file.real, (file, before, Document::new(&file.shown, text)?));
         }
-        let made = edit.make(&mut files[&file.real].2);
+        let made = edit.make(call, &mut files[&file.real].2);
         results.push(if edits.len() == 1 {
             made?
         } else {

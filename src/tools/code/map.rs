@@ -127,8 +127,9 @@ impl CodebaseMap {
 
 fn digest_at_hand(call: &Call, max_tokens: usize) -> Result<Map> {
     let project = call.locate(WORKSPACE)?;
-    let lines =
-        call.toolbox.code.digest_at_hand(&call.services.mounts, &project, user_may_read(call, &project));
+    let at_hand =
+        || call.toolbox.code.digest_at_hand(&call.services.mounts, &project, user_may_read(call, &project));
+    let lines = if call.services.settings.raggable_tree.enabled { at_hand() } else { Default::default() };
     let is_visible = is_visible(call);
     let is_shown = |path: &str| is_visible(path) && call.locate(path).is_ok_and(|file| file.exists());
     let text = digest::render(&lines, &call.file(0)?.shown, max_tokens, is_shown);

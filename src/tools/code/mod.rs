@@ -73,6 +73,10 @@ fn user_may_read(call: &Call, folder: &Located) -> Readable {
 
 /// It blocks.
 fn with_index<T>(call: &Call, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+    ensure!(
+        call.services.settings.raggable_tree.enabled,
+        "the code index is off (RaggableTree:Enabled); use grep, node_outline or structural_search"
+    );
     let readable = |folder: &Located| user_may_read(call, folder);
     work(&mut call.toolbox.code.open(&call.services.mounts, &call.caller, &readable)?)
 }

@@ -1,5 +1,7 @@
 //! The tools that read and edit one declaration of a file. They parse the file afresh, and need no index.
 
+use std::cell::LazyCell;
+
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,8 @@ use crate::code::facts::{Kind, Span};
 use crate::code::source;
 use crate::console::Detail;
 use crate::gate::{Access, Effect};
+use crate::privacy::CREDENTIALS;
+use crate::privacy::masks::{self, Originals};
 use crate::tools::{Call, Main, Tool};
 
 const MAX_MEMBERS: usize = 5000;
@@ -24,6 +28,11 @@ fn open(call: &Call, screen: impl FnOnce(String) -> String) -> Result<Document> 
         .and_then(source::decode)
         .with_context(|| format!("cannot parse {}", file.asked))?;
     Document::new(&file.shown, screen(text))
+}
+
+/// For a selector from `node_outline`, or from the index.
+pub(super) fn real_selector(call: &Call, document: &Document, selector: &str) -> Result<String> {
+    document.unblanked(selector, [call.guard(), CREDENTIALS])
 }
 
 /// Lists a file's declarations, or its headings, with their lines.
@@ -121,13 +130,21 @@ impl Tool for NodeRead {
                 call.toolbox.seen.note(call.file(0)?);
             }
             let document = open(call, |text| text)?;
-            let node = document.select(&self.selector)?;
+            // Only an edit has its masks turned back before it runs.
+            let originals = LazyCell::new(|| Originals::of(&document.text));
+            let asked = masks::replace(&self.selector, |mask| {
+                originals.get(mask).map(String::from).context("the selector has a mask from another file")
+            })?;
+            let real = real_selector(call, &document, &asked)?;
+            let node = document.select(&real)?;
+            // A heading may be cut short, which would leave a part of a secret.
+            let has_hidden = real != self.selector || !call.guard().find(node.selector.as_bytes()).is_empty();
             Ok(NodeText {
                 text: call.guard().mask_part(&document.text, node.span.bytes()),
                 sha256: document.hash(node.span),
                 kind: node.kind,
-                path: document.path,
-                selector: node.selector,
+                path: document.path.clone(),
+                selector: if has_hidden { self.selector } else { node.selector },
                 range: node.span,
             })
         };

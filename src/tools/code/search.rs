@@ -182,6 +182,8 @@ impl StatementQuery {
             let Some(text) = goes_on.then(|| text_of(graph, call, file).ok()).flatten() else {
                 return Vec::new();
             };
+            // A statement is cut short, which would leave a part of a secret.
+            let text = call.guard().blank(text);
             let hit = |statement: &Statement| {
                 let own = &text[statement.span.bytes()];
                 let score = coverage

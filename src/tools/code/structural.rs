@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use super::{cut, walk};
 use crate::code::document::Document;
 use crate::code::facts::Kind;
-use crate::code::source;
 use crate::code::structural::{Rules, check, parse_rule};
+use crate::code::{Stopped, source};
 use crate::gate::{Access, Effect, Request, Verdict};
 use crate::mounts::Located;
 use crate::tools::files::change::{self, Planned};
@@ -56,7 +56,7 @@ impl Query {
             (Some(pattern), None, None) => Ok(json!({ "rule": { "pattern": pattern } })),
             (None, Some(rule), None) => parse_rule(rule),
             (None, None, Some(_)) => {
-                parse_rule(&String::from_utf8_lossy(&call.file(call.effects.len() - 1)?.read()?))
+                parse_rule(&crate::words::decode(&call.file(call.effects.len() - 1)?.read()?))
             }
             _ => bail!("give one of pattern, rule and rule_file"),
         }
@@ -121,9 +121,21 @@ pub struct Matches {
     truncated: bool,
 }
 
+/// `None` for a file that cannot be searched. A rule that had to be stopped fails the whole call.
+fn in_each<T: Send>(
+    files: &[Located],
+    work: impl Fn(&Located) -> Result<T> + Sync,
+) -> Result<Vec<Option<T>>> {
+    let attempt = |file: &Located| match work(file) {
+        Err(error) if error.is::<Stopped>() => Err(error.context(format!("cannot search {}", file.shown))),
+        outcome => Ok(outcome.ok()),
+    };
+    files.par_iter().map(attempt).collect()
+}
+
 fn matches_in(call: &Call, file: &Located, rules: &Rules, limit: usize) -> Result<Vec<Match>> {
     let text = call.guard().blank(source::text(file)?);
-    let found = rules.search(&file.shown, &text, limit)?;
+    let found = rules.search(&call.caller, &file.shown, &text, limit)?;
     if found.is_empty() {
         return Ok(Vec::new());
     }
@@ -152,10 +164,9 @@ impl StructuralSearch {
         let mut output = Matches::default();
         for some in files.chunks(FILES_AT_ONCE) {
             ensure!(!call.caller.has_ended(), "it was cancelled");
-            let found: Vec<_> =
-                some.par_iter().map(|file| matches_in(call, file, &rules, limit.saturating_add(1))).collect();
+            let found = in_each(some, |file| matches_in(call, file, &rules, limit.saturating_add(1)))?;
             output.files_scanned += found.iter().flatten().count();
-            output.files_skipped += found.iter().filter(|found| found.is_err()).count();
+            output.files_skipped += found.iter().filter(|found| found.is_none()).count();
             output.matches.extend(found.into_iter().flatten().flatten());
             if output.matches.len() > limit {
                 break;
@@ -229,7 +240,7 @@ impl StructuralRewrite {
     ) -> Result<Option<(Rewritten, Option<Planned>)>> {
         ensure!(!call.caller.has_ended(), "it was cancelled");
         let before = source::text(file)?;
-        let (after, matches) = rules.rewrite(&file.shown, &before)?;
+        let (after, matches) = rules.rewrite(&call.caller, &file.shown, &before)?;
         if matches == 0 {
             return Ok(None);
         }
@@ -269,7 +280,7 @@ impl StructuralRewrite {
         ensure!(!rule["fix"].is_null(), "give fix, which is what each match becomes");
         let rules = Rules::new(&rule, self.query.language.as_deref())?;
         let (files, truncated) = self.query.files(call, &rules)?;
-        let planned: Vec<_> = files.par_iter().map(|file| self.plan_file(call, file, &rules)).collect();
+        let planned = in_each(&files, |file| self.plan_file(call, file, &rules))?;
         ensure!(!call.caller.has_ended(), "it was cancelled");
         let files_scanned = planned.iter().flatten().count();
         let files_skipped = files.len() - files_scanned;

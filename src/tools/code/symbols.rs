@@ -98,7 +98,8 @@ impl SymbolSource {
         let lines = text[bytes.clone()].split_inclusive('\n').take(self.max_lines.unwrap_or(400).max(1));
         let kept = bytes.start..bytes.start + lines.map(str::len).sum::<usize>();
         let span = Span::within(&text, kept.clone());
-        let source = text[kept.clone()].trim_end();
+        let source = call.guard().mask_part(&text, kept.clone());
+        let source = source.trim_end();
         let fence = "`"
             .repeat(source.split(|character| character != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
         if call.by_model() {
@@ -200,7 +201,7 @@ impl SymbolDetail {
             cut(&mut members, limit) | cut(&mut top_callers, limit) | cut(&mut top_callees, limit);
         let mut statements = None;
         if expands("statements") {
-            let text = text_of(graph, call, id.file)?;
+            let text = call.guard().blank(text_of(graph, call, id.file)?);
             let own =
                 graph.file(id.file).facts.statements.iter().filter(|statement| statement.from == id.symbol);
             let mut hits = own.map(|statement| StatementHit::new(graph, id.file, statement, &text)).collect();
