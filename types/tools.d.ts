@@ -1120,7 +1120,7 @@ declare namespace Ork {
     jsonTool(input: {
       input: string;
       operation: "parse" | "query" | "format";
-      /** A path such as `users[0].name`. */
+      /** A path such as `users[0].name`, or `["a.b"]` for a key with a dot. */
       query?: string;
     }): Promise<{
       type: string;
@@ -1141,10 +1141,12 @@ declare namespace Ork {
     /** Reads a CSV file as rows, keyed by column. */
     csvReader(input: {
       path: string;
-      /** Default: a comma, or a tab in a .tsv file. */
+      /** Default: a comma, semicolon, tab or bar, whichever fits the first rows. */
       delimiter?: string;
       /** Default: true. */
       has_header?: boolean;
+      /** Lines to pass over at the top, such as a title. */
+      skip_lines?: number;
       max_rows?: number;
     }): Promise<{
       headers: Array<string>;

@@ -1,6 +1,7 @@
 //! `ork scan`: where the detectors find something in files. No value is ever printed.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -10,11 +11,15 @@ use serde::Serialize;
 
 use super::flags::Flags;
 use super::say;
+use crate::console::style::{json_line, visible};
 use crate::privacy::{self, Detectors};
 use crate::scripts::command::FAILED;
-use crate::words::count;
+use crate::words::{count, decode};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
+/// As for git, a file is binary if this much of it has a zero byte. A log may have one further on.
+const HEAD_BYTES: u64 = 8000;
+const MAX_LISTED: usize = 100_000;
 
 #[derive(clap::Args)]
 pub struct Scan {
@@ -34,12 +39,15 @@ pub struct Scan {
 #[derive(Default, Serialize)]
 struct Report {
     files: usize,
-    /// Binary files, and those that are too large.
+    /// Binary files.
     skipped: usize,
+    /// Why each file or folder that may hold text was not scanned.
+    unread: Vec<String>,
     bytes: usize,
     lines: usize,
     seconds: f64,
     kinds: BTreeMap<&'static str, usize>,
+    /// The first of them. `kinds` counts all.
     findings: Vec<Finding>,
 }
 
@@ -67,20 +75,29 @@ impl Scan {
                 .require_git(false)
                 .sort_by_file_name(Ord::cmp);
             for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
-                let entry = entry?;
-                if entry.file_type().is_some_and(|kind| kind.is_file()) {
-                    report.add(entry.path(), personal.as_ref())?;
-                }
+                let added = entry.map_err(Into::into).and_then(|entry| {
+                    let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+                    if is_file { report.add(entry.path(), personal.as_ref()) } else { Ok(()) }
+                });
+                report.unread.extend(added.err().map(|error| format!("{error:#}")));
             }
         }
         if self.json {
-            say(&serde_json::to_string(&report)?);
+            say(&json_line(&report));
         } else {
             for Finding { path, line, column, kind, .. } in &report.findings {
-                say(&format!("{path}:{line}:{column}: {kind}"));
+                say(&format!("{}:{line}:{column}: {kind}", visible(path).replace('\n', "\\n")));
             }
-            say(&format!("{} in {}", count(report.findings.len(), "finding"), count(report.files, "file")));
+            let all = report.kinds.values().sum();
+            let cut =
+                if all > MAX_LISTED { format!("; the first {MAX_LISTED} are listed") } else { String::new() };
+            let binary = (report.skipped > 0)
+                .then(|| format!(", and {} passed over", count(report.skipped, "binary file")));
+            let binary = binary.unwrap_or_default();
+            say(&format!("{} in {}{binary}{cut}", count(all, "finding"), count(report.files, "file")));
         }
+        // What was not looked at must not pass for clean.
+        ensure!(report.unread.is_empty(), "not everything was scanned:\n{}", report.unread.join("\n"));
         Ok(if report.findings.is_empty() { 0 } else { FAILED })
     }
 }
@@ -88,13 +105,19 @@ impl Scan {
 impl Report {
     #[expect(clippy::disallowed_methods, reason = "the user names these files, and no tool reads them")]
     fn add(&mut self, path: &Path, personal: Option<&Detectors>) -> Result<()> {
-        let read = || (path.metadata()?.len() <= MAX_FILE_BYTES).then(|| std::fs::read(path)).transpose();
-        let bytes = read().with_context(|| format!("cannot read {}", path.display()))?;
-        let decoded = bytes.as_deref().map(|bytes| encoding_rs::UTF_8.decode(bytes).0);
-        let Some(text) = decoded.as_deref().filter(|text| !text.contains('\0')).map(str::as_bytes) else {
+        let unreadable = || format!("cannot read {}", path.display());
+        let mut file = std::fs::File::open(path).with_context(unreadable)?;
+        let mut bytes = Vec::new();
+        file.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes).with_context(unreadable)?;
+        if decode(&bytes).contains('\0') {
             self.skipped += 1;
             return Ok(());
-        };
+        }
+        let size = file.metadata()?.len();
+        ensure!(size <= MAX_FILE_BYTES, "{} has more than {} MiB", path.display(), MAX_FILE_BYTES >> 20);
+        file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).with_context(unreadable)?;
+        let decoded = decode(&bytes);
+        let text = decoded.as_bytes();
         let started = Instant::now();
         let found = privacy::scan(text, personal);
         self.seconds += started.elapsed().as_secs_f64();
@@ -112,6 +135,9 @@ impl Report {
             }
             counted = span.start;
             *self.kinds.entry(kind).or_default() += 1;
+            if self.findings.len() == MAX_LISTED {
+                continue;
+            }
             let column = span.start - line_start + 1;
             self.findings.push(Finding {
                 path: path.display().to_string(),

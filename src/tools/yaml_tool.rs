@@ -8,6 +8,8 @@ use serde_json::Value;
 use super::{Call, Tool};
 
 const MAX_BYTES: usize = 16 << 20;
+const MIN_NODES: usize = 250_000;
+const MAX_NODES: usize = 2_000_000;
 
 /// Parses one YAML document.
 #[derive(Deserialize, JsonSchema)]
@@ -21,10 +23,21 @@ pub struct Output {
     parsed: Option<Value>,
 }
 
-/// The parser's own budget bounds the depth, and what aliases expand to.
+/// The parser's budget bounds the depth, and what aliases expand to.
 fn parse(text: &str) -> Result<Option<Value>> {
+    // It grows with the text, so that a long file passes and a short one that explodes is stopped early.
+    let nodes = (MIN_NODES + text.len()).min(MAX_NODES);
+    let budget = serde_saphyr::budget! {
+        max_nodes: nodes,
+        max_events: nodes * 4,
+        max_aliases: nodes,
+        max_anchors: nodes,
+        max_merge_keys: nodes,
+        // A CI file may well use one anchor in hundreds of jobs.
+        enforce_alias_anchor_ratio: false,
+    };
     // As in YAML 1.2, `no` and `on` are text.
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
     serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), options).map_err(|error| {
         anyhow!("not valid YAML: {}", error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
     })

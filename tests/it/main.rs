@@ -30,6 +30,7 @@ mod models;
 mod newcomer;
 mod properties;
 mod quotas;
+mod readers;
 mod real_model;
 mod reload;
 mod retrieval;

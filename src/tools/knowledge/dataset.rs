@@ -45,8 +45,8 @@ pub enum Label {
 impl Label {
     pub fn fits(&self, passage: &Passage) -> bool {
         let is_from = |path: &String| {
-            passage.source == *path
-                || passage.source.ends_with(&format!("/{}", path.trim_start_matches("./")))
+            let path = path.replace('\\', "/");
+            passage.source == path || passage.source.ends_with(&format!("/{}", path.trim_start_matches("./")))
         };
         let unwrapped = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         match self {
@@ -61,7 +61,9 @@ impl Label {
 impl Dataset {
     pub fn read(file: &Located) -> Result<Self> {
         let bytes = file.read()?;
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0).with_context(|| {
+        let text = crate::words::decode(&bytes);
+        crate::tools::json_tool::check_size(&text).with_context(|| format!("cannot use {}", file.asked))?;
+        Self::parse(&text).with_context(|| {
             format!(
                 "{} must be JSON or JSON Lines with cases such as {{\"question\", \"relevant\"}}",
                 file.asked
@@ -70,10 +72,15 @@ impl Dataset {
     }
 
     fn parse(text: &str) -> Result<Self> {
+        let lenient = |text: &str| jsonc_parser::parse_to_serde_value::<Value>(text, &Default::default());
         let lines =
             || serde_json::Deserializer::from_str(text).into_iter::<Value>().collect::<Result<Value, _>>();
-        let value =
-            jsonc_parser::parse_to_serde_value::<Value>(text, &Default::default()).or_else(|_| lines())?;
+        // Lines may have comments, and commas at their ends.
+        let typed_lines = || {
+            let values = text.lines().map(|line| lenient(line.trim_end().trim_end_matches(',')));
+            values.filter(|value| !matches!(value, Ok(Value::Null))).collect::<Result<Value, _>>()
+        };
+        let value = lenient(text).or_else(|_| lines()).or_else(|error| typed_lines().map_err(|_| error))?;
         let value = match value {
             Value::Array(cases) => json!({ "cases": cases }),
             case if case.get("question").or(case.get("query")).is_some() => json!({ "cases": [case] }),
