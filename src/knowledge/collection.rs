@@ -82,7 +82,10 @@ impl<'a> Collection<'a> {
         if Self::find(db, name)?.is_none() {
             db.execute("INSERT INTO collections (name) VALUES (?)", [name])?;
         }
-        Self::named(db, name)
+        let collection = Self::named(db, name)?;
+        // After a decryption, even an ingest that changes nothing puts the words back in the file.
+        collection.keywords_to_change()?;
+        Ok(collection)
     }
 
     /// Oldest first.

@@ -226,23 +226,19 @@ impl CsvReader {
         let is_spaced = sample(&head[skipped_bytes..], delimiter)
             .first()
             .is_some_and(|first| first.len() > 1 && first.iter().skip(1).all(|cell| cell.starts_with(b" ")));
-        let text = Cursor::new(head.split_off(skipped_bytes)).chain(text).chain(END);
-        let text: Box<dyn Read> = match is_spaced {
-            true => Box::new(Unspaced { text, delimiter, last: b'\n', in_quotes: false }),
-            false => Box::new(text),
+        let all = Cursor::new(head.split_off(skipped_bytes)).chain(&mut text).chain(END);
+        let all: Box<dyn Read> = match is_spaced {
+            true => Box::new(Unspaced { text: all, delimiter, last: b'\n', in_quotes: false }),
+            false => Box::new(all),
         };
-        let mut reader = reader(text.take(MAX_ROW_BYTES), delimiter);
+        let mut reader = reader(all.take(MAX_ROW_BYTES), delimiter);
         let max = self.max_rows.or(call.by_model().then_some(100)).unwrap_or(usize::MAX);
         let mut table = Table::default();
         let mut record = csv::ByteRecord::new();
         let mut truncated = false;
+        let mut unclosed = None;
         while reader.read_byte_record(&mut record)? {
             let line = record.position().map_or(1, csv::Position::line) + skipped as u64;
-            ensure!(
-                reader.position().byte() + skipped_bytes as u64 <= MAX_BYTES + END.len() as u64,
-                "{name} is larger than {} MiB; set max_rows",
-                MAX_BYTES >> 20
-            );
             ensure!(
                 reader.get_ref().limit() > 0,
                 "{name} has a row of more than {} MiB, or a quote that is never closed, from line {line}",
@@ -258,10 +254,10 @@ impl CsvReader {
                 truncated = true;
                 break;
             }
-            ensure!(
-                !record.as_slice().ends_with(END),
-                "{name} has a quote that is never closed, from line {line}"
-            );
+            if record.as_slice().ends_with(END) {
+                unclosed = Some(line);
+                break;
+            }
             if is_header {
                 record.iter().take(width(&record)).for_each(|name| table.add_column(decode(name).trim()));
             } else {
@@ -272,6 +268,11 @@ impl CsvReader {
                 "{name} gives more than {MAX_CELLS} cells, or {} MiB of column names, by line {line}; set max_rows",
                 MAX_NAME_BYTES >> 20
             );
+        }
+        drop(reader);
+        ensure!(truncated || text.limit() > 0, "{name} is larger than {} MiB; set max_rows", MAX_BYTES >> 20);
+        if let Some(line) = unclosed {
+            bail!("{name} has a quote that is never closed, from line {line}");
         }
         Ok(Output {
             headers: table.names.iter().cloned().collect(),
