@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use notify::{RecursiveMode, Watcher};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::Scripts;
@@ -19,13 +19,25 @@ const QUIET: Duration = Duration::from_millis(25);
 const MAX_QUIET_WAITS: usize = 20;
 
 pub async fn watch(scripts: &'static Scripts) {
-    drop(tokio::task::spawn_blocking(|| scripts.pin()).await);
     if let Err(error) = follow(scripts).await {
         scripts.services.user.notice(Level::Warn, &format!("scripts will not reload on save: {error}"));
     }
 }
 
+/// On a thread of its own, which also shows that one can be had: the watcher panics if it gets none.
+async fn pin(scripts: &'static Scripts) -> std::io::Result<()> {
+    let (done, is_done) = oneshot::channel();
+    let thread = std::thread::Builder::new().spawn(move || {
+        scripts.pin();
+        done.send(())
+    })?;
+    drop(is_done.await);
+    drop(thread.join());
+    Ok(())
+}
+
 async fn follow(scripts: &'static Scripts) -> notify::Result<()> {
+    pin(scripts).await?;
     let (sender, mut events) = mpsc::unbounded_channel();
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
         event.into_iter().filter(|event| !event.kind.is_access()).for_each(|event| drop(sender.send(event)));
