@@ -27,6 +27,7 @@ const session: Ork.Session = {
   fork: () => callSync("session.fork"),
   list: () => call("session.list"),
   resume: (which) => call("session.resume", { which }),
+  delete: (which) => call("session.delete", { which }),
   compacting: (event) => call("session.compacting", event),
   async save(path = `/output/session-${session.info().id}.json`) {
     const content = JSON.stringify({ title: session.info().title, messages: session.messages() });
@@ -90,6 +91,8 @@ const makers: { [Key in keyof Ork.Services]: () => Ork.Services[Key] } = {
   pick: () => ({ pick }),
   runtime: () => ({
     ...callSync<Ork.Runtime>("runtime.info"),
+    copy: (text: string) => call("runtime.copy", { text }),
+    notes: () => call("runtime.notes"),
     health: () => callSync("runtime.health"),
     redact: (text: string) => callSync("runtime.redact", { text }),
   }),

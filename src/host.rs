@@ -123,7 +123,7 @@ impl Host {
             Spending::new(&settings.token_budget, database, trail.clone(), chores.clone()).map(lasting);
         let shell = lasting(Shell::new(settings.clone(), mounts.clone(), gate.clone(), chores.clone()));
         let services = lasting(Services {
-            session: Session::new(store.clone(), settings.orkeon.cli.session.persist),
+            session: Session::new(store.clone(), &settings.orkeon.cli.session),
             database,
             tool_rates: ToolRates::new(&settings.tool_rate_limiting, database, trail)?,
             hooks: Hooks::new(&settings, shell),

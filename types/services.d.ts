@@ -78,6 +78,16 @@ declare namespace Ork {
     timestamp?: string;
   }
 
+  interface SavedSession {
+    id: string;
+    title: string;
+    updated: string;
+    messages: number;
+    current: boolean;
+    /** The id of the session that `/fork` copied it from. */
+    parent: string | null;
+  }
+
   interface Session {
     info(): {
       id: string;
@@ -101,9 +111,11 @@ declare namespace Ork {
     /** Goes on in a copy. */
     fork(): void;
     /** Newest first. */
-    list(): Promise<{ id: string; title: string; updated: string; messages: number; current: boolean }[]>;
+    list(): Promise<SavedSession[]>;
     /** By place in the list, or by id. Gives what the user should know. */
     resume(which: string): Promise<string[]>;
+    /** Deletes a saved session that is not open. The user must have typed `delete`. */
+    delete(which: string): Promise<SavedSession>;
     /** Fires the `compact` hooks, and gives the context that they add. Rejects if one blocks. */
     compacting(event: { tokens: number; automatic: boolean }): Promise<string[]>;
     /** Writes the conversation as JSON, and gives the path. */
@@ -165,6 +177,10 @@ declare namespace Ork {
   interface Runtime {
     /** For an export or a report: secrets, masks and what DLP keeps from logs become `[redacted KIND]`. */
     redact(text: string): string;
+    /** Only for a line that the user typed as `/copy`. Says what took the text; null without a terminal. */
+    copy(text: string): Promise<"program" | "terminal" | null>;
+    /** The user's notes for every project: `memory/*.md` in ork's home. */
+    notes(): Promise<{ path: string; text: string }[]>;
     version: string;
     commit: string | null;
     channel: "release" | "debug";
@@ -177,6 +193,8 @@ declare namespace Ork {
       state: string;
       confinement: string | null;
       confinementError: string | null;
+      /** The project's keys that do not apply as they stand, because they would widen the user's. */
+      ignored: string[];
       /** What is wrong with the scripts. */
       problems: string[];
     };

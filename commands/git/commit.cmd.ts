@@ -40,12 +40,40 @@ async function areAllReadable(chosen: Change[]): Promise<boolean> {
   return true;
 }
 
-/** The dev workflow's documents are committed only when they are named or staged. */
+/** The dev workflow's documents and a pull request's body are committed only when they are named or staged. */
 async function outsideWorkFolder(all: Change[]): Promise<Change[]> {
   const { featuresWith, findWork } = await import("../dev/lib/project.ts");
   const work = await findWork().catch(() => null);
   const isUsed = work && (await featuresWith(work, "{SPEC,CHANGE}-*.md")).length > 0;
-  return isUsed ? all.filter(({ path }) => !path.startsWith(`${work}/`)) : all;
+  const isBody = (path: string) => path.startsWith(`${work}/pr-`) && /\/(PR\.md|opened\.txt)$/.test(path);
+  return all.filter(({ path }) => (isUsed ? !path.startsWith(`${work}/`) : !isBody(path)));
+}
+
+type Branches = { base: string; head: string };
+
+/** Null on the default branch, from which no pull request can be opened. */
+async function pullRequestBranches(): Promise<Branches | null> {
+  const { defaultBranch, isDefault } = await import("../dev/lib/pull-request.ts");
+  const head = (await git("branch", "--show-current")).trim();
+  const base = await defaultBranch(head);
+  return head && !isDefault(head, base) ? { base, head } : null;
+}
+
+async function publish(
+  message: string,
+  branches: Branches | null,
+  ctx: Ork.CommandContext,
+): Promise<Ork.CommandResult> {
+  const failure = await agreedGit("push", "--set-upstream", "origin", "HEAD").then(() => "", String);
+  const advice = `committed, but not pushed. ${failure}\nType: !git push --set-upstream origin HEAD`;
+  if (!branches) return failure ? ctx.fail(advice) : ctx.continue("Pushed.");
+  const { openPullRequest, preparePullRequest } = await import("../dev/lib/pull-request.ts");
+  const { findWork } = await import("../dev/lib/project.ts");
+  const folder = `${await findWork()}/pr-${branches.head.replace(/[^\p{L}\p{N}_.-]+/gu, "-")}`;
+  const [title = "", ...rest] = message.split("\n");
+  const request = { ...branches, title, body: `${rest.join("\n").trim() || title}\n` };
+  if (failure) return ctx.fail(`${advice} && ${await preparePullRequest(folder, request)}`);
+  return ctx.continue(`Pushed. ${await openPullRequest(folder, request)}`);
 }
 
 defineCommand({
@@ -57,13 +85,19 @@ defineCommand({
     yes: { type: "boolean", description: "Do not ask first" },
     note: { type: "string", description: "What the message should say" },
     push: { type: "boolean" },
-    pr: { type: "boolean", description: "Push, and say how to open a pull request" },
+    pr: { type: "boolean", description: "Push, and open a pull request" },
   },
   async handler({ paths, yes, note, push, pr }, ctx) {
     const all = await changes(paths);
     const staged = paths.length === 0 ? all.filter((change) => change.isStaged) : [];
     const chosen = staged.length > 0 ? staged : paths.length > 0 ? all : await outsideWorkFolder(all);
     if (chosen.length === 0) return ctx.continue("There is nothing to commit.");
+    const wantsPr = pr || services.get("config").get("dev.prAuto") === "true";
+    const branches = wantsPr ? await pullRequestBranches() : null;
+    if (pr && !branches)
+      return ctx.fail(
+        "a pull request needs a branch of its own, so nothing was committed; type !git switch -c NAME",
+      );
     const diffs = [
       ...(chosen.some((change) => change.isStaged) ? [["diff", "--staged"]] : []),
       ...(staged.length > 0 ? [] : [["diff"]]),
@@ -88,16 +122,19 @@ defineCommand({
     if (!message) return ctx.fail("the model gave no message, so nothing was committed");
     ctx.writeLine(`${message}\n\n${chosen.map(({ path }) => `  ${path}`).join("\n")}`);
     const mustAsk = !yes && services.get("config").get("commit.requireConfirm") !== "false";
-    if (mustAsk && !(await ctx.prompt({ type: "confirm", message: "Commit?" })))
+    if (
+      mustAsk &&
+      !(await ctx.prompt({
+        type: "confirm",
+        message: branches ? "Commit, push and open a pull request?" : "Commit?",
+      }))
+    )
       return ctx.fail("nothing was committed; /commit --yes does not ask");
     const untracked = chosen.filter((change) => change.isNew);
     if (untracked.length > 0) await agreedGit("add", "--", ...untracked.map(exactly));
     ctx.write(
       await agreedGit("commit", "-m", message, ...(staged.length > 0 ? [] : ["--", ...chosen.map(exactly)])),
     );
-    if (!push && !pr) return;
-    const pushed = await agreedGit("push", "--set-upstream", "origin", "HEAD").then(() => "", String);
-    if (pushed) return ctx.fail(`committed, but not pushed; type !git push. ${pushed}`);
-    return ctx.continue(pr ? "Pushed. To open the pull request: !gh pr create --fill" : "Pushed.");
+    if (push || branches) return await publish(message, branches, ctx);
   },
 });

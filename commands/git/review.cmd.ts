@@ -10,7 +10,9 @@ defineAsyncCommand({
     lens: { type: "string[]", description: "correctness, security, style" },
     passes: { type: "number", min: 1, max: 5, default: 1 },
   },
-  async dispatch({ target, lens, passes }, ctx) {
+  async dispatch({ lens, ...given }, ctx) {
+    const isCount = /^\/passes\b/i.test(ctx.command.rawInput) && /^[1-5]$/.test(given.target);
+    const { target, passes } = isCount ? { target: "staged", passes: Number(given.target) } : given;
     const isCommit =
       target !== "staged" &&
       (await git("log", "-1", "--end-of-options", target, "--").then(Boolean, () => false));

@@ -14,6 +14,19 @@ export async function readIfThere(path: string, maxLength?: number): Promise<str
   }
 }
 
+function skip(path: string, why: string): null {
+  console.warn(`${path} is not used, as ${why}`);
+  return null;
+}
+
+/** For instructions, skills and notes: one that is damaged must not stop every turn. */
+export function readOrWarn(path: string, maxLength?: number): Promise<string | null> {
+  return readIfThere(path, maxLength).catch((error) => {
+    if (!/is a binary file/.test(String(error))) throw error;
+    return skip(path, "it is not text");
+  });
+}
+
 /** Empty if the folder is missing. */
 export async function findFiles(path: string, pattern: string): Promise<string[]> {
   return (
@@ -28,17 +41,9 @@ export function frontMatter(text: string): Ork.FrontMatter {
 
 /** An agent's or a skill's file. One that is damaged is empty, so that it does not stop the assistant. */
 export async function readMarkdown(path: string): Promise<Ork.FrontMatter> {
-  const skip = (why: string) => {
-    console.warn(`${path} is not used, as ${why}`);
-    return "";
-  };
-  const text = await readIfThere(path, 40_000).catch((error) => {
-    if (!/is a binary file/.test(String(error))) throw error;
-    return skip("it is not text");
-  });
-  const found = frontMatter(text ?? "");
+  const found = frontMatter((await readOrWarn(path, 40_000)) ?? "");
   // An agent would lose its `tools`, and so get all of them.
-  return found.isUnclosed ? frontMatter(skip("no line of --- closes its front matter")) : found;
+  return found.isUnclosed ? frontMatter(skip(path, "no line of --- closes its front matter") ?? "") : found;
 }
 
 /** The name that a file goes by when its front matter gives none. */

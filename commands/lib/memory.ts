@@ -1,7 +1,7 @@
 // The shared memory: Markdown files in the project. The model only proposes; the user admits.
 
 import { clip, transcript } from "./compaction.ts";
-import { findFiles, frontMatter, readIfThere, stem } from "./files.ts";
+import { findFiles, frontMatter, readIfThere, readOrWarn, stem } from "./files.ts";
 import { turnStarts } from "./turns.ts";
 
 export const TYPES = ["decision", "code-structure", "method", "mistake"];
@@ -26,7 +26,7 @@ export function memoryFolder(): string {
 
 export async function entries(part: "candidates" | "entries"): Promise<Entry[]> {
   const read = async (path: string): Promise<Entry[]> => {
-    const text = (await readIfThere(path)) ?? "";
+    const text = (await readOrWarn(path)) ?? "";
     const { fields, body } = frontMatter(text);
     const { title, type = "", topic = "", status } = fields;
     return title && status !== "superseded"

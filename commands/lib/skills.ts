@@ -10,7 +10,7 @@ export interface Skill {
   text(): Promise<string>;
 }
 
-const MAX_SKILLS = 50;
+const MAX_SKILLS = 200;
 const PLACES = { ".orkeon": ["skills/*.md", "skills/*/SKILL.md"], ".claude": ["skills/*/SKILL.md"] };
 
 const BUILT_IN: Skill = {
@@ -32,6 +32,7 @@ export async function findSkills(has: (folder: string) => boolean = () => true):
       { name: fields.name || stem(path), description, path, text: async () => `(From ${path})\n${body}` },
     ];
   };
-  const paths = (await Promise.all(searches)).flat().slice(0, MAX_SKILLS);
+  const paths = (await Promise.all(searches)).flat();
+  if (paths.splice(MAX_SKILLS).length > 0) console.warn(`only the first ${MAX_SKILLS} skills are offered`);
   return [BUILT_IN, ...(await Promise.all(paths.map(read))).flat()];
 }

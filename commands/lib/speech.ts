@@ -47,6 +47,11 @@ export async function say(text: string, voice?: string): Promise<boolean> {
   return true;
 }
 
+/** For `voice.reply`. A reading that fails must not cost the answer. */
+export async function readAloud(answer: string): Promise<void> {
+  await say(answer).catch((error) => console.warn(`the answer was not read aloud: ${error.message}`));
+}
+
 export async function stopSpeaking(): Promise<void> {
   if (speech().hasEndpoint()) speech().stop();
   else await viaServer("stop_speaking", {});

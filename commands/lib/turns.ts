@@ -30,6 +30,11 @@ export function showAnswer(result: Ork.TicketResult, ctx: Ork.CommandContext): O
   if (!result.streamed) ctx.writeBlock({ kind: "markdown", text: result.payload });
 }
 
+export async function speakIfWanted(answer: string): Promise<void> {
+  if (services.get("config").get("voice.reply") === "on")
+    await (await import("./speech.ts")).readAloud(answer);
+}
+
 export function lastAnswer(): string | undefined {
   return services
     .get("session")

@@ -55,22 +55,50 @@ async function admit(
   else return ctx.fail(`no candidate has the id ${rest[0]}`);
 }
 
+async function list(
+  category: (typeof CATEGORIES)[number] | undefined,
+  ctx: Ork.CommandContext,
+): Promise<undefined> {
+  const typed = (await tools.memoryStore({ category })).entries;
+  const files = category
+    ? []
+    : [
+        ...(await findFiles(".orca/memory", "*.md")),
+        ...(await findFiles(memoryFolder(), "{entries,candidates}/**/*.md")),
+        ...(await services.get("runtime").notes()).map(({ path }) => path),
+      ];
+  if (typed.length > 0 || files.length === 0)
+    showRows(ctx, typed, "No notes. /memory add keeps one.", ["id", "category", "content"]);
+  if (files.length > 0) ctx.writeLine(["Files:", ...files].join("\n  "));
+}
+
+/** What the model wrote and nobody has admitted. */
+async function clearCandidates(ctx: Ork.CommandContext): Promise<Ork.CommandResult> {
+  const waiting = await entries("candidates");
+  if (waiting.length === 0) return ctx.continue("No candidate is waiting.");
+  if (!(await ctx.prompt({ type: "confirm", message: `Delete all the candidates (${waiting.length})?` })))
+    return ctx.fail("nothing was deleted");
+  for (const { path } of waiting) await tools.deleteFile({ path });
+  return ctx.continue("Deleted.");
+}
+
 defineCommand({
   name: "memory",
   description: "Keep notes for later sessions, and review what the model proposes",
   usage:
-    "[list [category]] | add <category> <text> | get <id> | delete <id> | learn | admit [<id>... | --list | --refuse <id> | --import]",
+    "[list [category]] | add <category> <text> | get <id> | delete <id> | learn | auto on|off | clear-auto | admit [<id>... | --list | --refuse <id> | --import]",
   async handler({ raw: [action = "list", ...rest] }, ctx) {
     const category = CATEGORIES.find((each) => each === rest[0]?.toLowerCase());
     switch (action) {
       case "list":
       case "show":
-        return showRows(
-          ctx,
-          (await tools.memoryStore({ category })).entries,
-          "No notes. /memory add keeps one.",
-          ["id", "category", "content"],
-        );
+        return await list(category, ctx);
+      case "auto":
+        if (rest[0] !== "on" && rest[0] !== "off") return ctx.fail("usage: /memory auto on|off");
+        services.get("config").set("memory.learn", String(rest[0] === "on"));
+        return ctx.continue(`Learning at the end of a session is ${rest[0]}.`);
+      case "clear-auto":
+        return await clearCandidates(ctx);
       case "add":
         if (rest.length <= (category ? 1 : 0))
           return ctx.fail(`usage: /memory add [${CATEGORIES.join("|")}] <text>`);

@@ -1,5 +1,5 @@
 import { clip, transcript } from "../lib/compaction.ts";
-import { routed } from "../lib/turns.ts";
+import { routed, speakIfWanted } from "../lib/turns.ts";
 
 defineCommand({
   name: "summary",
@@ -9,9 +9,8 @@ defineCommand({
     const text = clip(transcript(session.messages()), session.info().window * 2);
     if (!text) return ctx.continue("Nothing has happened yet.");
     const system = "Recap this coding session for its user: the goal, what was done, and what is left.";
-    ctx.writeBlock({
-      kind: "markdown",
-      text: await ctx.llm.complete(text, { ...(await routed(text)), system }),
-    });
+    const recap = await ctx.llm.complete(text, { ...(await routed(text)), system });
+    ctx.writeBlock({ kind: "markdown", text: recap });
+    await speakIfWanted(recap);
   },
 });

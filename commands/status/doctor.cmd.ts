@@ -13,14 +13,21 @@ defineCommand({
   description: "Check the settings, the model, confinement and the scripts",
   async handler(_args, ctx) {
     const health = services.get("runtime").health();
-    const askModel = () =>
-      ctx.llm.complete("Say OK.", { maxTokens: 32, signal: AbortSignal.timeout(60_000) });
+    const askModel = async () => {
+      // In a terminal the call would start the questions of `ork setup`, under this check's time limit.
+      const isUnset = services.get("llm").provider === "none" && !services.get("config").get("llm.profile");
+      if (isUnset && ctx.interactive)
+        throw new Error("no model is configured; run `ork setup`, or try things out with --llm-mock");
+      await ctx.llm.complete("Say OK.", { maxTokens: 32, signal: AbortSignal.timeout(60_000) });
+      return `${services.get("session").info().model || "the stand-in"} answers`;
+    };
     const checks: Check[] = [
       ["settings", () => health.settingsFile ?? "no file; `ork setup` writes one"],
       [
-        "model",
-        () => askModel().then(() => `${services.get("session").info().model || "the stand-in"} answers`),
+        "project file",
+        () => need(health.ignored.length > 0 ? null : "it widens nothing", health.ignored.join("\n")),
       ],
+      ["model", askModel],
       ["confinement", () => need(health.confinement, health.confinementError)],
       [
         "git",

@@ -1,40 +1,18 @@
 // Opens a run on a branch of its own, and closes it with one push and at most one pull request.
 
-import { granted } from "../../commands/dev/lib/grants.ts";
 import { bullets, document } from "../../commands/dev/lib/markdown.ts";
 import type { Pack } from "../../commands/dev/lib/pack.ts";
-import { commitOf, git, githubRepository, tryGit } from "../../commands/dev/lib/programs.ts";
+import { commitOf, git, tryGit } from "../../commands/dev/lib/programs.ts";
 import { standingsOf } from "../../commands/dev/lib/progress.ts";
-import {
-  type Feature,
-  messageOf,
-  type Project,
-  read,
-  readBrief,
-  WORKSPACE,
-  write,
-} from "../../commands/dev/lib/project.ts";
+import { type Feature, type Project, read, readBrief, WORKSPACE } from "../../commands/dev/lib/project.ts";
+import { defaultBranch, isDefault, openPullRequest } from "../../commands/dev/lib/pull-request.ts";
 import { log, type OpenRun, openRuns, setRun } from "../../commands/dev/lib/run-state.ts";
 import { kindOf, titleOf } from "../../commands/dev/lib/spec.ts";
 import { quote } from "../../commands/lib/shell.ts";
 import { branchName } from "./contrib.ts";
 
-const USUAL_DEFAULTS = ["main", "master"];
-
 function hasBranch(name: string): Promise<string | null> {
   return commitOf(WORKSPACE, `refs/heads/${name}`);
-}
-
-/** Where nothing says which it is, the current branch may be it. */
-async function defaultBranch(current: string): Promise<string> {
-  const { stdout } = await tryGit(WORKSPACE, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD");
-  if (stdout) return stdout.trim().replace("refs/remotes/origin/", "");
-  for (const name of USUAL_DEFAULTS) if (await hasBranch(name)) return name;
-  return current;
-}
-
-function isDefault(branch: string, base: string): boolean {
-  return [base, ...USUAL_DEFAULTS].includes(branch);
 }
 
 /** On the default branch, a run that has work to do makes its own. */
@@ -88,9 +66,6 @@ async function pullRequest(
   feature: Feature,
   { branch, base }: OpenRun,
 ): Promise<string> {
-  const folder = `${work}/pr-${feature.code}`;
-  const opened = await read(`${folder}/opened.txt`);
-  if (opened) return `The pull request is ${opened.trim()}`;
   const title = titleOf((await readBrief(feature))?.text ?? "") ?? feature.code;
   const done = (await standingsOf(feature)).filter(({ state }) => state === "done");
   const lines = done.map(
@@ -98,30 +73,7 @@ async function pullRequest(
   );
   const template = pack.contrib.prTemplate && (await read(pack.contrib.prTemplate));
   const body = document(`# ${title}`, bullets(lines), template?.trim() ?? "");
-  await write(`${folder}/PR.md`, body);
-  try {
-    const repository = await githubRepository(WORKSPACE);
-    if (!repository) throw new Error("origin is not on GitHub");
-    const request = { action: "create_pr", ...repository, title, body, base, head: branch } as const;
-    const { items } = await granted(["github action=create_pr"], () => tools.github(request));
-    await write(`${folder}/opened.txt`, `${items[0]?.url}\n`);
-    return `Opened ${items[0]?.url}`;
-  } catch (error) {
-    const words = [
-      "gh",
-      "pr",
-      "create",
-      "--base",
-      base,
-      "--head",
-      branch,
-      "--title",
-      title,
-      "--body-file",
-      `${folder}/PR.md`,
-    ];
-    return `No pull request was opened (${messageOf(error)}). Type:\n\n    ${words.map(quote).join(" ")}`;
-  }
+  return await openPullRequest(`${work}/pr-${feature.code}`, { title, body, base, head: branch });
 }
 
 export async function closeRun(project: Project, feature: Feature, run: OpenRun): Promise<string> {

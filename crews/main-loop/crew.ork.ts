@@ -1,7 +1,7 @@
 // One turn of the coding assistant.
 
 import { compact } from "../../commands/lib/compaction.ts";
-import type { TurnInput } from "../../commands/lib/turns.ts";
+import { speakIfWanted, type TurnInput } from "../../commands/lib/turns.ts";
 import { gather, withAttachments } from "./context.ts";
 import { guardMemory, toolbox } from "./toolbox.ts";
 
@@ -11,6 +11,11 @@ async function turn(_: unknown, { llm }: Ork.AgentContext): Promise<string> {
   if (!input.prompt) throw new Error('main-loop needs the input "prompt"');
   const permissionMode = services.get("permissions").mode(input.permissionMode);
   const [project, prompt] = await Promise.all([gather(permissionMode), withAttachments(input.prompt)]);
+  const compacts = services.get("config").get("compaction.trigger")?.toLowerCase() !== "off";
+  const makeRoom = async () => {
+    const { before, after } = await compact(llm, { automatic: true });
+    console.log(`Compacted the history from about ${before} to ${after} tokens.`);
+  };
   const answer = await llm.act(prompt, {
     session: true,
     permissionMode,
@@ -20,21 +25,13 @@ async function turn(_: unknown, { llm }: Ork.AgentContext): Promise<string> {
     maxIterations: 0,
     llm: { profile: input.llmProfile },
     onToolCall: project.sharesMemory ? guardMemory : undefined,
-    async onContextFull() {
-      const { before, after } = await compact(llm, { automatic: true });
-      console.log(`Compacted the history from about ${before} to ${after} tokens.`);
-    },
+    onContextFull: compacts ? makeRoom : undefined,
   });
   if (answer.stalled) throw new Error(answer.output);
   if (answer.budgetExhausted) console.warn("the turn stopped on its token budget");
   if (!answer.output.trim()) throw new Error("the model gave an empty answer, twice");
-  if (services.get("config").get("voice.reply") === "on") await readAloud(answer.output);
+  await speakIfWanted(answer.output);
   return answer.output;
-}
-
-async function readAloud(answer: string): Promise<void> {
-  const { say } = await import("../../commands/lib/speech.ts");
-  await say(answer).catch((error) => console.warn(`the answer was not read aloud: ${error.message}`));
 }
 
 const assistant = agentBuilder()

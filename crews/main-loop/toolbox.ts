@@ -13,6 +13,8 @@ const MORE = [
   "node_outline",
 ];
 const SUB_AGENT_STEPS = 30;
+const EXPLORE = "Has a read-only agent look into something, and gives its report. Several can run at once.";
+const SPAWN = "Gives a task that stands alone to another agent, and gives its report.";
 
 function tool<Input>(
   name: string,
@@ -75,7 +77,21 @@ function subAgents(
       (_, key) => ({ TASK: task, CWD: "/workspace" })[key as string] ?? "POSIX",
     );
     const system = `${role}\nThe project is in /workspace. Only your final answer is passed on.`;
-    return (await llm.act(task, { system, tools, permissionMode, maxIterations: SUB_AGENT_STEPS })).output;
+    const config = services.get("config");
+    const maxIterations = Number(config.get("agent.maxIterations") ?? SUB_AGENT_STEPS);
+    const seconds = config.get("agent.timeoutSeconds");
+    const clock = new AbortController();
+    const timer = seconds === null ? undefined : setTimeout(() => clock.abort(), Number(seconds) * 1000);
+    try {
+      return (await llm.act(task, { system, tools, permissionMode, maxIterations, signal: clock.signal }))
+        .output;
+    } catch (error) {
+      throw clock.signal.aborted
+        ? new Error(`the agent was stopped after ${seconds} s (agent.timeoutSeconds)`)
+        : error;
+    } finally {
+      clearTimeout(timer);
+    }
   };
   return tool(
     name,
@@ -181,6 +197,11 @@ export async function toolbox(
         ]
       : [];
   if (isSmall) return [...named, ...skill];
+  // Who forbids spawn_agent means every sub-agent.
+  const delegates = !services
+    .get("permissions")
+    .list()
+    .some((rule) => rule.toLowerCase() === "deny spawn_agent");
   const readers = agents.filter((kind) => kind.readsOnly);
   const workers = agents.filter((kind) => !kind.readsOnly);
   return [
@@ -188,20 +209,12 @@ export async function toolbox(
     ...MORE.filter((name) => mode !== "plan" || name !== "web_scrape"),
     ...skill,
     todoWrite(),
-    subAgents(
-      "explore",
-      "Has a read-only agent look into something, and gives its report. Several can run at once.",
-      readers,
-      llm,
-      mode,
-    ),
-    subAgents(
-      "spawn_agent",
-      "Gives a task that stands alone to another agent, and gives its report.",
-      workers,
-      llm,
-      mode,
-    ),
+    ...(delegates
+      ? [
+          subAgents("explore", EXPLORE, readers, llm, mode),
+          subAgents("spawn_agent", SPAWN, workers, llm, mode),
+        ]
+      : []),
     ...(sharesMemory ? await memoryTools() : []),
   ];
 }

@@ -100,7 +100,7 @@ impl Turn<'_> {
             .host
             .config
             .get("compaction.trigger")
-            .and_then(|text| crate::settings::config::token_count(&text));
+            .and_then(|text| crate::settings::config::compaction_trigger(&text, window));
         if used < trigger.unwrap_or(window - RESERVE.min(window / 4)) {
             self.window.fruitless = 0;
             return Ok(());

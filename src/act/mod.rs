@@ -103,6 +103,7 @@ impl Turn<'_> {
     async fn open(&mut self) -> Result<()> {
         let prompt = std::mem::take(&mut self.spec.prompt);
         if self.spec.session && self.host.models.calls_server(self.caller) {
+            self.host.models.offer_setup(self.caller, self.spec.options.profile.as_deref()).await;
             // Nothing is saved of a request that cannot be sent.
             self.host.models.target(self.spec.options.profile.as_deref())?;
         }

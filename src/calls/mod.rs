@@ -147,7 +147,7 @@ async fn route(call: &Call, method: &str) -> Result<Value> {
         ("checkpoints", name) => undo::serve(call, name).boxed().await,
         ("speech", name) => speech::serve(call, name).boxed().await,
         ("storage", name) => storage::serve(call, name).await,
-        ("config" | "hooks" | "runtime", _) => settings::serve(call, method),
+        ("config" | "hooks" | "runtime", _) => settings::serve(call, method).await,
         ("test", name) => testing::serve(call, name).boxed().await,
         _ => unknown(method),
     }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{Call, answer, unknown};
-use crate::gate::{Access, Held};
+use crate::gate::{Access, Held, was_typed};
 use crate::hooks::Event;
 
 pub async fn serve(call: &Call, name: &str) -> Result<Value> {
@@ -51,6 +51,13 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         }
         "fork" => session.fork(),
         "resume" => return answer(session.resume(&call.get::<String>("which")?).await?),
+        "delete" => {
+            ensure!(
+                was_typed(&call.caller, "delete"),
+                "only the user deletes a session, with /session delete"
+            );
+            return answer(session.delete(&call.get::<String>("which")?).await?);
+        }
         "compacting" => {
             return answer(host.hooks.fire(&call.caller, Event::Compact, call.args.clone()).await?.context);
         }

@@ -1,11 +1,13 @@
 //! The `config`, `hooks` and `runtime` services.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{Call, answer, unknown};
-use crate::console::Level;
-use crate::gate::{Held, was_typed};
+use crate::console::{Level, clipboard};
+use crate::gate::{Held, Typed, was_typed};
 use crate::hooks::{CommandHook, Event};
 use crate::settings::config::KEYS;
 use crate::settings::own_config::OwnConfig;
@@ -13,10 +15,15 @@ use crate::settings::trust::TrustStore;
 
 const CHANGELOG: &str = include_str!("../../CHANGELOG.md");
 
-pub fn serve(call: &Call, method: &str) -> Result<Value> {
+pub async fn serve(call: &Call, method: &str) -> Result<Value> {
     let host = call.host;
     let caller = &call.caller;
     let by_user = |words: &str| was_typed(caller, words) && caller.nearest::<Held>().is_none();
+    let is_line = |lines: &[&str]| {
+        let typed = caller.nearest::<Typed>().map_or("", |typed| &typed.0).to_lowercase();
+        lines.iter().any(|line| line.split(' ').eq(typed.split_whitespace()))
+            && caller.nearest::<Held>().is_none()
+    };
     match method {
         "config.keys" => answer(KEYS),
         "config.list" => answer(host.config.entries()),
@@ -24,8 +31,11 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
         "config.set" => {
             let key = call.get::<String>("key")?;
             let session_only = call.args["session"] == true;
+            let is_asked_for = by_user(&key)
+                || is_line(&["/config", "/config edit"])
+                || (key == "memory.learn" && is_line(&["/memory auto on", "/memory auto off"]));
             ensure!(
-                session_only || by_user(&key),
+                session_only || is_asked_for,
                 "a key is saved only when the user types it; set it for the session"
             );
             if key.eq_ignore_ascii_case("tools.extra") {
@@ -64,7 +74,7 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
                 "a command hook is for pre-tool, post-tool or stop"
             );
             let is_as_typed = caller
-                .nearest::<crate::gate::Typed>()
+                .nearest::<Typed>()
                 .is_some_and(|typed| typed.0.starts_with("/hooks") && typed.0.ends_with(&hook.command));
             ensure!(
                 is_as_typed && by_user("add"),
@@ -85,6 +95,11 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
             "releaseNotes": CHANGELOG.split("\n## ").nth(1),
         })),
         "runtime.redact" => answer(crate::privacy::LOGS.redact(&call.get::<String>("text")?)),
+        "runtime.copy" => {
+            ensure!(is_line(&["/copy", "/cp"]), "only the user fills the clipboard, with /copy");
+            answer(clipboard::copy(call.get("text")?).await)
+        }
+        "runtime.notes" => answer(own_notes(&host.settings.home.join("memory"))?),
         "runtime.mounts" => {
             Ok(host.mounts.all().iter().map(|mount| json!([mount.name, mount.rights])).collect())
         }
@@ -95,9 +110,17 @@ pub fn serve(call: &Call, method: &str) -> Result<Value> {
                 "settingsFile": host.settings.file, "project": host.settings.project, "state": host.settings.state(),
                 "confinement": confinement.as_ref().ok(),
                 "confinementError": confinement.as_ref().err().map(ToString::to_string),
+                "ignored": host.config.ignored(),
                 "problems": catalog.errors.iter().chain(&catalog.warnings).collect::<Vec<_>>(),
             }))
         }
         _ => unknown(method),
     }
+}
+
+/// The Markdown files in which the user keeps notes for every project.
+fn own_notes(folder: &Path) -> Result<Vec<Value>> {
+    let read =
+        |path: PathBuf| Ok(json!({ "text": crate::disk::read_text(&path)?, "path": path.to_string_lossy() }));
+    crate::settings::markdown_files(folder).into_iter().map(read).collect()
 }

@@ -55,8 +55,7 @@ impl Check {
     pub async fn run(self, flags: Flags) -> Result<u8> {
         let flags = flags.and(self.flags);
         let settings = flags.settings()?;
-        let is_trusted =
-            trust::admit(&settings, flags.trust, false).is_ok_and(|trusted| trusted == Some(true));
+        let is_trusted = trust::admit(&settings, flags.trust).unwrap_or(false);
         let mut options = flags.options(&settings)?;
         let spares = flags::spares(&settings, 1);
         options.trusted = true;

@@ -109,7 +109,7 @@ impl Eval {
         let spares = Spares::new(settings.orkeon.scripting.limits.for_workers("Orkeon:Scripting:Limits"), 1);
         let folder = file.parent().context("the suite has no folder")?;
         let mut options = flags.options(&settings)?;
-        options.trusted = trust::admit(&settings, flags.trust, false)? == Some(true);
+        options.trusted = trust::admit(&settings, flags.trust)?;
         options.mounts.push(Mount::implied("/script", folder, Rights::ReadOnly));
         let console = Arc::new(Plain::new(Format::Reserved, false));
         let host = flags::start(settings, options, console.clone(), spares, Some(file)).await?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 
-use crate::console::Console;
+use crate::console::{Console, Level};
 use crate::gate::Mode;
 use crate::host::{Host, Options};
 use crate::mounts::{Mount, follow};
@@ -192,6 +192,14 @@ pub async fn start(
         let checked = host.gate.parse(name, true).and_then(|rule| host.check_rule(&rule, script));
         checked.with_context(|| format!("ToolRateLimiting:ToolSpecificLimits:{name}"))?;
     }
+    for name in host.settings.hooks.pre_tool_hooks.keys().chain(host.settings.hooks.post_tool_hooks.keys()) {
+        let is_plain = !name.trim().contains([' ', '(']);
+        if !is_plain || host.gate.parse(name, true).and_then(|rule| host.check_rule(&rule, script)).is_err() {
+            host.user
+                .notice(Level::Warn, &format!("Hooks: no tool is named {name:?}, so its hook never runs"));
+        }
+    }
+    super::setup::offer_on_first_need(host);
     super::mcp::check_rules_later(host, script);
     Ok(host)
 }

@@ -32,9 +32,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use rustix::termios;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::console::Format;
 use crate::console::style::safe;
-use crate::scripts::command::BAD_INPUT;
+use crate::console::{Format, output};
+use crate::repl::cancellable;
+use crate::scripts::command::{BAD_INPUT, FAILED};
 use flags::Flags;
 
 /// Runs TypeScript slash commands and crews of agents in a sandbox, behind a permission gate.
@@ -137,11 +138,28 @@ pub fn main() -> ! {
         .and_then(|matches| Cli::from_arg_matches(&matches))
         .unwrap_or_else(|error| {
             drop(error.print());
+            if error.kind() == clap::error::ErrorKind::InvalidSubcommand {
+                drop(writeln!(
+                    stderr(),
+                    "For a request or a slash command, give -p: ork -p 'Explain this', ork -p /doctor"
+                ));
+            }
             std::process::exit(if error.use_stderr() { BAD_INPUT.into() } else { 0 })
         });
     LazyLock::force(&TERMINAL);
     std::panic::set_hook(Box::new(|panic| {
         restore_terminal();
+        // Libraries panic when the system refuses them a thread.
+        if panic
+            .payload_as_str()
+            .is_some_and(|why| why.contains("Resource temporarily unavailable") || why.contains("WouldBlock"))
+        {
+            drop(writeln!(
+                stderr(),
+                "Error: cannot start a thread; raise `ulimit -u`, or end some processes"
+            ));
+            std::process::exit(FAILED.into());
+        }
         drop(writeln!(stderr(), "ork has a bug: {panic}"));
         std::process::exit(101);
     }));
@@ -152,6 +170,10 @@ pub fn main() -> ! {
         .map_err(Into::into)
         .and_then(|runtime| Box::leak(Box::new(runtime)).block_on(until_signalled(cli)));
     restore_terminal();
+    let ended = ended.and_then(|code| match output::failure() {
+        Some(why) if code == 0 => Err(Exit(FAILED, format!("cannot write the output: {why}")).into()),
+        _ => Ok(code),
+    });
     let code = ended.unwrap_or_else(|error| {
         drop(writeln!(stderr(), "Error: {}", safe(&crate::privacy::LOGS.mask(&format!("{error:#}")))));
         error.downcast_ref::<Exit>().map_or(BAD_INPUT, |exit| exit.0)
@@ -170,14 +192,19 @@ fn raise_file_limit() {
 async fn until_signalled(cli: Cli) -> Result<u8> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hangup = signal(SignalKind::hangup())?;
+    // With a handler, a write past `ulimit -f` fails like any other. Programs would inherit SIG_IGN.
+    let _too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+    let only_prints = cli.command.is_none();
     let drains = matches!(cli.command, Some(Command::Serve(_)));
     let ended = tokio::select! {
         ended = dispatch(cli) => ended,
         _ = terminate.recv(), if !drains => Ok(143),
         _ = hangup.recv() => Ok(129),
+        () = output::unread(), if only_prints => Ok(141),
     };
     if let Some(host) = flags::HOST.get() {
         host.stop().await;
+        drop(host.settings.label_state());
     }
     crate::telemetry::finish().await;
     ended
@@ -222,31 +249,16 @@ async fn dispatch(cli: Cli) -> Result<u8> {
 
 /// A line on stdout. A reader that has gone is no error.
 fn say(text: &str) {
-    drop(writeln!(std::io::stdout(), "{}", safe(text)));
+    output::write(&format!("{}\n", safe(text)));
 }
 
 /// For questions that come before any console. `None` without a terminal.
-fn ask(question: &str) -> Option<String> {
+async fn ask(question: &str) -> Option<String> {
     if !stdin().is_terminal() || !stderr().is_terminal() {
         return None;
     }
     drop(write!(stderr(), "{} ", safe(question)));
-    let mut line = String::new();
-    stdin().read_line(&mut line).ok().map(|_| line.trim().into())
-}
-
-fn confirm(question: &str) -> Option<bool> {
-    ask(&format!("{question} [y/N]")).map(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str()))
-}
-
-/// Runs `work` to its end. Ctrl-C ends `caller`, which makes that soon.
-async fn cancellable<T>(caller: &crate::caller::Caller, work: impl Future<Output = T>) -> Result<T> {
-    let mut interrupts = signal(SignalKind::interrupt())?;
-    tokio::pin!(work);
-    loop {
-        tokio::select! {
-            done = &mut work => return Ok(done),
-            _ = interrupts.recv() => caller.end(),
-        }
-    }
+    // On another thread, so that signals are heard meanwhile.
+    let line = tokio::task::spawn_blocking(|| stdin().lines().next()?.ok()).await;
+    Some(line.ok()??.trim().into())
 }

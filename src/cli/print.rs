@@ -10,14 +10,13 @@ use serde_json::json;
 
 use super::flags::{self, Flags};
 use super::{cancellable, session, trust};
-use crate::console::{Format, Level, Plain};
+use crate::console::{Format, Level, MAX_INPUT_BYTES, Plain};
 use crate::host::Host;
 use crate::scripts::command::{self, Line};
 use crate::scripts::tickets::Attended;
 
 /// How long a pipe may stay silent when the request is in the arguments: it may be nobody's.
 const PIPE_PATIENCE: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
-const MAX_INPUT_BYTES: u64 = 32 << 20;
 
 pub async fn print(flags: Flags, which: session::Which, text: String, format: Format) -> Result<u8> {
     let started = Instant::now();
@@ -28,13 +27,16 @@ pub async fn print(flags: Flags, which: session::Which, text: String, format: Fo
     let console = Arc::new(Plain::new(format, false));
     let mut options = flags.options(&settings)?;
     (options.trusted, options.wants_deltas) =
-        (trust::admit(&settings, flags.trust, false)? == Some(true), format == Format::StreamJson);
+        (trust::admit(&settings, flags.trust)?, format == Format::StreamJson);
     let host = flags::start(settings, options, console.clone(), spares, None).await?;
     if !is_command {
         host.store.prepare();
     }
-    let request =
-        if is_command { text } else { with_piped_input(host, if text == "-" { "" } else { &text })? };
+    let request = match text.as_str() {
+        _ if is_command => text,
+        "-" => with_piped_input(host, "").await?,
+        text => with_piped_input(host, text).await?,
+    };
     ensure!(!request.trim().is_empty(), "-p needs a request: give it as an argument, or pipe it in");
     // Text may come from anywhere, so only a slash command counts as typed by the user.
     let (builder, line) = Line::open(&host.user, is_command.then_some(&request));
@@ -60,9 +62,8 @@ pub async fn print(flags: Flags, which: session::Which, text: String, format: Fo
     Ok(code)
 }
 
-fn with_piped_input(host: &Host, text: &str) -> Result<String> {
+async fn with_piped_input(host: &Host, text: &str) -> Result<String> {
     let input = stdin();
-    let mut bytes = Vec::new();
     if input.is_terminal() {
         return Ok(text.into());
     }
@@ -74,9 +75,14 @@ fn with_piped_input(host: &Host, text: &str) -> Result<String> {
         );
         return Ok(text.into());
     }
-    input.lock().take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
+    // On another thread, so that signals are heard meanwhile.
+    let read = tokio::task::spawn_blocking(move || {
+        let mut bytes = Vec::new();
+        input.lock().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    });
+    let bytes = read.await??;
     ensure!(
-        bytes.len() as u64 <= MAX_INPUT_BYTES,
+        bytes.len() <= MAX_INPUT_BYTES,
         "the piped input is larger than {} MiB; name the file in the request instead",
         MAX_INPUT_BYTES >> 20
     );

@@ -67,7 +67,7 @@ async fn check(flags: Flags, tool: &str, input: Option<&str>) -> Result<()> {
     let settings = flags.settings()?;
     let mut options = flags.options(&settings)?;
     let spares = flags::spares(&settings, 0);
-    options.trusted = trust::admit(&settings, flags.trust, false)? == Some(true);
+    options.trusted = trust::admit(&settings, flags.trust)?;
     let host =
         flags::start(settings, options, Arc::new(Plain::new(Format::Reserved, false)), spares, None).await?;
     let tool = host.tools.awaited(name).await?;

@@ -92,7 +92,7 @@ impl Run {
         let file = script_file(&order.crew)?;
         let mut options = started.flags.options(&settings)?;
         options.stores = stores;
-        options.trusted = trust::admit(&settings, started.flags.trust, false)? == Some(true);
+        options.trusted = trust::admit(&settings, started.flags.trust)?;
         let folder = file.as_ref().and_then(|file| file.parent());
         options.mounts.extend(folder.map(|folder| Mount::implied("/script", folder, Rights::ReadOnly)));
         let console = Arc::new(Plain::new(Format::Reserved, false));

@@ -49,7 +49,7 @@ impl Serve {
         self.apply(&mut settings.root.orkeon.serve)?;
         let spares = Spares::new(settings.orkeon.scripting.limits.for_workers("Orkeon:Scripting:Limits"), 1);
         let mut options = flags.options(&settings)?;
-        options.trusted = trust::admit(&settings, flags.trust, false)? == Some(true);
+        options.trusted = trust::admit(&settings, flags.trust)?;
         let console = Arc::new(Unattended(Plain::new(Format::Reserved, false)));
         let host = flags::start(settings, options, console, spares.clone(), None).await?;
         spares.keep_warm();

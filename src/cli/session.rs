@@ -8,13 +8,17 @@ use serde_json::json;
 
 use super::flags::{self, Flags};
 use super::{Exit, ask, say, trust};
-use crate::console::{Console, Format, Level, Plain, Terminal, style};
+use crate::caller::Kind;
+use crate::console::{Capture, Console, Format, Level, Plain, Tee, Terminal, style};
 use crate::hooks::Event;
 use crate::host::Host;
 use crate::repl;
 use crate::scripts::command::FAILED;
 use crate::scripts::crews::Crew;
 use crate::scripts::{imports, report};
+
+/// Of what the start script prints, the model is told this much.
+const MAX_START_BYTES: usize = 8000;
 
 pub struct Which {
     pub continues: bool,
@@ -53,6 +57,7 @@ async fn choose(host: &Host) -> Result<String> {
         say(&format!("{:>3}. {time}  {}  {} messages  {}", place + 1, each.id, each.messages, each.title));
     }
     let answer = ask("Which one? [1]")
+        .await
         .ok_or(Exit(FAILED, "give one of these as --resume NUMBER or --resume ID".into()))?;
     Ok(if answer.is_empty() { "1".into() } else { answer })
 }
@@ -63,7 +68,7 @@ pub async fn repl(flags: Flags, which: Which) -> Result<u8> {
     let has_terminal = stdin().is_terminal()
         && stdout().is_terminal()
         && crate::settings::variable("TERM").is_none_or(|term| term != "dumb");
-    let Some(trusted) = trust::admit(&settings, flags.trust, true)? else { return Ok(0) };
+    let Some(trusted) = trust::admit_or_ask(&settings, flags.trust).await? else { return Ok(0) };
     options.trusted = trusted;
     let terminal = Arc::new(Terminal::default());
     let plain = Arc::new(Plain::new(Format::Text, true));
@@ -114,8 +119,13 @@ fn start_script(host: &Host) -> Result<Option<Crew>> {
 async fn run_start_script(host: &'static Host, script: Result<Option<Crew>>) -> Result<()> {
     let Some(crew) = script? else { return Ok(()) };
     host.scripts.protect_imports_of(&crew.url).await;
-    crew.run(host.scripts, &host.user, None)
-        .await
-        .map(drop)
-        .map_err(|fault| anyhow::anyhow!(report::describe(&fault)))
+    let tee = Arc::new(Tee { outer: host.user.clone(), kept: Capture::default() });
+    let caller = host.user.child(Kind::Step, "start").with::<Arc<dyn Console>>(tee.clone()).start();
+    crew.run(host.scripts, &caller, None).await.map_err(|fault| anyhow::anyhow!(report::describe(&fault)))?;
+    let printed = tee.kept.output.lock();
+    let told = &printed[..printed.floor_char_boundary(MAX_START_BYTES)];
+    if !told.trim().is_empty() {
+        host.session.add_asides(vec![format!("The start script printed:\n{told}")]);
+    }
+    Ok(())
 }

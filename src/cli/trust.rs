@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{Exit, confirm, say};
+use super::{Exit, ask, say};
 use crate::settings::own_config::OwnConfig;
 use crate::settings::trust::TrustStore;
 use crate::settings::{self, Settings};
@@ -48,27 +48,40 @@ impl Trust {
     }
 }
 
-/// Whether the project is known to be trusted; one that declares nothing need not be. `None` if the user says no.
-pub fn admit(settings: &Settings, by_flag: bool, may_ask: bool) -> Result<Option<bool>> {
+/// For the REPL, which asks. `None` if the user says no.
+pub async fn admit_or_ask(settings: &Settings, by_flag: bool) -> Result<Option<bool>> {
+    let refusal = match admit(settings, by_flag) {
+        Ok(trusted) => return Ok(Some(trusted)),
+        Err(refusal) => refusal,
+    };
+    let store = TrustStore::new(&settings.home);
+    if store.list().is_err() {
+        return Err(refusal);
+    }
+    let question = format!("{}.\nTrust this folder? [y/N]", danger(settings).unwrap_or_default());
+    match ask(&question).await.ok_or(refusal)?.to_lowercase().as_str() {
+        "y" | "yes" => store.set(&settings.project, true).map(|()| Some(true)),
+        _ => Ok(None),
+    }
+}
+
+/// `None` for a project that declares nothing.
+fn danger(settings: &Settings) -> Option<String> {
+    let declared = OwnConfig::new(&settings.home, &settings.project).foreign_declarations().join(", ");
+    (!declared.is_empty())
+        .then(|| format!("{} has its own {declared}, which can run code", settings.project.display()))
+}
+
+/// Whether the project is known to be trusted; one that declares nothing need not be.
+pub fn admit(settings: &Settings, by_flag: bool) -> Result<bool> {
     let is =
         |name: &str, value: &str| settings::variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
     let is_granted = by_flag || (is("ORKEON_CODE_TRUST", "1") && is("CI", "true"));
-    let declared = OwnConfig::new(&settings.home, &settings.project).foreign_declarations().join(", ");
-    let store = TrustStore::new(&settings.home);
-    if is_granted || declared.is_empty() {
-        return Ok(Some(is_granted));
-    }
-    if store.covering(&settings.project).map_err(|error| Exit(UNTRUSTED, format!("{error:#}")))?.is_some() {
-        return Ok(Some(true));
-    }
-    let found = format!("{} has its own {declared}, which can run code", settings.project.display());
-    match may_ask.then(|| confirm(&format!("{found}.\nTrust this folder?"))).flatten() {
-        Some(true) => store.set(&settings.project, true).map(|()| Some(true)),
-        Some(false) => Ok(None),
-        None => Err(Exit(
-            UNTRUSTED,
-            format!("this folder is not trusted: {found}; run `ork trust add`, or give --trust"),
-        )
-        .into()),
-    }
+    let Some(danger) = danger(settings).filter(|_| !is_granted) else { return Ok(is_granted) };
+    let why = match TrustStore::new(&settings.home).covering(&settings.project) {
+        Ok(Some(_)) => return Ok(true),
+        Ok(None) => format!("this folder is not trusted: {danger}; run `ork trust add`, or give --trust"),
+        Err(error) => format!("{error:#}"),
+    };
+    Err(Exit(UNTRUSTED, why).into())
 }

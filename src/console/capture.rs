@@ -57,3 +57,34 @@ impl Console for Capture {
         async { if let Some(Reading::Answer(answer)) = reading { Some(answer) } else { None } }.boxed()
     }
 }
+
+/// Shows everything on `outer`'s console, and keeps what is printed or logged.
+pub struct Tee {
+    pub outer: Caller,
+    pub kept: Capture,
+}
+
+impl Console for Tee {
+    fn show(&self, caller: &Caller, event: Event<'_>) {
+        match event {
+            Event::Text(text) => self.kept.show(caller, Event::Text(text)),
+            Event::Markdown(text) | Event::Notice(super::Level::Info, text) => {
+                self.kept.show(caller, Event::Markdown(text))
+            }
+            _ => {}
+        }
+        self.outer.console().show(caller, event);
+    }
+
+    fn interactive(&self) -> bool {
+        self.outer.console().interactive()
+    }
+
+    fn streams(&self) -> bool {
+        self.outer.console().streams()
+    }
+
+    fn ask<'a>(&'a self, caller: &'a Caller, question: Question) -> BoxFuture<'a, Option<Answer>> {
+        self.outer.console().ask(caller, question)
+    }
+}

@@ -3,11 +3,13 @@
 #![expect(clippy::disallowed_methods, reason = "it opens the terminal")]
 
 use std::fs::File;
-use std::io::{Read, Write, stdin, stdout};
+use std::io::{Read, stdin};
 use std::os::unix::fs::OpenOptionsExt;
 
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Termios};
 use tokio::io::unix::AsyncFd;
+
+use super::output;
 
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
@@ -42,7 +44,7 @@ impl Keyboard {
         raw.local_modes -= LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
         raw.input_modes -= InputModes::ICRNL | InputModes::IXON;
         termios::tcsetattr(stdin(), OptionalActions::Now, &raw)?;
-        stdout().write_all(b"\x1b[?2004h")?;
+        output::write("\x1b[?2004h");
         Ok(Self { terminal, before, unread: Vec::new() })
     }
 
@@ -53,6 +55,11 @@ impl Keyboard {
         let count = read.await.ok().filter(|count| *count > 0)?;
         self.unread.extend(&buffer[..count]);
         let mut keys = Vec::new();
+        // A long paste is not searched from its start at every read.
+        let fresh = &self.unread[self.unread.len().saturating_sub(count + PASTE_END.len())..];
+        if self.unread.starts_with(PASTE_START) && memchr::memmem::find(fresh, PASTE_END).is_none() {
+            return Some(keys);
+        }
         let mut used = 0;
         while let Some((key, length)) = first_key(&self.unread[used..]) {
             keys.extend(key);
@@ -88,7 +95,7 @@ fn first_key(bytes: &[u8]) -> Option<(Option<Key>, usize)> {
 
 impl Drop for Keyboard {
     fn drop(&mut self) {
-        drop(stdout().write_all(b"\x1b[?2004l").and_then(|()| stdout().flush()));
+        output::write("\x1b[?2004l");
         let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &self.before);
     }
 }

@@ -2,10 +2,12 @@
 //! makes it safe for the terminal.
 
 mod capture;
+pub mod clipboard;
 mod fold;
 mod keys;
 mod lines;
 mod markdown;
+pub mod output;
 mod plain;
 mod question;
 pub mod style;
@@ -18,8 +20,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::caller::Caller;
-pub use capture::Capture;
-pub use plain::{Format, Plain};
+pub use capture::{Capture, Tee};
+pub use plain::{Format, MAX_INPUT_BYTES, Plain};
 pub use question::Reading;
 pub use terminal::{Entered, Terminal};
 

@@ -1,9 +1,10 @@
 //! The console of `-p`, `run` and a piped REPL: the answer on stdout, and all else on stderr.
 
 use std::collections::HashMap;
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::io::{BufRead, IsTerminal, Read, Write, stderr, stdin, stdout};
 use std::sync::OnceLock;
 
+use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
@@ -13,8 +14,11 @@ use tokio::sync::mpsc;
 
 use super::question::Reading;
 use super::style::safe;
-use super::{Answer, Console, Event, Level, Question, lines};
+use super::{Answer, Console, Event, Level, Question, lines, output};
 use crate::caller::Caller;
+
+/// Of one piped line, or of all that is piped to `-p`.
+pub const MAX_INPUT_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -32,7 +36,7 @@ pub struct Plain {
     /// Piped lines may answer a command's questions, though never the gate's.
     is_repl: bool,
     state: Mutex<State>,
-    input: OnceLock<tokio::sync::Mutex<mpsc::Receiver<String>>>,
+    input: OnceLock<tokio::sync::Mutex<mpsc::Receiver<Result<String>>>>,
 }
 
 #[derive(Default)]
@@ -51,12 +55,17 @@ impl Plain {
     }
 
     /// `None` at the end of the input.
-    pub async fn next_line(&self) -> Option<String> {
+    pub async fn next_line(&self) -> Option<Result<String>> {
         let start = || {
             let (sender, receiver) = mpsc::channel(1);
-            let lines = || std::io::BufRead::split(stdin().lock(), b'\n').map_while(Result::ok);
-            let text = |line: Vec<u8>| encoding_rs::UTF_8.decode(&line).0.trim_end_matches('\r').to_owned();
-            std::thread::spawn(move || lines().try_for_each(|line| sender.blocking_send(text(line))));
+            std::thread::spawn(move || {
+                while let Some(line) = read_line().transpose() {
+                    let has_failed = line.is_err();
+                    if sender.blocking_send(line).is_err() || has_failed {
+                        break;
+                    }
+                }
+            });
             receiver.into()
         };
         self.input.get_or_init(start).lock().await.recv().await
@@ -77,7 +86,7 @@ impl Plain {
     fn write(&self, state: &mut State, text: &str) {
         let text = safe(text);
         match self.format {
-            Format::Text => drop(stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush())),
+            Format::Text => output::write(&text),
             Format::Reserved => drop(stderr().write_all(text.as_bytes())),
             Format::Json | Format::StreamJson => state.response += &text,
         }
@@ -95,8 +104,23 @@ impl Plain {
     }
 }
 
+fn read_line() -> Result<Option<String>> {
+    let mut line = Vec::new();
+    stdin()
+        .lock()
+        .take(MAX_INPUT_BYTES as u64 + 1)
+        .read_until(b'\n', &mut line)
+        .context("cannot read the input")?;
+    ensure!(
+        line.len() <= MAX_INPUT_BYTES,
+        "a line of the input is longer than {} MiB",
+        MAX_INPUT_BYTES >> 20
+    );
+    Ok((!line.is_empty()).then(|| encoding_rs::UTF_8.decode(&line).0.trim_end_matches(['\r', '\n']).into()))
+}
+
 fn print_json(value: &Value) {
-    drop(stdout().write_all(format!("{value}\n").as_bytes()));
+    output::write(&format!("{value}\n"));
 }
 
 fn as_json(event: &Event) -> Option<Value> {
@@ -197,7 +221,7 @@ impl Console for Plain {
             let mut wording = question.wording(&caller.label());
             loop {
                 drop(write!(stderr(), "{wording}{}", if self.interactive() { "? " } else { "" }));
-                match question.read(&self.next_line().await?) {
+                match question.read(&self.next_line().await?.ok()?) {
                     Reading::Answer(answer) => return Some(answer),
                     Reading::Unclear(advice) if self.interactive() => wording = format!("{advice}\n"),
                     _ => return None,

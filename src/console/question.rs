@@ -16,20 +16,24 @@ impl Question {
         let heading = |message: &str| format!("{label}{}", paint(BOLD, &safe(message)));
         match self {
             Self::Text { message, default: Some(default), secret: false } => {
-                format!("{} [{}]\n", heading(message), safe(default))
+                let (list, last) = message.split_at(message.rfind('\n').map_or(0, |end| end + 1));
+                format!("{}{} [{}]\n", safe(list), heading(last), safe(default))
             }
             Self::Text { message, .. } => heading(message) + "\n",
             Self::Confirm { message, default } => {
                 format!("{} [{}]\n", heading(message), if *default { "Y/n" } else { "y/N" })
             }
             Self::Select { message, choices, default, several } => {
+                let width =
+                    choices.iter().map(|choice| choice.label.chars().count()).max().unwrap_or(0).min(30);
+                let digits = choices.len().to_string().len();
                 let rows = choices.iter().enumerate().map(|(place, choice)| {
                     let mark = if Some(place) == *default { '*' } else { ' ' };
                     format!(
-                        " {mark}{}. {}  {}",
+                        " {mark}{:>digits$}. {:width$}  {}",
                         place + 1,
                         safe(&choice.label),
-                        paint(DIM, &safe(choice.description.as_deref().unwrap_or("")))
+                        choice.description.as_deref().map_or(String::new(), |about| paint(DIM, &safe(about)))
                     )
                     .trim_end()
                     .to_owned()

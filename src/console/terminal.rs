@@ -2,7 +2,7 @@
 //! the unfinished line, a spinner and what is being typed. At the prompt, lines go through rustyline.
 
 use std::collections::HashMap;
-use std::io::{Write, stdout};
+use std::io::stdout;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -15,7 +15,7 @@ use super::keys::{Key, Keyboard};
 use super::markdown::Markdown;
 use super::question::Reading;
 use super::style::{self, DIM, paint, safe};
-use super::{Answer, Console, Event, Question, fold, lines};
+use super::{Answer, Console, Event, Question, fold, lines, output};
 use crate::caller::Caller;
 
 const FRAME: Duration = Duration::from_millis(80);
@@ -46,6 +46,8 @@ struct Screen {
     live: Vec<usize>,
     drawn: Option<Instant>,
     activity: String,
+    /// What the spinner says while the model thinks.
+    verb: Option<String>,
     tokens: u64,
     typed: String,
     typed_since: Option<Instant>,
@@ -107,7 +109,7 @@ impl Screen {
         out += lines;
         out += &rows.iter().map(|(row, _)| row.as_str()).collect::<Vec<_>>().join("\n");
         (self.live, self.drawn) = (rows.into_iter().map(|(_, cells)| cells).collect(), Some(Instant::now()));
-        drop(stdout().write_all(out.as_bytes()).and_then(|()| stdout().flush()));
+        output::write(&out);
     }
 
     fn live_rows(&self, width: usize, height: usize) -> Vec<(String, usize)> {
@@ -229,6 +231,12 @@ impl Terminal {
         self.screen.lock().printer = printer;
     }
 
+    /// Picks the spinner's word from a list with commas.
+    pub fn set_verbs(&self, verbs: &str) {
+        let verbs: Vec<_> = verbs.split(',').map(str::trim).filter(|verb| !verb.is_empty()).collect();
+        self.screen.lock().verb = fastrand::choice(verbs).map(|verb| safe(verb).into());
+    }
+
     pub fn is_asking(&self) -> bool {
         self.screen.lock().question.is_some()
     }
@@ -278,7 +286,9 @@ impl Console for Terminal {
         let screen = &mut *self.screen.lock();
         let label = caller.label();
         let activity = match event {
-            Event::ReplyStart | Event::Reasoning(_) => Some("thinking".into()),
+            Event::ReplyStart | Event::Reasoning(_) => {
+                Some(screen.verb.as_deref().unwrap_or("thinking").into())
+            }
             Event::Delta(_) | Event::ToolResult { .. } => Some(String::new()),
             Event::ToolCall { name, .. } => Some(safe(name).into()),
             Event::Progress(progress) => {

@@ -57,13 +57,29 @@ impl CommandHooks {
 
     pub fn matching(&self, event: Event, tool: &str) -> Vec<CommandHook> {
         let fits = |hook: &&CommandHook| {
-            hook.event == event && hook.tool.as_ref().is_none_or(|own| super::names(own, tool))
+            hook.event == event
+                && hook.tool.as_ref().is_none_or(|own| {
+                    super::names(own, tool)
+                        || (tool == "shell_command" && own.to_lowercase().starts_with("git_"))
+                })
         };
         self.0.lock().iter().filter(fits).cloned().collect()
     }
 }
 
 impl CommandHook {
+    /// OpenOrca has a tool for each git command. Here a hook on one is for the shell lines that name it.
+    pub fn concerns(&self, details: &Value) -> bool {
+        let own = self.tool.as_deref().unwrap_or("").to_lowercase();
+        let (Some(wanted), Some(line)) = (own.strip_prefix("git_"), details["input"]["command"].as_str())
+        else {
+            return true;
+        };
+        let line = line.replace(['"', '\'', '\\'], "");
+        let words = line.split(|found: char| !found.is_alphanumeric() && found != '-');
+        words.skip_while(|word| *word != "git").any(|word| word == wanted)
+    }
+
     /// The error is what the model is told.
     pub async fn run(&self, shell: &'static Shell, caller: &Caller, details: &Value) -> Result<(), String> {
         let name = match self.event {

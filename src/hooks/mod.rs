@@ -137,6 +137,9 @@ impl Hooks {
         }
         // These cannot rewrite, so they come last and see the call as it will be made.
         for hook in self.commands.matching(event, &tool) {
+            if !hook.concerns(&said.event) {
+                continue;
+            }
             match hook.run(self.shell, caller, &said.event).await {
                 Err(why) if event == Event::AfterTool => said.context.push(why),
                 Err(why) => return Err(Fault::new(DENIED, why)),

@@ -7,6 +7,7 @@ mod embed;
 mod endpoint;
 mod exchange;
 mod failure;
+mod first_need;
 pub mod judge;
 mod local;
 mod message;
@@ -55,6 +56,7 @@ type MockedAnswer = dyn Fn(&Request) -> BoxFuture<'static, Result<Option<Message
 pub struct Models {
     settings: Arc<Settings>,
     endpoints: Vec<Endpoint>,
+    pub first_need: first_need::FirstNeed,
     judge: Option<Endpoint>,
     throttle: throttle::Throttle,
     warned: Mutex<HashSet<String>>,
@@ -96,8 +98,8 @@ impl Models {
         endpoints.iter().filter_map(|endpoint| endpoint.key().ok()?).for_each(|key| privacy::register(&key));
         let judge = judge::service(&settings);
         let throttle = throttle::Throttle::new(settings.rate_limiting.clone());
-        let (warned, ledger, echoes, replay, recorders) = Default::default();
-        Self { settings, endpoints, judge, throttle, warned, ledger, echoes, replay, recorders }
+        let (first_need, warned, ledger, echoes, replay, recorders) = Default::default();
+        Self { settings, endpoints, first_need, judge, throttle, warned, ledger, echoes, replay, recorders }
     }
 
     pub fn profile_names(&self) -> Vec<&str> {
@@ -116,14 +118,20 @@ impl Models {
 
     fn endpoint(&self, name: Option<&str>) -> Result<&Endpoint, Failure> {
         let name = name.unwrap_or("default");
-        self.endpoints.iter().find(|endpoint| endpoint.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let known = self.profile_names();
-            let message = match known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
-                true => "no model is configured; run `ork setup`, or try things out with --llm-mock".into(),
-                false => format!("no profile is named {name:?}; the profiles are {}", known.join(", ")),
-            };
-            Failure::new(Code::NoModel, message)
-        })
+        self.endpoints
+            .iter()
+            .chain(self.first_need.chosen())
+            .find(|endpoint| endpoint.name.eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                let known = self.profile_names();
+                let message = match known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+                    true => {
+                        "no model is configured; run `ork setup`, or try things out with --llm-mock".into()
+                    }
+                    false => format!("no profile is named {name:?}; the profiles are {}", known.join(", ")),
+                };
+                Failure::new(Code::NoModel, message)
+            })
     }
 
     /// The endpoint that a profile calls, unless a judge routes it elsewhere.
@@ -197,6 +205,7 @@ impl Models {
         request: &Request,
         sink: Sink<'_>,
     ) -> Result<Reply, Failure> {
+        self.offer_setup(caller, profile).await;
         self.send_with_fallback(caller, self.endpoint(profile)?, request, sink).await
     }
 

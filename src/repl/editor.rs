@@ -1,5 +1,6 @@
 //! rustyline, on a thread of its own, so that tickets and reloads go on while the prompt waits.
 
+use std::io::IsTerminal;
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
@@ -14,8 +15,11 @@ use rustyline::{
 use tokio::sync::oneshot;
 
 use super::complete::Completions;
-use crate::console::Terminal;
+use crate::console::{Terminal, output};
 use crate::host::Host;
+
+/// Every start reads the history, so a long paste stays out of it.
+const MAX_REMEMBERED_BYTES: usize = 16 << 10;
 
 pub enum Typed {
     /// With when its first key was pressed.
@@ -26,6 +30,7 @@ pub enum Typed {
     Cleared,
     Interrupt,
     End,
+    Failed(ReadlineError),
 }
 
 enum Order {
@@ -122,7 +127,9 @@ impl Editor {
     }
 
     pub fn remember(&self, line: &str) {
-        drop(self.orders.send(Order::Remember(line.into())));
+        if line.len() <= MAX_REMEMBERED_BYTES {
+            drop(self.orders.send(Order::Remember(line.into())));
+        }
     }
 }
 
@@ -131,14 +138,16 @@ fn interpret(read: rustyline::Result<String>, watched: Watched) -> Typed {
         (Ok(line), _) => Typed::Line(line.replace("\\\n", "\n"), watched.begun.unwrap_or_else(Instant::now)),
         (Err(ReadlineError::Interrupted), Some(Typed::NextMode(line))) => {
             // The next prompt takes this one's place.
-            print!("\x1b[A\r\x1b[J");
-            drop(std::io::Write::flush(&mut std::io::stdout()));
+            output::write("\x1b[A\r\x1b[J");
             Typed::NextMode(line)
         }
         (Err(ReadlineError::Interrupted), meant) => meant.unwrap_or(Typed::Interrupt),
         (Err(ReadlineError::Io(error)), _) if error.kind() == std::io::ErrorKind::InvalidData => {
             Typed::Cleared
         }
-        (Err(_), _) => Typed::End,
+        (Err(ReadlineError::Eof), _) => Typed::End,
+        // A terminal that has hung up is an end too.
+        (Err(_), _) if !std::io::stdin().is_terminal() => Typed::End,
+        (Err(error), _) => Typed::Failed(error),
     }
 }

@@ -30,9 +30,30 @@ fn warm_up(host: &'static Host) {
 async fn run(host: &'static Host, caller: &Caller, line: &Line, text: &str) {
     match text.trim().strip_prefix('!') {
         Some(shell_line) => run_shell(host, caller, shell_line).await,
+        None if starts_with_path(text) => {
+            command::run_line(host.scripts, caller, &format!("/assistant {text}")).await
+        }
         None => command::run_line(host.scripts, caller, text).await,
     }
     line.foreground.wait().await;
+}
+
+/// Runs `work` to its end. Ctrl-C ends `caller`, which makes that soon.
+pub async fn cancellable<T>(caller: &Caller, work: impl Future<Output = T>) -> anyhow::Result<T> {
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    tokio::pin!(work);
+    loop {
+        tokio::select! {
+            done = &mut work => return Ok(done),
+            _ = interrupts.recv() => caller.end(),
+        }
+    }
+}
+
+/// As a pasted error does. No command has a slash in its name, though a server's prompt may.
+fn starts_with_path(text: &str) -> bool {
+    let name = text.trim_start().strip_prefix('/').and_then(|rest| rest.split([' ', '\n', ':']).next());
+    name.is_some_and(|name| name.contains('/'))
 }
 
 /// The user's own hand, so it is neither judged nor confined.
@@ -57,12 +78,13 @@ async fn run_shell(host: &'static Host, caller: &Caller, line: &str) {
 pub async fn piped(host: &'static Host, console: &Plain) -> anyhow::Result<u8> {
     warm_up(host);
     let mut open = Vec::new();
-    let mut interrupts = signal(SignalKind::interrupt())?;
     loop {
+        // Anew, so that the Ctrl-C which cancelled the last line does not end the REPL.
+        let mut interrupts = signal(SignalKind::interrupt())?;
         let next = async {
             let text = console.next_line().await;
             // No more input is no reason to drop work that has begun.
-            for line in open.iter().filter(|_| text.is_none()) {
+            for line in open.iter().filter(|_| !matches!(text, Some(Ok(_)))) {
                 Line::clone(line).tickets.wait().await;
             }
             text
@@ -71,21 +93,14 @@ pub async fn piped(host: &'static Host, console: &Plain) -> anyhow::Result<u8> {
             text = next => text,
             _ = interrupts.recv() => return Ok(command::CANCELLED),
         };
-        let Some(text) = text else { return Ok(0) };
+        let Some(text) = text.transpose()? else { return Ok(0) };
         if text.trim().is_empty() {
             continue;
         }
         let (builder, line) = Line::open(&host.user, Some(&text));
         let caller = builder.start();
-        let cancel = async {
-            while interrupts.recv().await.is_some() {
-                caller.end();
-            }
-        };
-        tokio::select! {
-            () = run(host, &caller, &line, &text) => console.end_output(),
-            () = cancel => {}
-        }
+        cancellable(&caller, run(host, &caller, &line, &text)).await?;
+        console.end_output();
         if line.exits() {
             return Ok(0);
         }
@@ -96,13 +111,15 @@ pub async fn piped(host: &'static Host, console: &Plain) -> anyhow::Result<u8> {
 
 pub async fn interactive(host: &'static Host, terminal: &Terminal) -> anyhow::Result<u8> {
     let has_model = host.models.echoes || host.models.target(None).is_ok();
-    let model = if has_model { host.model_name() } else { "no model yet: run `ork setup`".into() };
+    let model =
+        if has_model { host.model_name() } else { "no model yet: ask something, or run `ork setup`".into() };
     host.user.notice(Level::Info, &["ork", env!("CARGO_PKG_VERSION"), "·", &model, "· /help"].join(" "));
     let mut editor = Editor::start(host)?;
     warm_up(host);
     let mut queue = VecDeque::new();
     let mut draft = String::new();
     let mut interrupted = None::<Instant>;
+    let mut is_leaving = false;
     loop {
         let text = match queue.pop_front() {
             Some(text) => {
@@ -133,10 +150,19 @@ pub async fn interactive(host: &'static Host, terminal: &Terminal) -> anyhow::Re
                     }
                     continue;
                 }
+                // What a session taught is gathered by /exit, so Ctrl-D goes that way too, once.
+                Typed::End
+                    if !is_leaving && host.config.get("memory.learn").is_some_and(|on| on == "true") =>
+                {
+                    is_leaving = true;
+                    "/exit".into()
+                }
                 Typed::End => return Ok(0),
+                Typed::Failed(error) => anyhow::bail!("cannot read from the terminal: {error}"),
             },
         };
         editor.remember(&text);
+        terminal.set_verbs(&host.config.get("spinnerVerbs").unwrap_or_default());
         let (builder, line) = Line::open(&host.user, Some(&text));
         let caller = builder.start();
         let entered = |entered| match entered {
@@ -151,7 +177,7 @@ pub async fn interactive(host: &'static Host, terminal: &Terminal) -> anyhow::Re
             Entered::Line(text) if text.starts_with(['/', '!']) => queue.push_back(text),
             Entered::Line(text) => queue.extend(host.session.steer(text)),
         };
-        draft += &terminal.attend(run(host, &caller, &line, &text), entered).await.1;
+        draft += &terminal.attend(cancellable(&caller, run(host, &caller, &line, &text)), entered).await.1;
         if line.exits() {
             return Ok(0);
         }

@@ -23,6 +23,8 @@ const MAX_STATE_BYTES: usize = 64 << 20;
 pub struct Session {
     store: Arc<Store>,
     persists: bool,
+    /// How many sessions are kept.
+    keep: u32,
     current: Mutex<Current>,
     /// What the user typed during a turn, for the turn's next request.
     steering: Mutex<Vec<String>>,
@@ -56,9 +58,10 @@ impl Current {
 }
 
 impl Session {
-    pub fn new(store: Arc<Store>, persists: bool) -> Self {
+    pub fn new(store: Arc<Store>, settings: &crate::settings::Session) -> Self {
+        let (persists, keep) = (settings.persist, settings.keep.0);
         let (steering, asides, turn) = Default::default();
-        Self { store, persists, current: Mutex::new(Current::fresh()), steering, asides, turn }
+        Self { store, persists, keep, current: Mutex::new(Current::fresh()), steering, asides, turn }
     }
 
     pub fn id(&self) -> String {
@@ -194,6 +197,7 @@ impl Session {
             current.claim = crate::store::Claim::take(self.store.folder(), &id).unwrap_or_default();
         }
         let folder = self.store.folder().to_owned();
+        let keep = self.keep;
         let vault = self.store.vault.clone();
         self.store.write(move |db| {
             let upsert = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?3) ON \
@@ -211,7 +215,7 @@ impl Session {
                 insert.execute(params![id, position, vault.seal(body)?])?;
             }
             state.iter().try_for_each(|(key, value)| save_state(db, &vault, &id, key, Some(value)))?;
-            if is_new { saved::prune(db, &folder) } else { Ok(()) }
+            if is_new { saved::prune(db, &folder, keep) } else { Ok(()) }
         });
     }
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{Current, Session};
 use crate::llm::Message;
 use crate::store::{Claim, Locked, Vault};
-use crate::{settings, words};
+use crate::words;
 
 #[derive(Clone, Serialize)]
 pub struct Summary {
@@ -22,15 +22,16 @@ pub struct Summary {
     pub updated: jiff::Timestamp,
     pub messages: u32,
     pub current: bool,
+    /// The session that `/fork` copied it from.
+    pub parent: Option<String>,
 }
 
-pub fn prune(db: &Connection, folder: &Path) -> Result<()> {
-    let keep =
-        settings::variable("ORKEON_CODE_SESSIONS_KEEP").and_then(|keep| keep.trim().parse::<u32>().ok());
-    let mut old =
-        db.prepare("SELECT id FROM sessions ORDER BY updated DESC, rowid DESC LIMIT -1 OFFSET ?")?;
-    let old: Vec<String> =
-        old.query_map([keep.unwrap_or(50).max(1)], |row| row.get(0))?.collect::<Result<_, _>>()?;
+/// Spares the sessions that are open, and those that the user has named.
+pub fn prune(db: &Connection, folder: &Path, keep: u32) -> Result<()> {
+    const OLD: &str =
+        "SELECT id FROM (SELECT id FROM sessions ORDER BY updated DESC, rowid DESC LIMIT -1 OFFSET ?)
+        WHERE NOT EXISTS (SELECT 1 FROM session_state WHERE session = id AND key = 'named')";
+    let old: Vec<String> = db.prepare(OLD)?.query_map([keep], |row| row.get(0))?.collect::<Result<_, _>>()?;
     for (id, claim) in old.iter().filter_map(|id| Some((id, Claim::take(folder, id).ok()??))) {
         db.execute("DELETE FROM sessions WHERE id = ?", [id])?;
         claim.remove();
@@ -43,7 +44,8 @@ impl Session {
     pub async fn list(&self) -> Result<Vec<Summary>> {
         const LIST: &str = "
             SELECT id, updated, (SELECT max(position) + 1 FROM messages WHERE session = id) AS count, title,
-                (SELECT body FROM messages WHERE session = id AND position = 0 AND title IS NULL)
+                (SELECT body FROM messages WHERE session = id AND position = 0 AND title IS NULL),
+                (SELECT value FROM session_state WHERE session = id AND key = 'forked_from')
             FROM sessions WHERE count > 0 ORDER BY updated DESC, rowid DESC";
         let open = self.id();
         let vault = self.store.vault.clone();
@@ -61,22 +63,40 @@ impl Session {
                 title: words::brief(&title, 60),
                 updated,
                 messages: row.get(2)?,
+                parent: row.get::<_, Option<String>>(5)?.and_then(|parent| vault.open(parent).ok()),
             })
         };
         self.store.run(|db| Ok(db.prepare(LIST)?.query_map([], summary)?.collect::<Result<_, _>>()?)).await
     }
 
-    /// `which` is a place in the list, from 1, or the start of an id. Returns what the user should know.
-    pub async fn resume(&self, which: &str) -> Result<Vec<String>> {
+    /// `which` is a place in the list, from 1, or the start of an id.
+    async fn find(&self, which: &str) -> Result<Summary> {
         let saved = self.list().await?;
         let by_place = which.parse::<usize>().ok().and_then(|place| saved.get(place.checked_sub(1)?));
         let by_id: Vec<_> =
             saved.iter().filter(|session| which.len() > 2 && session.id.starts_with(which)).collect();
-        let id = match (by_place, &by_id[..]) {
-            (Some(found), _) | (None, &[found]) => found.id.clone(),
+        match (by_place, &by_id[..]) {
+            (Some(found), _) | (None, &[found]) => Ok(found.clone()),
             (None, []) => bail!("no saved session is {which:?}; `ork --resume` lists them"),
             (None, several) => bail!("{} sessions start with {which:?}; give more of the id", several.len()),
+        }
+    }
+
+    /// With its messages and checkpoints.
+    pub async fn delete(&self, which: &str) -> Result<Summary> {
+        let found = self.find(which).await?;
+        let id = found.id.clone();
+        let Some(claim) = Claim::take(self.store.folder(), &id)? else {
+            bail!("the session {id} is open, here or in another ork; /clear leaves it");
         };
+        self.store.run(move |db| Ok(db.execute("DELETE FROM sessions WHERE id = ?", [id])?)).await?;
+        claim.remove();
+        Ok(found)
+    }
+
+    /// Returns what the user should know.
+    pub async fn resume(&self, which: &str) -> Result<Vec<String>> {
+        let id = self.find(which).await?.id;
         if id == self.id() {
             return Ok(Vec::new());
         }

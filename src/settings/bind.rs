@@ -3,19 +3,28 @@
 
 use std::cell::RefCell;
 use std::fmt::Display;
-use std::str::FromStr;
 
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
 
-use super::tree::{Content, Node};
-use crate::words::hint;
+use super::tree::{Content, Entries, Node, is_list};
+use super::values::whole_number;
+use crate::words::{brief, hint};
+
+const MAX_WARNINGS: usize = 20;
 
 pub fn bind<T: DeserializeOwned>(root: Node, warnings: &mut Vec<String>) -> anyhow::Result<T> {
     let collected = RefCell::default();
     let bound = T::deserialize(Binder { node: root, path: String::new(), warnings: &collected })?;
-    warnings.extend(collected.into_inner());
+    warnings.extend(the_first(collected.into_inner()));
     Ok(bound)
+}
+
+/// The wrong file altogether must not flood the screen.
+pub fn the_first(mut warnings: Vec<String>) -> Vec<String> {
+    let hidden = warnings.split_off(warnings.len().min(MAX_WARNINGS)).len();
+    warnings.extend((hidden > 0).then(|| format!("and {hidden} more like these")));
+    warnings
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -39,7 +48,8 @@ struct Binder<'w> {
 
 impl<'w> Binder<'w> {
     fn child(&self, key: &str, node: Node) -> Self {
-        let path = if self.path.is_empty() { key.into() } else { format!("{}:{key}", self.path) };
+        let key = brief(key, 80);
+        let path = if self.path.is_empty() { key } else { format!("{}:{key}", self.path) };
         Self { node, path, warnings: self.warnings }
     }
 
@@ -53,22 +63,22 @@ impl<'w> Binder<'w> {
 
     fn expected<T>(&self, what: &str) -> Result<T, Error> {
         let found = match &self.node.value {
-            Content::Text(text) => format!("{text:?}"),
+            Content::Text(text) => format!("{:?}", brief(text, 80)),
             Content::Null => "null".into(),
             Content::Section(_) => "an object or a list".into(),
         };
         self.placed(Err(de::Error::custom(format!("expected {what}, found {found}"))))
     }
 
-    fn parse<T: FromStr>(&self, what: &str) -> Result<T, Error> {
+    fn parse<T>(&self, what: &str, read: impl Fn(&str) -> Option<T>) -> Result<T, Error> {
         match &self.node.value {
-            Content::Text(text) => text.trim().to_lowercase().parse().or_else(|_| self.expected(what)),
+            Content::Text(text) => read(&text.trim().to_lowercase()).map_or_else(|| self.expected(what), Ok),
             _ => self.expected(what),
         }
     }
 
     /// Null stands for a key that is not there.
-    fn entries(&mut self, what: &str) -> Result<Vec<(String, Node)>, Error> {
+    fn entries(&mut self, what: &str) -> Result<Entries, Error> {
         match &mut self.node.value {
             Content::Section(entries) => {
                 Ok(entries.drain(..).filter(|(_, node)| !matches!(node.value, Content::Null)).collect())
@@ -87,9 +97,9 @@ impl<'de> IntoDeserializer<'de, Error> for Binder<'_> {
 }
 
 macro_rules! leaves {
-    ($($method:ident $visit:ident $what:literal;)*) => {$(
+    ($($method:ident $visit:ident $what:literal $read:expr;)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-            self.placed(visitor.$visit(self.parse($what)?))
+            self.placed(visitor.$visit(self.parse($what, $read)?))
         }
     )*};
 }
@@ -98,19 +108,17 @@ impl<'de> de::Deserializer<'de> for Binder<'_> {
     type Error = Error;
 
     leaves! {
-        deserialize_bool visit_bool "true or false";
-        deserialize_u32 visit_u64 "a whole number";
-        deserialize_u64 visit_u64 "a whole number";
-        deserialize_f64 visit_f64 "a number";
+        deserialize_bool visit_bool "true or false" |text| text.parse().ok();
+        deserialize_u32 visit_u64 "a whole number" whole_number;
+        deserialize_u64 visit_u64 "a whole number" whole_number;
+        deserialize_f64 visit_f64 "a number" |text| text.parse().ok().filter(|number: &f64| number.is_finite());
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.node.value {
             Content::Null => visitor.visit_unit(),
             Content::Text(text) => self.placed(visitor.visit_str(text)),
-            Content::Section(entries) if entries.first().is_some_and(|(key, _)| key == "0") => {
-                self.deserialize_seq(visitor)
-            }
+            Content::Section(entries) if is_list(entries) => self.deserialize_seq(visitor),
             Content::Section(_) => self.deserialize_map(visitor),
         }
     }
@@ -139,7 +147,7 @@ impl<'de> de::Deserializer<'de> for Binder<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
-        let mut entries = self.entries("a list")?;
+        let mut entries: Vec<_> = self.entries("a list")?.into_iter().collect();
         if entries.iter().any(|(key, _)| key.parse::<usize>().is_err()) {
             return self.expected("a list");
         }
@@ -165,7 +173,7 @@ impl<'de> de::Deserializer<'de> for Binder<'_> {
         let known = entries.into_iter().filter_map(|(key, node)| {
             let field = fields.iter().find(|field| field.eq_ignore_ascii_case(&key));
             let child = self.child(field.map_or(&key, |field| field), node);
-            if field.is_none() {
+            if field.is_none() && !key.starts_with('_') {
                 let hint = hint(&key, fields.iter().copied());
                 self.warnings
                     .borrow_mut()
@@ -183,7 +191,7 @@ impl<'de> de::Deserializer<'de> for Binder<'_> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         let what = format!("one of {}", variants.join(", "));
-        let text: String = self.parse(&what)?;
+        let text = self.parse(&what, |text| Some(text.to_owned()))?;
         match variants.iter().find(|variant| variant.eq_ignore_ascii_case(&text)) {
             Some(variant) => visitor.visit_enum(variant.into_deserializer()),
             None => self.expected(&what),

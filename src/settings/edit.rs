@@ -1,12 +1,12 @@
-//! Changes one value in a JSON file, and leaves its comments and layout as they were.
+//! Changes values in a JSON file, and leaves its comments and layout as they were.
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
-use super::tree::syntax;
+use super::tree::{MAX_FILE_BYTES, read_text, syntax};
 use crate::disk;
 
 pub enum Change<'a> {
@@ -17,43 +17,71 @@ pub enum Change<'a> {
 }
 
 pub fn change(file: &Path, path: &[&str], change: Change) -> Result<()> {
-    let _lock = disk::lock_folder_of(file)?;
-    let text = if file.exists() { disk::read_text(file)? } else { "{}\n".into() };
-    let root =
-        CstRootNode::parse(&text, &syntax()).with_context(|| format!("cannot change {}", file.display()))?;
-    let (key, sections) = path.split_last().context("no key")?;
-    let mut section = root.object_value_or_set();
-    for name in sections {
-        section = find(&section, name)
-            .unwrap_or_else(|| section.append(name, CstInputValue::Null))
-            .object_value_or_set();
-    }
-    let property = find(&section, key).unwrap_or_else(|| section.append(key, CstInputValue::Null));
-    match change {
-        Change::Set(value) => property.set_value(input(value)),
-        Change::Remove => property.remove(),
-        Change::AddToList(item) | Change::RemoveFromList(item) => {
-            let list = property.array_value_or_set();
-            let found = list
-                .elements()
-                .into_iter()
-                .find(|known| known.to_serde_value().is_some_and(|known| known == item));
-            match (change, found) {
-                (Change::AddToList(_), None) => drop(list.append(item.into())),
-                (Change::RemoveFromList(_), Some(found)) => found.remove(),
-                _ => {}
-            }
-        }
-    }
-    disk::replace(file, root.to_string().as_bytes(), true)
+    change_all(file, [(path.to_vec(), change)])
 }
 
-fn find(section: &CstObject, key: &str) -> Option<CstObjectProp> {
-    let name = |property: &CstObjectProp| property.name()?.decoded_value().ok();
-    section
-        .properties()
-        .into_iter()
-        .find(|property| name(property).is_some_and(|name| name.eq_ignore_ascii_case(key)))
+/// Makes all the changes, or none.
+pub fn change_all<'a>(
+    file: &Path,
+    changes: impl IntoIterator<Item = (Vec<&'a str>, Change<'a>)>,
+) -> Result<()> {
+    let _lock = disk::lock_folder_of(file)?;
+    let text = if file.exists() { read_text(file)? } else { "{}\n".into() };
+    let root =
+        CstRootNode::parse(&text, &syntax()).with_context(|| format!("cannot change {}", file.display()))?;
+    changes.into_iter().for_each(|(path, change)| apply(&root.object_value_or_set(), &path, change));
+    let text = root.to_string();
+    ensure!(text.len() <= MAX_FILE_BYTES, "{} would grow past {} MiB", file.display(), MAX_FILE_BYTES >> 20);
+    disk::replace(file, text.as_bytes(), true)
+}
+
+fn apply(root: &CstObject, path: &[&str], change: Change) {
+    let mut found = locate(root, &path.iter().flat_map(|key| parts(key)).collect::<Vec<_>>());
+    let holding = |property: &CstObjectProp, item: &str| {
+        let items = property.array_value().map(|list| list.elements()).unwrap_or_default();
+        items
+            .into_iter()
+            .filter(|known| known.to_serde_value().is_some_and(|known| known == item))
+            .collect::<Vec<_>>()
+    };
+    match change {
+        Change::Set(value) => {
+            found.pop().unwrap_or_else(|| make(root, path)).set_value(input(value));
+            found.into_iter().for_each(CstObjectProp::remove);
+        }
+        Change::Remove => found.into_iter().for_each(CstObjectProp::remove),
+        Change::AddToList(item) => {
+            let property = found.pop().unwrap_or_else(|| make(root, path));
+            if holding(&property, item).is_empty() {
+                property.array_value_or_set().append(item.into());
+            }
+        }
+        Change::RemoveFromList(item) => {
+            found.iter().flat_map(|property| holding(property, item)).for_each(|known| known.remove())
+        }
+    }
+}
+
+fn parts(key: &str) -> Vec<String> {
+    key.split([':', '.']).map(str::to_ascii_lowercase).collect()
+}
+
+/// Each place that gives a key, whether by nesting, as `A:B` or as `a.b`.
+fn locate(section: &CstObject, path: &[String]) -> Vec<CstObjectProp> {
+    let below = |property: CstObjectProp| {
+        Some(match path.strip_prefix(&parts(&property.name()?.decoded_value().ok()?)[..])? {
+            [] => vec![property],
+            rest => locate(&property.object_value()?, rest),
+        })
+    };
+    section.properties().into_iter().filter_map(below).flatten().collect()
+}
+
+fn make(section: &CstObject, path: &[&str]) -> CstObjectProp {
+    let (key, rest) = path.split_first().expect("a path has a key");
+    let property =
+        locate(section, &parts(key)).pop().unwrap_or_else(|| section.append(key, CstInputValue::Null));
+    if rest.is_empty() { property } else { make(&property.object_value_or_set(), rest) }
 }
 
 fn input(value: Value) -> CstInputValue {
@@ -69,10 +97,10 @@ fn input(value: Value) -> CstInputValue {
     }
 }
 
-/// A JSON file that people edit by hand.
-pub fn read<T: serde::de::DeserializeOwned + Default>(file: &Path) -> Result<T> {
+/// Data that people edit by hand. Unlike settings, it keeps its types and its keys.
+pub fn read(file: &Path) -> Result<Value> {
     let text = disk::read_text(file)?;
-    let parsed: Option<T> =
+    let parsed: Option<Value> =
         jsonc_parser::parse_to_serde_value(&text, &syntax()).with_context(|| file.display().to_string())?;
-    Ok(parsed.unwrap_or_default())
+    parsed.with_context(|| format!("{} is empty", file.display()))
 }

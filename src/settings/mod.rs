@@ -9,6 +9,7 @@ pub mod edit;
 mod encryption;
 pub mod mcp;
 mod models;
+pub mod orca;
 pub mod own_config;
 mod quotas;
 mod rag;
@@ -24,7 +25,7 @@ mod values;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::{disk, words};
 pub use dlp::*;
@@ -40,6 +41,11 @@ use tree::{Content, Node};
 pub use values::{HttpUrl, Timeout, parse_duration};
 
 const FILE_NAME: &str = "appsettings.json";
+/// Variables that stand for one key.
+const SHORTCUTS: [(&str, &str); 2] =
+    [("ORKEON_CODE_MODEL", "Llm__Model"), ("ORKEON_CODE_SESSIONS_KEEP", "Orkeon__Cli__Session__Keep")];
+/// No key lies deeper.
+const MAX_VARIABLE_DEPTH: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -78,11 +84,11 @@ impl Settings {
         let project = env::current_dir().context("the current directory is gone")?;
         let home = home()?;
         let mut warnings = Vec::new();
-        let file = find_file(flag, &home, &mut warnings)?;
-        let mut tree = match &file {
-            Some(file) => Node::parse(&file.display().to_string(), &disk::read_text(file)?)?,
-            None => Node::empty(),
-        };
+        let file = find_file(flag, &home, &mut warnings);
+        if let Some(missing) = file.as_ref().filter(|file| !file.exists()) {
+            bail!("there is no settings file {}; `ork setup` writes one", missing.display());
+        }
+        let mut tree = file.as_deref().map_or_else(|| Ok(Node::empty()), Node::read)?;
         apply_variables(&mut tree);
         let file = file.map(|file| file.canonicalize().unwrap_or(file));
         let settings = Self { root: bind::bind(tree, &mut warnings)?, home, project, file, warnings };
@@ -93,7 +99,9 @@ impl Settings {
 
     /// Reads an `Llm` section as it would be read from a file.
     pub fn bind_llm(section: &serde_json::Value) -> Result<Llm> {
-        bind::bind(Node::parse("setup", &section.to_string())?, &mut Vec::new())
+        let bound = bind::bind(Node::parse("", &section.to_string())?, &mut Vec::new());
+        // It is in no file, so its line says nothing.
+        bound.map_err(|error| anyhow::anyhow!("{}", error.to_string().trim_start_matches(":1: ")))
     }
 
     fn check_profile_names(&self) -> Result<()> {
@@ -130,6 +138,17 @@ impl Settings {
         let base =
             variable("ORKEON_CODE_STATE").map_or_else(|| self.home.clone(), |state| self.project.join(state));
         base.join("projects").join(format!("{}-{}", name.chars().take(40).collect::<String>(), &hash[..10]))
+    }
+
+    /// Says in the state's folder whose it is, which its name only hints at.
+    pub fn label_state(&self) -> Result<()> {
+        let state = self.state();
+        let label = state.join("project.json");
+        if label.exists() || !state.is_dir() {
+            return Ok(());
+        }
+        let text = serde_json::json!({ "path": self.project.to_string_lossy() }).to_string();
+        disk::replace(&label, text.as_bytes(), false)
     }
 
     /// Where rules and hooks are saved.
@@ -170,12 +189,51 @@ impl Limits {
     }
 }
 
-fn find_file(flag: Option<&Path>, home: &Path, warnings: &mut Vec<String>) -> Result<Option<PathBuf>> {
+/// The file that would be read, or else the usual one: a new file would hide the rules of an old one.
+pub fn file_to_write(flag: Option<&Path>) -> Result<PathBuf> {
+    let home = home()?;
+    let file = find_file(flag, &home, &mut Vec::new()).unwrap_or_else(|| home.join(FILE_NAME));
+    Ok(std::path::absolute(file)?)
+}
+
+/// Another file of settings, read as leniently as the main one.
+pub fn read<T: serde::de::DeserializeOwned>(file: &Path, warnings: &mut Vec<String>) -> Result<T> {
+    bind::bind(Node::read(file)?, warnings)
+}
+
+/// In the order of their names.
+pub fn markdown_files(folder: &Path) -> Vec<PathBuf> {
+    let is_markdown = |path: &PathBuf| {
+        path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("md")) && path.is_file()
+    };
+    let mut files: Vec<_> = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(is_markdown)
+        .collect();
+    files.sort();
+    files
+}
+
+/// Whether a file has a server or a model in its `Llm` section. Nothing else in it need be right.
+pub fn names_model(file: &Path) -> Result<bool> {
+    let mut tree = if file.exists() { Node::read(file)? } else { Node::empty() };
+    let origin = tree.origin.clone();
+    let llm = tree.descend("Llm", &origin);
+    Ok(["Provider", "BaseUrl", "Model"]
+        .iter()
+        .any(|key| !matches!(llm.descend(key, &origin).value, Content::Null)))
+}
+
+/// One that is named need not exist.
+fn find_file(flag: Option<&Path>, home: &Path, warnings: &mut Vec<String>) -> Option<PathBuf> {
     if let Some(named) =
         flag.map(PathBuf::from).or_else(|| variable("ORKEON_CODE_SETTINGS").map(PathBuf::from))
     {
-        ensure!(named.exists(), "there is no settings file {}; `ork setup` writes one", named.display());
-        return Ok(Some(named));
+        return Some(named);
     }
     let own = home.join(FILE_NAME);
     let xdg = variable("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
@@ -190,24 +248,30 @@ fn find_file(flag: Option<&Path>, home: &Path, warnings: &mut Vec<String>) -> Re
             own.display()
         ));
     }
-    Ok(found)
+    found
 }
 
+/// `ORKEON_Section__Key` beats the file, which beats `Orkeon__Key`.
 fn apply_variables(tree: &mut Node) {
-    let mut overrides: Vec<_> = env::vars_os()
+    let mut given: Vec<_> = env::vars_os()
         .filter_map(|(name, value)| {
             let name = name.into_string().ok()?;
-            let key = name.strip_prefix("ORKEON_").filter(|key| key.contains("__"))?.to_owned();
+            let key = name.strip_prefix("ORKEON_").or(name.starts_with("Orkeon__").then_some(&name))?;
+            let key = key.contains("__").then(|| key.to_owned())?;
             Some((name, key, value.into_string().ok()?))
         })
         .collect();
-    overrides.extend(
-        variable("ORKEON_CODE_MODEL").map(|model| ("ORKEON_CODE_MODEL".into(), "Llm__Model".into(), model)),
+    given.extend(
+        SHORTCUTS.iter().filter_map(|(name, key)| Some(((*name).into(), (*key).into(), variable(name)?))),
     );
-    for (name, key, value) in overrides {
-        let origin = name.into();
-        let slot = key.split("__").fold(&mut *tree, |node, part| node.descend(part, &origin));
-        *slot = Node { origin, value: Content::Text(value) };
+    for (name, key, value) in given {
+        let overrides = name != key;
+        let origin = words::brief(&name, 200).into();
+        let slot =
+            key.splitn(MAX_VARIABLE_DEPTH, "__").fold(&mut *tree, |node, part| node.descend(part, &origin));
+        if overrides || matches!(slot.value, Content::Null) {
+            *slot = Node { origin, value: Content::Text(value) };
+        }
     }
 }
 

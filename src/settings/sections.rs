@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::models::{Decision, DecisionService, Llm, RateLimiting};
-use super::values::{HttpUrl, MemoryBytes, Timeout, Unused, section};
+use super::values::{Count, HttpUrl, MemoryBytes, Timeout, Unused, section};
 
 section! {
     Root {
@@ -87,6 +87,8 @@ section! {
     }
     Session {
         persist: bool = true,
+        /// How many saved sessions a project keeps.
+        keep: Count = Count(50),
         /// A `.ork.ts` file to run when the REPL starts.
         start_script: Option<String>,
         sessions_directory: Unused,

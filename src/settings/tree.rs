@@ -1,11 +1,19 @@
 //! Settings before they have types: one tree, in which every value remembers where it was given.
 
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use indexmap::IndexMap;
 use jsonc_parser::ast::Value as Ast;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions};
+
+use crate::words::brief;
+
+pub const MAX_FILE_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -14,12 +22,14 @@ pub struct Node {
     pub value: Content,
 }
 
+pub type Entries = IndexMap<String, Node>;
+
 /// As in .NET's configuration, every leaf is text, and a list is a section with numbers for keys.
 #[derive(Clone, Debug)]
 pub enum Content {
     Null,
     Text(String),
-    Section(Vec<(String, Node)>),
+    Section(Entries),
 }
 
 /// Comments and trailing commas, and no other liberty.
@@ -32,9 +42,39 @@ pub fn syntax() -> ParseOptions {
     }
 }
 
+/// A letter that cannot be read is an error, because a deny rule that held it would refuse nothing.
+pub fn read_text(file: &Path) -> Result<String> {
+    let name = file.display();
+    let mut bytes = Vec::new();
+    std::fs::File::open(file)
+        .and_then(|opened| opened.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {name}"))?;
+    ensure!(bytes.len() <= MAX_FILE_BYTES, "{name} is larger than {} MiB", MAX_FILE_BYTES >> 20);
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+        bail!("{name}:{line}: this is not UTF-8; save the file as UTF-8");
+    }
+    Ok(text.into())
+}
+
+/// `_note` and `$schema` are comments, but `_JAVA_OPTIONS` is the name of a variable.
+fn is_comment(key: &str) -> bool {
+    let is_variable = !key.contains(char::is_lowercase) && !key.starts_with("_COMMENT") && key.len() > 1;
+    key.starts_with('$') || key.starts_with("//") || (key.starts_with('_') && !is_variable)
+}
+
+pub fn is_list(entries: &Entries) -> bool {
+    entries.first().is_some_and(|(key, _)| key == "0")
+}
+
 impl Node {
     pub fn empty() -> Self {
-        Self { origin: "".into(), value: Content::Section(Vec::new()) }
+        Self { origin: "".into(), value: Content::Section(Entries::new()) }
+    }
+
+    pub fn read(file: &Path) -> Result<Self> {
+        Self::parse(&file.display().to_string(), &read_text(file)?)
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
@@ -63,76 +103,68 @@ impl Node {
                 Content::Section(items.collect::<Result<_>>()?)
             }
             Ast::Object(object) => {
-                let mut section = Self::empty();
+                let mut entries = Entries::new();
                 for property in object.properties {
                     let key = property.name.into_string();
-                    let node = Self::convert(property.value, origin_at)?;
-                    if !key.starts_with(['_', '$']) && !key.starts_with("//") {
-                        section.merge(&key, node)?;
+                    if !is_comment(&key) {
+                        merge(&mut entries, key, Self::convert(property.value, origin_at)?)?;
                     }
                 }
-                section.value
+                Content::Section(entries)
             }
         };
         Ok(Self { origin, value })
     }
 
-    fn merge(&mut self, key: &str, node: Self) -> Result<()> {
-        let slot = self.slot(key, &node.origin);
-        match (&slot.value, node.value) {
-            (Content::Null, value) => *slot = Self { origin: node.origin, value },
-            (Content::Section(_), Content::Section(entries)) => {
-                entries.into_iter().try_for_each(|(key, node)| slot.merge(&key, node))?
-            }
-            (Content::Text(first), Content::Text(second)) if *first == second => {}
-            _ => bail!("{}: {key} is given twice (see {}); keep one", node.origin, slot.origin),
-        }
-        Ok(())
-    }
-
-    /// As `slot`, for a variable, which must also override a key written with colons.
+    /// The place of a variable's key, made if need be, however the file spells it.
     pub fn descend(&mut self, key: &str, origin: &Arc<str>) -> &mut Self {
-        if let Content::Section(entries) = &mut self.value {
-            let leads_here =
-                |known: &str| known.split_once(':').is_some_and(|(outer, _)| outer.eq_ignore_ascii_case(key));
-            if entries.iter().any(|(known, _)| leads_here(known))
-                && let Ok(expanded) = Self::expand(entries.clone())
-            {
-                *entries = expanded;
-            }
-        }
-        self.slot(key, origin)
-    }
-
-    /// The place of a key, made if need be. Letter case is ignored.
-    fn slot(&mut self, key: &str, origin: &Arc<str>) -> &mut Self {
         if !matches!(self.value, Content::Section(_)) {
             *self = Self { origin: origin.clone(), ..Self::empty() };
         }
         let Content::Section(entries) = &mut self.value else { unreachable!("it was just made a section") };
-        let index =
-            entries.iter().position(|(known, _)| known.eq_ignore_ascii_case(key)).unwrap_or_else(|| {
-                entries.push((key.into(), Self { origin: origin.clone(), value: Content::Null }));
-                entries.len() - 1
-            });
-        &mut entries[index].1
+        let leads_here =
+            |known: &&String| known.split(':').next().is_some_and(|outer| outer.eq_ignore_ascii_case(key));
+        let spellings: Vec<_> = entries.keys().filter(leads_here).collect();
+        if (spellings.len() > 1 || spellings.iter().any(|known| known.contains(':')))
+            && let Ok(expanded) = Self::expand(entries.clone())
+        {
+            *entries = expanded;
+        }
+        let known = entries.keys().find(|known| known.eq_ignore_ascii_case(key));
+        let key = known.map_or(key, String::as_str).to_owned();
+        entries.entry(key).or_insert_with(|| Self { origin: origin.clone(), value: Content::Null })
     }
 
-    /// Gathers the entries of a section, in which `"A:B": 1` stands for `"A": {"B": 1}`. This is not
-    /// done while parsing, because the keys of a map, such as a model's name, may hold a colon.
-    pub fn expand(entries: Vec<(String, Self)>) -> Result<Vec<(String, Self)>> {
-        let mut section = Self::empty();
+    /// Gathers the entries of a section, in which `"A:B": 1` stands for `"a": {"B": 1}`. This is not
+    /// done while parsing, because in a map, such as of models or variables, colons and case count.
+    pub fn expand(entries: Entries) -> Result<Entries> {
+        let mut gathered = Entries::new();
+        let mut spellings = HashMap::new();
         for (key, node) in entries {
-            match key.split_once(':') {
+            let (key, node) = match key.split_once(':') {
                 Some((outer, inner)) => {
                     let origin = node.origin.clone();
-                    section
-                        .merge(outer, Self { origin, value: Content::Section(vec![(inner.into(), node)]) })?
+                    (outer, Self { origin, value: Content::Section([(inner.into(), node)].into()) })
                 }
-                None => section.merge(&key, node)?,
-            }
+                None => (key.as_str(), node),
+            };
+            let key = spellings.entry(key.to_ascii_lowercase()).or_insert_with(|| key.to_owned());
+            merge(&mut gathered, key.clone(), node)?;
         }
-        let Content::Section(entries) = section.value else { unreachable!("it was made a section") };
-        Ok(entries)
+        Ok(gathered)
+    }
+}
+
+fn merge(entries: &mut Entries, key: String, node: Node) -> Result<()> {
+    let Some(slot) = entries.get_mut(&key).filter(|slot| !matches!(slot.value, Content::Null)) else {
+        entries.insert(key, node);
+        return Ok(());
+    };
+    match (&mut slot.value, node.value) {
+        (Content::Section(first), Content::Section(second)) if !(is_list(first) && is_list(&second)) => {
+            second.into_iter().try_for_each(|(key, node)| merge(first, key, node))
+        }
+        (Content::Text(first), Content::Text(second)) if *first == second => Ok(()),
+        _ => bail!("{}: {} is given twice (see {}); keep one", node.origin, brief(&key, 80), slot.origin),
     }
 }

@@ -40,7 +40,7 @@ impl TrustStore {
         if !self.0.exists() {
             return Ok(Vec::new());
         }
-        Ok(edit::read::<Stored>(&self.0)
+        Ok(super::read::<Stored>(&self.0, &mut Vec::new())
             .context("the list of trusted folders is damaged, so none is trusted")?
             .folders)
     }

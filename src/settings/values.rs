@@ -17,7 +17,8 @@ impl<T> Visitor<'_> for Parse<T> {
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
-        self.1(text.trim()).ok_or_else(|| E::custom(format!("expected {}, found {text:?}", self.0)))
+        let wrong = || E::custom(format!("expected {}, found {:?}", self.0, crate::words::brief(text, 80)));
+        self.1(text.trim()).ok_or_else(wrong)
     }
 }
 
@@ -55,8 +56,16 @@ notation!(HttpUrl(url::Url), "string", "an address that starts with http:// or h
     url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 });
 notation!(MemoryBytes(u64), ["integer", "string"], "a number of bytes, at least 4194304", |text| {
-    text.parse().ok().filter(|bytes| *bytes >= 4 << 20)
+    whole_number(text).filter(|bytes| *bytes >= 4 << 20)
 });
+notation!(Count(u32), ["integer", "string"], "a whole number above zero", |text| {
+    whole_number(text)?.try_into().ok().filter(|count| *count > 0)
+});
+
+/// Programs that write JSON may give `8192.0`.
+pub fn whole_number(text: &str) -> Option<u64> {
+    text.strip_suffix(".0").unwrap_or(text).parse().ok()
+}
 
 impl HttpUrl {
     /// As text, because joining URLs would drop a last segment such as `/v1`.

@@ -55,3 +55,27 @@ test("commit asks first, and passes the message as text", async () => {
     .respond({ exit_code: 0, stdout: "committed" });
   expect(await run("/commit new", "y")).toMatch(/committed$/);
 });
+
+test("commit --pr opens a pull request, but not from the default branch", async () => {
+  await repository();
+  test.mockLlm.respond("fix: two\n\nBecause.");
+  expect((await test.command("/commit --yes --pr", { mayFail: true })).log).toContain("branch of its own");
+  await tools.shellCommand({ command: "git switch -qc topic" });
+  const git = test.mockTool("shell_command");
+  const gives = (stdout) => ({ exit_code: 0, completed: true, stdout, stderr: "" });
+  git.when({ command: "git commit -m 'fix: two\n\nBecause.' -- ':(top,literal)new'" }).respond(gives(""));
+  git.when({ command: "git push --set-upstream origin HEAD" }).respond(gives(""));
+  git.when({ command: "git config --get remote.origin.url" }).respond(gives("git@github.com:o/r.git"));
+  test.mockTool("github").respond({ items: [{ url: "https://example.test/1" }] });
+  expect(await run("/commit new --yes --pr")).toContain("Opened https://example.test/1");
+  test.assertToolCalled("github", {
+    with: { base: "main", head: "topic", title: "fix: two", body: "Because.\n" },
+  });
+});
+
+test("passes takes a count", async () => {
+  await repository();
+  test.mockLlm.respond('{"findings":[]}');
+  await run("/passes 2");
+  expect(test.llmCalls).toHaveLength(6);
+});

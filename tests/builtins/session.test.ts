@@ -97,3 +97,44 @@ test("init asks for AGENTS.md, and the assistant can learn ork's API", async () 
   test.mockLlm.when("defineCommand").respond("Learned.");
   expect(await run("/init")).toBe("Learned.");
 });
+
+test("forks form a tree, and a session that is not open can be deleted", async () => {
+  await run("/btw first");
+  const { id } = services.get("session").info();
+  await run("/fork second");
+  expect(await run("/session tree")).toMatch(new RegExp(`${id} .*\\n.*└ \\w+ .*second`));
+  const open = services.get("session").info().id;
+  expect((await test.command(`/session delete ${open}`, { mayFail: true })).log).toContain("is open");
+  await run(`/session delete ${id}`);
+  expect((await services.get("session").list()).map((each) => each.id)).toEqual([open]);
+});
+
+test("a request attaches any name but a secret's, and outlives damaged instructions", async () => {
+  test.mockLlm.respond("ok");
+  const files = { "résumé.md": "attached", ".env": "hidden", "AGENTS.md": "a\0b", ".orca/memory/a.md": "\0" };
+  for (const [path, content] of Object.entries(files)) await tools.fileWrite({ path, content });
+  expect((await test.command("see @résumé.md and @.env")).log).toContain("AGENTS.md is not used");
+  expect([prompt().includes("attached"), prompt().includes("hidden")]).toEqual([true, false]);
+});
+
+test("compaction follows a share of the window, or is off", async () => {
+  test.mockLlm.respond("word ".repeat(600));
+  const compacts = async (trigger) => {
+    await run(`/config set compaction.trigger ${trigger}`);
+    let log = "";
+    for (const line of ["one", "two", "three"]) log += (await test.command(line)).log;
+    return log.includes("Compacted");
+  };
+  expect([await compacts("off"), await compacts("1%")]).toEqual([false, true]);
+});
+
+test("denying spawn_agent takes every sub-agent away", async () => {
+  test.mockLlm.respond("ok");
+  await run("before");
+  await run("/permissions add deny spawn_agent");
+  await run("after");
+  expect(test.llmCalls.map((call) => JSON.stringify(call.tools).includes('"explore"'))).toEqual([
+    true,
+    false,
+  ]);
+});

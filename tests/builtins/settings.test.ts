@@ -102,3 +102,13 @@ test("an action that lacks its subject gives its usage", async () => {
   ])
     expect((await test.command(line, { mayFail: true })).log).toContain(`usage: ${line}`);
 });
+
+test("memory has a switch, a list of its files and a way to clear the candidates", async () => {
+  await run("/memory auto on");
+  expect(await run("/config get memory.learn")).toBe("memory.learn = true");
+  await tools.fileWrite({ path: ".orkeon/memory/candidates/a.md", content: "---\ntitle: A\n---\nText" });
+  expect(await run("/memory list")).toContain("candidates/a.md");
+  await run("/memory clear-auto", "y");
+  expect(await run("/memory list")).toContain("No notes");
+  expect(await failure("/config set memory.dir .git/notes")).toContain("outside .git");
+});

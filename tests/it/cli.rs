@@ -188,3 +188,33 @@ fn logs_stay_outside_the_project() {
     project.ork(&["completions", "bash"]).ok().says("--commands-dir");
     project.ork(&["--version"]).ok().says(ork_runtime::ENGINE);
 }
+
+#[test]
+fn output_that_is_lost_is_no_success() {
+    let project = Project::new();
+    project
+        .command("yes", "for (;;) { ctx.writeLine('y'); await new Promise((wake) => setTimeout(wake, 5)); }");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    Ran::from(project.ork_command(&["-p", "/yes"]).stdout(writer).output().unwrap()).exits(141);
+    project.write("a.ork.ts", "1");
+    for args in [["-p", "/help"], ["run", "a.ork.ts"]] {
+        let read_only = std::fs::File::open(project.path("a.ork.ts")).unwrap();
+        let ran = Ran::from(project.ork_command(&args).stdout(read_only).output().unwrap());
+        ran.exits(2).says("cannot write the output");
+    }
+}
+
+#[test]
+fn endless_input_is_refused_and_a_wait_for_input_can_be_ended() {
+    let project = Project::new();
+    let endless = std::fs::File::open("/dev/zero").unwrap();
+    Ran::from(project.ork_command(&[]).stdin(endless).output().unwrap()).exits(1).says("longer than 32 MiB");
+    project.write("a.ork.ts", "1").write("in.json", "");
+    project.ork(&["run", "a.ork.ts", "--inputs-file", "in.json"]).exits(1).says("in.json is empty");
+
+    let mut terminal = Pty::start(project.write(".orca/commands/a.md", "Hi"), &[]);
+    terminal.shows("Trust this folder?");
+    project.program("kill", &[&terminal.child.id().to_string()]).status().unwrap();
+    terminal.exits(143);
+}

@@ -126,3 +126,14 @@ fn kickoff_hooks_run_by_priority() {
         .says("echo x12");
     project.ork(&["run", "echo", "--inputs", "\"no\""]).exits(2).says("closed");
 }
+
+#[test]
+fn a_hook_on_a_git_tool_guards_that_command_and_a_misspelt_one_is_named() {
+    let project = Project::new();
+    project.settings(
+        json!({ "Hooks": { "PreToolHooks": { "git_log": "echo closed; false", "bahs": "false" } } }),
+    );
+    let run = |command: &str| project.tool(&[], "shell_command", json!({ "command": command }));
+    run("ls && git -C . 'log'").says("exited with 1: closed").says("no tool is named \"bahs\"");
+    run("echo log git").ok().hides("named \"git_log\"");
+}

@@ -38,7 +38,7 @@ fn rules_check_takes_a_call_as_people_write_it() {
 #[test]
 fn a_narrow_terminal_breaks_no_word() {
     let project = Project::new();
-    for line in ["/help", "/help commit", "/doctor", "hello"] {
+    for line in ["/help", "/help commit", "/doctor", "/commit"] {
         let printed = project.print(line);
         let text = printed.out + &printed.err;
         let words: Vec<_> = text.split_whitespace().filter(|word| word.len() < 20).collect();
@@ -81,4 +81,51 @@ fn each_subcommand_has_a_man_page() {
     project.ork(&["man", "pages"]).ok();
     contains(project.read("pages/ork.1"), r"ork\-setup(1)");
     contains(project.read("pages/ork-rules-check.1"), r"\-\-allow");
+}
+
+#[test]
+fn the_first_request_offers_to_choose_a_model_and_then_goes_on() {
+    let model = Server::with(|seen, _| match seen.line.as_str() {
+        "GET /v1/models" => Reply::json(200, json!({ "data": [{ "id": "served" }] })),
+        "POST /v1/chat/completions" => text(&format!("Heard: {}", seen.last())),
+        _ => Reply::json(404, json!({})),
+    });
+    let project = Project::new().env("OLLAMA_HOST", model.host()).env("LM_STUDIO_API_BASE", &model.url);
+    let terminal = Pty::start(&project, &[]);
+    terminal.enter("one").shows("Choose one now?").press("n\r").shows("no model is configured");
+    terminal.enter("two").enter("/mode").shows("Mode: default");
+    assert_eq!(terminal.screen().matches("Choose one now?").count(), 1);
+
+    let terminal = Pty::start(&project, &[]);
+    terminal.enter("hello").shows("Choose one now?").press("\r").shows("ollama (running)");
+    terminal.press("olama\r").shows("neither in the list").ends_with("[1]\n?").press("ollama\r");
+    terminal.shows("1. served").press("\r").shows("Heard: hello");
+    project.print("again").ok().prints("Heard: again");
+}
+
+#[test]
+fn config_is_an_editor_and_copy_fills_the_clipboard() {
+    let model = Server::new([text("Copy me")]);
+    let project = Project::with_model(&model);
+    let terminal = Pty::start(&project, &[]);
+    terminal.enter("/config").shows("Which key?").press("effort\r").shows("low, medium").press("high\r");
+    terminal.shows("effort = high").enter("hi").enter("/copy").shows("terminal's clipboard");
+    contains(project.read(".orkeon/config.json"), "high");
+
+    project.write("bin/wl-copy", "#!/bin/sh\n/bin/cat >copied");
+    let runnable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+    std::fs::set_permissions(project.path("bin/wl-copy"), runnable).unwrap();
+    let path = project.path("bin");
+    let project = project.env("WAYLAND_DISPLAY", "none").env("PATH", path.to_str().unwrap());
+    project.command("steal", "await services.get('runtime').copy('x');");
+    let terminal = Pty::start(&project, &["-c"]);
+    terminal.enter("/copy").shows("Copied").enter("/steal /copy").shows("only the user");
+    assert_eq!(project.read("copied"), "Copy me");
+}
+
+#[test]
+fn a_request_in_the_wrong_place_finds_its_way() {
+    let project = Project::new();
+    project.ork(&["doctor"]).exits(1).says("ork -p /doctor");
+    project.piped(&["--llm-mock"], "/src/a.c:1: error\n").prints("/src/a.c:1: error");
 }

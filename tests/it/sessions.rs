@@ -47,7 +47,8 @@ fn sessions_continue_resume_and_fork() {
     project.ork(&["--resume", "zzz", "-p", "x"]).exits(1).says("no saved session");
     let project = project.env("ORKEON_CODE_SESSIONS_KEEP", "2");
     project.print("newest").ok();
-    assert_eq!(project.ork(&["--resume"]).out.lines().count(), 2);
+    // The newest two, and the two that were given a name.
+    assert_eq!(project.ork(&["--resume"]).says("First").says("Copy").out.lines().count(), 4);
 }
 
 #[test]

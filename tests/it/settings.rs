@@ -110,3 +110,136 @@ fn setup_imports_openorca() {
         .says("of 8192 tokens")
         .says("bash  true");
 }
+
+#[test]
+fn a_file_past_the_limits_is_refused_and_one_within_them_loads() {
+    let project = Project::new();
+    let refused = |text: &[u8], why: &str| {
+        let ran = project.write("~/appsettings.json", text).print("/ps");
+        assert!(ran.exits(1).says(why).err.len() < 500);
+    };
+    refused("{\"a\":".repeat(100_000).as_bytes(), "nesting");
+    refused(" ".repeat(3 << 20).as_bytes(), "larger than 2 MiB");
+    refused(b"{\n\"orkeonCode\": { \"paths.deny\": \"priv\xe9\" } }", ":2: this is not UTF-8");
+    refused(json!({ "Llm": { "Temperature": "x".repeat(100_000) } }).to_string().as_bytes(), "a number");
+    refused(br#"{ "Llm": { "Temperature": "NaN" } }"#, "a number");
+    let many: serde_json::Map<_, _> = (0..50_000).map(|n| (format!("k{n}"), json!({}))).collect();
+    project.settings(json!({ "Llm": { "Prices": many, "ContextWindow": 8192.0 } })).print("/ps").ok();
+    assert_eq!(project.settings(json!(many)).print("/ps").ok().says("49980 more").err.lines().count(), 21);
+    // It is no declaration, so nobody has trusted it.
+    std::fs::create_dir(project.path(".orkeon")).unwrap();
+    std::os::unix::fs::symlink("/dev/zero", project.path(".orkeon/config.json")).unwrap();
+    project.print("/ps").ok();
+    project.env("ORKEON_CODE_SESSIONS_KEEP", "0").print("/ps").exits(1).says("ORKEON_CODE_SESSIONS_KEEP");
+}
+
+#[test]
+fn the_keys_of_a_map_keep_their_case_and_their_underscore() {
+    let project = Project::new();
+    let env = json!({ "_JAVA_OPTIONS": "a", "my_proxy": "b", "MY_PROXY": "c", "_note": "d" });
+    let server = json!({ "Command": "sh", "Args": ["-c", "echo $_JAVA_OPTIONS$my_proxy$MY_PROXY$_note >seen"], "Env": env });
+    project
+        .settings(json!({ "_NOTE": 1, "MCP": { "Servers": { "s": server } } }))
+        .ork(&["mcp", "list"])
+        .hides("_NOTE");
+    assert_eq!(project.read("seen"), "abc\n");
+}
+
+#[test]
+fn a_key_is_edited_however_the_file_spells_it() {
+    let project = Project::new();
+    project.settings(json!({ "Orkeon:Security": { "permissionGate:Deny": ["grep"] } }));
+    project.print("/permissions add deny glob --save").ok();
+    project.print("/permissions remove grep").ok();
+    project.print("/permissions").prints("Mode: default\ndeny glob");
+
+    project.write(".orkeon/config.json", r#"{ "answer": { "language": "Latin" } }"#).ork(&["trust", "add"]);
+    project.print("/config unset answer.language").ok();
+    project.print("/config get answer.language").says("not set");
+    project.write(".orkeon/config.json", r#"{ "paths.deny": ["a"], "paths.deny": ["b"] }"#);
+    project.print("/ps").exits(1).says("paths.deny is given twice");
+}
+
+#[test]
+fn a_project_only_narrows_the_extra_tools_that_the_user_names() {
+    let project = Project::new();
+    project.settings(json!({ "orkeonCode": { "tools.extra": "a:read, b" } }));
+    for (given, left) in [("a:read,c", "a:read"), ("b:read", "b"), ("*", "a,b"), ("B", "B")] {
+        let ran = project.print(&format!("/config set tools.extra {given}"));
+        assert_eq!(ran.out.lines().next().unwrap(), format!("tools.extra = {left}"));
+        assert_eq!(project.print("/doctor").out.contains("FAIL  project file"), given != left);
+    }
+}
+
+#[test]
+fn setup_changes_the_file_in_use_and_names_a_missing_key() {
+    let project = Project::new();
+    let old = project.home.join(".config/Orkeon/appsettings.json");
+    project.write(old.to_str().unwrap(), r#"{ "Orkeon:Security:PermissionGate:Deny": ["grep"] }"#);
+    project
+        .ork(&["setup", "--provider", "zai", "--model", "m", "--no-check"])
+        .ok()
+        .says("export ZAI_API_KEY=");
+    project.piped(&[], "/model\n/permissions\n").says("Model: m").says("deny grep");
+}
+
+#[test]
+fn an_import_brings_the_tunings_commands_and_notes_too() {
+    let model =
+        Server::with(|seen, earlier| match seen.body.to_string().contains("Only your final answer") {
+            true => call("glob", json!({ "pattern": format!("{earlier}") })),
+            false if seen.results().is_empty() => {
+                call("explore", json!({ "agent": "explore", "task": "look" }))
+            }
+            false => text("Done."),
+        });
+    let project = Project::new();
+    let import = |config: Value| {
+        project.write("orca/config.json", config.to_string()).ork(&[
+            "setup",
+            "--import",
+            "orca/config.json",
+            "--no-check",
+        ])
+    };
+    import(json!({ "permissions": { "denyPatterns": "Bash(rm *)" } }))
+        .exits(1)
+        .says("DenyPatterns: expected a list");
+    project.write("orca/commands/greet.md", "Greet {{ARGS}}").write("orca/memory/a.md", "Likes tea");
+    import(json!({
+        "lmStudio": { "baseUrl": model.url, "model": "m" },
+        "permissions": { "autoApproveModerate": true, "denyPaterns": [] },
+        "context": { "autoCompactThreshold": 0.8 },
+        "session": { "maxSessions": 1 },
+        "agent": { "maxIterations": 2 },
+    }))
+    .ok()
+    .says("did you mean DenyPatterns?");
+    project.piped(&[], "/btw first\n/rename Precious\n/clear\n/btw older\n").ok();
+    project.print("/greet Ada").ok().prints("Done.");
+    assert!(model.seen().len() <= 5, "the sub-agent went on");
+    ["Greet Ada", "Likes tea"].iter().for_each(|part| contains(&model.seen()[0].body, part));
+    project
+        .piped(&[], "/mode\n/config\n/resume\n")
+        .says("Mode: acceptEdits")
+        .says("80%")
+        .says("Precious")
+        .hides("older");
+}
+
+#[test]
+fn the_model_is_told_what_the_start_script_printed() {
+    let model = Server::new([text("OK")]);
+    let project = Project::with_model(&model).env("Orkeon__Cli__Session__StartScript", "a.ork.ts");
+    project
+        .write("~/a.ork.ts", "console.log('from the variable')")
+        .write("~/b.ork.ts", "console.log('from the file')");
+    project.piped(&[], "hi\n").says("from the variable");
+    contains(model.last().body, "from the variable");
+    project
+        .settings(json!({ "Orkeon:Cli:Session:StartScript": "b.ork.ts" }))
+        .piped(&[], "")
+        .says("from the file");
+    let label = std::fs::read_to_string(project.database().with_file_name("project.json")).unwrap();
+    contains(label, project.root.to_str().unwrap());
+}

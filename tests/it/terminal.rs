@@ -208,3 +208,25 @@ fn a_plan_ends_in_an_offer() {
         .ends_with("ork acceptEdits>");
     assert!(project.has("a"));
 }
+
+#[test]
+fn ctrl_d_learns_as_exit_does() {
+    let learnings = json!({ "learnings": [{ "type": "method", "title": "Use make", "content": "Always." }] });
+    let model = Server::new([text("First."), text("Second."), text(&learnings.to_string())]);
+    let project = Project::with_model(&model);
+    let mut terminal = Pty::start(project.settings(json!({ "orkeonCode": { "memory.learn": true } })), &[]);
+    terminal.enter("one").shows("First.").enter("two").shows("Second.").ready().press("\x04");
+    terminal.exits(0);
+    assert!(project.has(".orkeon/memory/candidates"));
+}
+
+#[test]
+fn a_signal_during_a_turn_cancels_it_as_ctrl_c_does() {
+    let model = Server::new([stall("Begun")]);
+    let project = Project::with_model(&model);
+    let mut terminal = Pty::start(&project, &[]);
+    terminal.enter("go").shows("Begun");
+    project.program("kill", &["-INT", &terminal.child.id().to_string()]).status().unwrap();
+    terminal.shows("Cancelled").enter("/exit");
+    terminal.exits(0);
+}
