@@ -53,7 +53,7 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
         "resume" => return answer(session.resume(&call.get::<String>("which")?).await?),
         "delete" => {
             ensure!(
-                was_typed(&call.caller, "delete"),
+                was_typed(&call.caller, "delete") && call.caller.nearest::<Held>().is_none(),
                 "only the user deletes a session, with /session delete"
             );
             return answer(session.delete(&call.get::<String>("which")?).await?);
