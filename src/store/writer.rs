@@ -16,9 +16,11 @@ const RETRY: Duration = Duration::from_secs(1);
 const TRIED_AT_ONCE: usize = 64;
 const MAX_KEPT: usize = 100_000;
 
+type Work = Box<dyn FnMut(&Connection) -> Result<()> + Send>;
+
 pub(super) struct Job {
     /// Called again after a failure, unless somebody waits for it.
-    pub work: Box<dyn FnMut(&Connection) -> Result<()> + Send>,
+    pub work: Work,
     /// Told once the commit is known. Without it, a failure goes to the store's alarm.
     pub done: Option<Box<dyn FnOnce(Result<()>) + Send>>,
     /// Its commit waits for the disk.
