@@ -2,6 +2,7 @@
 
 mod calls;
 mod context;
+mod images;
 mod offer;
 mod repeats;
 mod stream;
@@ -69,6 +70,8 @@ struct Turn<'a> {
     opening: Vec<Arc<Message>>,
     window: context::Window,
     repeats: repeats::Repeats,
+    /// The model has refused an image.
+    is_blind: bool,
     acted: Acted,
 }
 
@@ -87,9 +90,10 @@ pub async fn act(
         .into_iter()
         .chain(spec.context.take().map(Message::aside));
     let opening = opening.filter(|message| !message.content.is_empty()).map(Arc::new).collect();
-    let (window, repeats, acted) = Default::default();
+    let (window, repeats, is_blind, acted) = Default::default();
     spec.options = host.with_session_choices(spec.options.on_trial(caller));
-    let mut turn = Turn { host, caller, callbacks, spec, mode, offer, opening, window, repeats, acted };
+    let mut turn =
+        Turn { host, caller, callbacks, spec, mode, offer, opening, window, repeats, is_blind, acted };
     let _steerable = turn.spec.session.then(|| host.session.open_turn()).transpose()?;
     turn.open().await?;
     turn.acted.output = turn.run().await?;
@@ -244,14 +248,20 @@ impl Turn<'_> {
         self.relieve().await?;
         loop {
             let tools = if with_tools { self.offer.offers.clone() } else { Arc::default() };
-            let request = Request {
-                messages: [self.opening.clone(), self.history()].concat(),
-                tools,
-                options: self.spec.options.clone(),
-            };
+            let mut messages = [self.opening.clone(), self.history()].concat();
+            if self.is_blind {
+                images::leave_out(&mut messages);
+            }
+            let has_images = messages.iter().any(|message| !message.images.is_empty());
+            let request = Request { messages, tools, options: self.spec.options.clone() };
             let estimate = request.tokens();
             match send(self.host, self.caller, self.callbacks, request, self.spec.quiet).await {
                 Err(fault) if fault.name == CONTEXT_OVERFLOW && self.compact(true).await? => {}
+                Err(fault) if has_images && images::were_refused(&fault) => {
+                    self.is_blind = true;
+                    self.caller
+                        .notice(Level::Warn, &format!("the request goes again without its images: {fault}"));
+                }
                 outcome => {
                     return Ok(outcome.inspect(|reply| self.window.charge(self.caller, estimate, reply))?);
                 }

@@ -185,6 +185,22 @@ fn edits_of_one_reply_land_in_order_and_a_stale_one_is_refused() {
 }
 
 #[test]
+fn an_image_that_the_model_refuses_does_not_end_the_session() {
+    let model = Server::with(|seen, _| match seen.body.to_string() {
+        body if body.contains("data:image") => Reply::json(
+            400,
+            json!({ "error": { "message": "image_url is only supported by certain models" } }),
+        ),
+        body if body.contains("so they are left out") => text("I cannot see it"),
+        _ => call("file_read", json!({ "path": "a.png" })),
+    });
+    let project = Project::with_model(&model);
+    project.write("a.png", b"\x89PNG\r\n\x1a\n\0\0\0").print("look").ok().prints("I cannot see it");
+    // The session keeps the image, for a model that can take it.
+    project.ork(&["-c", "-p", "and now?"]).ok().prints("I cannot see it").says("without its images");
+}
+
+#[test]
 fn an_image_reaches_the_model_within_its_limit() {
     let model = Server::with(|seen, _| {
         if seen.results().is_empty() { call("file_read", json!({ "path": "a.png" })) } else { text("ok") }

@@ -423,6 +423,13 @@ fn connections_are_bounded_in_number_and_in_the_time_for_their_headers() {
         read.is_ok() && answer.contains(" 404 ")
     }));
 
+    let project = serving_hello(json!({ "MaxConnections": 8 }));
+    let server = Serving::http(&project, &["--command", "hello"]);
+    let sessions: Vec<_> =
+        (0..9).map(|_| server.request("POST /mcp", &[], rpc("initialize", hello()))).collect();
+    assert!(sessions[..8].iter().all(|opened| opened.status == 200));
+    contains(sessions[8].json(), "as many sessions");
+
     let project = serving_hello(json!({ "HeaderTimeout": "100ms" }));
     let server = Serving::http(&project, &["--command", "hello"]);
     let mut slow = connect(&server);

@@ -34,9 +34,21 @@ pub fn routes(server: &'static Server) -> Router {
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_max_request_body_bytes(server.settings.max_request_bytes);
-    let service = Arc::new(Service::new(move || Ok(Handler::new(server)), Arc::default(), config));
-    let handle = move |head: Parts, body: Bytes| async move { answer(server, &service, head, body).await };
+    let sessions = Arc::<LocalSessionManager>::default();
+    let service = Arc::new(Service::new(move || Ok(Handler::new(server)), sessions.clone(), config));
+    let handle = move |head: Parts, body: Bytes| async move {
+        // A session outlasts its connection, until it has been idle for some minutes.
+        if sessions.sessions.read().await.len() >= server.settings.max_connections && opens_session(&body) {
+            let error = rpc_error(-32000, "there are as many sessions as Orkeon:Serve:MaxConnections allows");
+            return (StatusCode::SERVICE_UNAVAILABLE, Json(error)).into_response();
+        }
+        answer(server, &service, head, body).await
+    };
     Router::new().route("/mcp", any(handle.clone())).route("/mcp/", any(handle))
+}
+
+fn opens_session(message: &[u8]) -> bool {
+    json::parse(message).is_ok_and(|message: serde_json::Value| message["method"] == "initialize")
 }
 
 fn parse_error(message: &[u8]) -> Option<ErrorData> {
