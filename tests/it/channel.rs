@@ -102,7 +102,7 @@ impl Impostor {
     }
 
     #[track_caller]
-    fn is_dropped(mut self, why: &str) {
+    fn assert_dropped(mut self, why: &str) {
         assert!(eventually(|| self.host.try_wait().unwrap().is_some()), "{why}: the host goes on");
         assert_eq!(self.host.wait().unwrap().code(), Some(2), "{}", self.errors());
         contains(self.errors(), why);
@@ -133,7 +133,7 @@ fn a_broken_frame_ends_the_script_and_not_the_host() {
         spoil(&mut frame);
         impostor.socket.write_all(&frame).unwrap();
         drop(impostor.socket.shutdown(std::net::Shutdown::Write));
-        impostor.is_dropped(why);
+        impostor.assert_dropped(why);
     }
 }
 
@@ -150,7 +150,7 @@ fn what_the_host_holds_for_a_script_counts_against_its_memory() {
         let mut impostor = Impostor::start(false);
         let flood: Vec<_> = (0..count).flat_map(|_| impostor.encode(kind, method, body)).collect();
         drop(impostor.socket.write_all(&flood));
-        impostor.is_dropped("MemoryLimitBytes");
+        impostor.assert_dropped("MemoryLimitBytes");
     }
 }
 
