@@ -35,13 +35,19 @@ impl Document {
             return plain(false);
         };
         let lines: Vec<_> = rest.split('\n').collect();
-        match lines.iter().position(|line| is_rule(line) || line.trim_end() == "...") {
+        let is_field = |line: &str| line.split_once(':').is_some_and(|(key, _)| !key.trim().contains(' '));
+        let rule = lines.iter().position(|line| is_rule(line));
+        // YAML's other ending, unless fields go on after it: one of them may narrow the command.
+        let dots = lines[..rule.unwrap_or(lines.len())].iter().position(|line| line.trim_end() == "...");
+        let is_last =
+            |dots: &usize| rule.is_none_or(|rule| !lines[*dots..rule].iter().any(|line| is_field(line)));
+        match dots.filter(is_last).or(rule) {
             Some(end) => Self {
                 fields: fields(&lines[..end]),
                 body: lines[end + 1..].join("\n").trim().into(),
                 is_unclosed: false,
             },
-            None => plain(lines[0].split_once(':').is_some_and(|(key, _)| !key.trim().contains(' '))),
+            None => plain(is_field(lines[0])),
         }
     }
 

@@ -72,6 +72,8 @@ struct Turn<'a> {
     repeats: repeats::Repeats,
     /// The model has refused an image.
     is_blind: bool,
+    /// The user has spoken, or a call has changed something, which a resumed session must know. Reads can wait.
+    must_save: bool,
     acted: Acted,
 }
 
@@ -90,10 +92,22 @@ pub async fn act(
         .into_iter()
         .chain(spec.context.take().map(Message::aside));
     let opening = opening.filter(|message| !message.content.is_empty()).map(Arc::new).collect();
-    let (window, repeats, is_blind, acted) = Default::default();
+    let (window, repeats, is_blind, must_save, acted) = Default::default();
     spec.options = host.with_session_choices(spec.options.on_trial(caller));
-    let mut turn =
-        Turn { host, caller, callbacks, spec, mode, offer, opening, window, repeats, is_blind, acted };
+    let mut turn = Turn {
+        host,
+        caller,
+        callbacks,
+        spec,
+        mode,
+        offer,
+        opening,
+        window,
+        repeats,
+        is_blind,
+        must_save,
+        acted,
+    };
     let _steerable = turn.spec.session.then(|| host.session.open_turn()).transpose()?;
     turn.open().await?;
     turn.acted.output = turn.run().await?;
@@ -121,6 +135,7 @@ impl Turn<'_> {
             return Ok(());
         }
         let said = self.host.hooks.fire(self.caller, Event::Prompt, json!({ "text": text })).await?;
+        self.must_save = true;
         let timestamp = Some(jiff::Timestamp::now().to_string());
         self.add(Message {
             timestamp,
@@ -178,8 +193,7 @@ impl Turn<'_> {
             if let Err(spent) = budget::check_tokens(self.caller) {
                 return self.last_word(spent).await;
             }
-            if self.spec.session {
-                // Whatever the model has seen, a resumed session has too.
+            if std::mem::take(&mut self.must_save) && self.spec.session {
                 self.host.store.flush().await;
             }
             let Reply { message, cut, .. } = self.ask(true).await?;

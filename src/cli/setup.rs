@@ -152,7 +152,12 @@ impl Setup {
             changes.push((vec!["Orkeon", "Security", "PermissionGate", list], Change::AddToList(rule)));
         }
         for (path, value) in &imported.others {
-            changes.push((path.iter().map(String::as_str).collect(), Change::Set(value.clone())));
+            let path: Vec<_> = path.iter().map(String::as_str).collect();
+            if edit::holds(file, &path)? {
+                said.push(format!("{} was not imported: you have set it already.", path.join(":")));
+            } else {
+                changes.push((path, Change::Set(value.clone())));
+            }
         }
         edit::change_all(file, changes)?;
         said.push(format!("Wrote {}.", file.display()));

@@ -213,8 +213,12 @@ pub struct UrlPattern {
     path: Option<Wildcard>,
 }
 
-fn decoded(text: &str) -> std::borrow::Cow<'_, str> {
-    percent_decode_str(text).decode_utf8_lossy()
+/// An encoded `/` or `?` is not the separator, and stays encoded.
+fn decoded(text: &str) -> String {
+    let separators = ["25", "2F", "2f", "3F", "3f", "5C", "5c"];
+    let keep =
+        |text: String, code: &&str| text.replace(&format!("%{code}"), &format!("%25{}", code.to_uppercase()));
+    percent_decode_str(&separators.iter().fold(text.into(), keep)).decode_utf8_lossy().into()
 }
 
 impl UrlPattern {

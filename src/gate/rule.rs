@@ -153,8 +153,11 @@ impl Rule {
             }
             (Some(pattern), Main::Command) => {
                 let pattern = pattern.strip_suffix(":*").map_or(pattern.into(), |start| format!("{start} *"));
-                let is_literal = !denies && pattern.contains(['"', '\'', '\n']);
-                Target::Command(Wildcard::new(&if is_literal { pattern } else { bare_words(&pattern) }))
+                let bare = bare_words(&pattern);
+                // Such as `*"*`, which is about the quote itself.
+                let is_all_signs = bare.trim_matches(['*', ' ']).is_empty();
+                let is_literal = (!denies || is_all_signs) && pattern.contains(['"', '\'', '\n']);
+                Target::Command(Wildcard::new(&if is_literal { pattern } else { bare }))
             }
             (Some(pattern), Main::Path(_)) => {
                 Target::Path(if denies { PathPattern::anywhere(pattern) } else { PathPattern::new(pattern) })

@@ -64,6 +64,7 @@ impl Rules {
                     .flat_map(programs::plain_forms)
                     .chain([shell.line.text.clone()])
                     .map(|form| bare_words(&form))
+                    .chain([shell.line.text.clone()])
                     .collect();
                 let refuses = |rule: &&Rule| {
                     matches!(&rule.target, Target::Command(pattern)

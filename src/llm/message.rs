@@ -183,9 +183,10 @@ impl Message {
 pub fn repair(messages: &[Arc<Message>]) -> Vec<Arc<Message>> {
     let mut repaired = Vec::with_capacity(messages.len());
     for (index, message) in messages.iter().enumerate() {
-        let is_blank =
-            message.content.trim().is_empty() && message.tool_calls.is_empty() && message.images.is_empty();
-        if message.role == Role::Tool || (is_blank && message.role != Role::User) {
+        let is_blank = || {
+            message.tool_calls.is_empty() && message.images.is_empty() && message.content.trim().is_empty()
+        };
+        if message.role == Role::Tool || (is_blank() && message.role != Role::User) {
             continue;
         }
         repaired.push(message.clone());

@@ -33,8 +33,9 @@ static TAG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)<\|?tool_call\|?>|\[tool_calls?\]|<function_call>"));
 static CLOSER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^[\s`]*(<\|?/(tool|function)_call\|?>|\[/tool_calls?\])"));
-/// A thought starts a line, which nothing inside a call's arguments does.
-static THINKING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?ism)^([ \t]*<think>.*?(</think>|\z))+"));
+static THOUGHT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?is)^<think>.*?(</think>|$)"));
+static THOUGHT_OR_CALL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!("(?i)(?<thought><think>)|(?<tag>{})|{}", *TAG, *UNTAGGED)));
 static UNTAGGED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i)(```(json)?\s*)?[\[{][\s{]*"(name|function|tool_call)""#));
 static EXAMPLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -122,7 +123,7 @@ pub fn read(reply: &str, offers: &Offers) -> Read {
     if memchr::memchr_iter(b',', reply.as_bytes()).nth(json::MAX_VALUES).is_some() {
         return Read { malformed: true, ..Read::default() };
     }
-    let spoken = THINKING.replace_all(reply, "");
+    let spoken = without_thoughts(reply);
     let read = read_tagged(&spoken).or_else(|| read_untagged(&spoken, offers));
     // A model that says nothing else may have left its call among its thoughts.
     let read = read.or_else(|| {
@@ -131,6 +132,26 @@ pub fn read(reply: &str, offers: &Offers) -> Read {
             .map(|read| Read { text: String::new(), ..read })
     });
     read.unwrap_or_else(|| Read { text: spoken.trim().into(), ..Read::default() })
+}
+
+/// A `<think>` in a call's arguments, or in a code span, begins no thought.
+fn without_thoughts(reply: &str) -> String {
+    let mut spoken = String::new();
+    let mut from = 0;
+    while let Some(found) = THOUGHT_OR_CALL.captures_at(reply, from) {
+        let Range { start, end } = found.get_match().range();
+        let is_thought = found.name("thought").is_some() && !reply[..start].ends_with('`');
+        let (kept, next) = match is_thought.then(|| THOUGHT.find(&reply[start..])).flatten() {
+            Some(thought) => (start, start + thought.end()),
+            None => {
+                let call = calls_at(reply, if found.name("tag").is_some() { end } else { start }).1;
+                (call.end.max(end), call.end.max(end))
+            }
+        };
+        spoken += &reply[from..kept];
+        from = next;
+    }
+    spoken + &reply[from..]
 }
 
 fn read_tagged(text: &str) -> Option<Read> {

@@ -49,7 +49,10 @@ pub(super) fn define(url: &str, text: &str) -> Result<Defined> {
 }
 
 fn rules(field: &Field) -> Vec<String> {
-    field.items.clone().unwrap_or_else(|| {
+    let split = |items: &Vec<String>| {
+        items.iter().flat_map(|item| split_list(item)).map(|rule| rule.trim().into()).collect()
+    };
+    field.items.as_ref().map(split).unwrap_or_else(|| {
         let list =
             field.text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(&field.text);
         let unquoted = |rule: &str| {
@@ -74,11 +77,10 @@ impl<'a> Arguments<'a> {
         Self { typed, words: args::split(typed).into_iter().map(|word| word.text).collect(), are_used: false }
     }
 
-    /// The words that a placeholder stands for. `None` if it is only text, such as a price.
+    /// The words that a placeholder stands for. `None` if there is no such word.
     fn take(&mut self, found: &Captures) -> Option<&[String]> {
         let words = match found.get(1).or(found.get(2)) {
             None => Some(&self.words[..]),
-            Some(_) if found.get(3).is_some() => None,
             Some(number) => {
                 let at = number.as_str().parse::<usize>().ok().and_then(|number| number.checked_sub(1));
                 let word = at.and_then(|at| self.words.get(at)).map(std::slice::from_ref);
@@ -91,10 +93,13 @@ impl<'a> Arguments<'a> {
 
     pub fn in_text(&mut self, text: &str) -> String {
         let typed = self.typed;
-        let filled = PLACEHOLDER.replace_all(text, |found: &Captures| match self.take(found) {
-            None => found[0].to_owned(),
-            Some(_) if found.get(1).or(found.get(2)).is_none() => typed.to_owned(),
-            Some(words) => words.concat(),
+        let filled = PLACEHOLDER.replace_all(text, |found: &Captures| {
+            let is_price = found.get(3).is_some();
+            match (!is_price).then(|| self.take(found)).flatten() {
+                None => found[0].to_owned(),
+                Some(_) if found.get(1).or(found.get(2)).is_none() => typed.to_owned(),
+                Some(words) => words.concat(),
+            }
         });
         filled.into_owned()
     }
@@ -122,7 +127,7 @@ impl<'a> Arguments<'a> {
                     )
                 })?,
             };
-            copied = place.end();
+            copied = found.get(3).map_or(place.end(), |decimals| decimals.start());
         }
         Ok(command + &template[copied..])
     }

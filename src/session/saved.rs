@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 use serde::Serialize;
@@ -91,6 +91,7 @@ impl Session {
         };
         self.store.run(move |db| Ok(db.execute("DELETE FROM sessions WHERE id = ?", [id])?)).await?;
         claim.remove();
+        self.store.erase_leftovers().await.context("it is deleted, but its text may still be on the disk")?;
         Ok(found)
     }
 

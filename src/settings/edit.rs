@@ -26,17 +26,30 @@ pub fn change_all<'a>(
     changes: impl IntoIterator<Item = (Vec<&'a str>, Change<'a>)>,
 ) -> Result<()> {
     let _lock = disk::lock_folder_of(file)?;
-    let text = if file.exists() { read_text(file)? } else { "{}\n".into() };
-    let root =
-        CstRootNode::parse(&text, &syntax()).with_context(|| format!("cannot change {}", file.display()))?;
+    let root = open(file)?;
     changes.into_iter().for_each(|(path, change)| apply(&root.object_value_or_set(), &path, change));
     let text = root.to_string();
     ensure!(text.len() <= MAX_FILE_BYTES, "{} would grow past {} MiB", file.display(), MAX_FILE_BYTES >> 20);
     disk::replace(file, text.as_bytes(), true)
 }
 
+/// Whether the file gives that key.
+pub fn holds(file: &Path, path: &[&str]) -> Result<bool> {
+    let root = open(file)?;
+    Ok(!places(&root.object_value_or_set(), path).is_empty())
+}
+
+fn open(file: &Path) -> Result<CstRootNode> {
+    let text = if file.exists() { read_text(file)? } else { "{}\n".into() };
+    CstRootNode::parse(&text, &syntax()).with_context(|| format!("cannot change {}", file.display()))
+}
+
+fn places(root: &CstObject, path: &[&str]) -> Vec<CstObjectProp> {
+    locate(root, &path.iter().flat_map(|key| parts(key)).collect::<Vec<_>>())
+}
+
 fn apply(root: &CstObject, path: &[&str], change: Change) {
-    let mut found = locate(root, &path.iter().flat_map(|key| parts(key)).collect::<Vec<_>>());
+    let mut found = places(root, path);
     let holding = |property: &CstObjectProp, item: &str| {
         let items = property.array_value().map(|list| list.elements()).unwrap_or_default();
         items
@@ -52,12 +65,23 @@ fn apply(root: &CstObject, path: &[&str], change: Change) {
         Change::Remove => found.into_iter().for_each(CstObjectProp::remove),
         Change::AddToList(item) => {
             let property = found.pop().unwrap_or_else(|| make(root, path));
-            if holding(&property, item).is_empty() {
+            // As in .NET, a list may be an object whose keys are numbers.
+            if let Some(numbered) = property.object_value() {
+                let number =
+                    |entry: &CstObjectProp| entry.name()?.decoded_value().ok()?.parse::<usize>().ok();
+                let next = numbered.properties().iter().filter_map(number).max().map_or(0, |last| last + 1);
+                numbered.append(&next.to_string(), item.into());
+            } else if holding(&property, item).is_empty() {
                 property.array_value_or_set().append(item.into());
             }
         }
         Change::RemoveFromList(item) => {
-            found.iter().flat_map(|property| holding(property, item)).for_each(|known| known.remove())
+            found.iter().flat_map(|property| holding(property, item)).for_each(|known| known.remove());
+            let numbered =
+                found.iter().filter_map(CstObjectProp::object_value).flat_map(|list| list.properties());
+            numbered
+                .filter(|entry| entry.to_serde_value().is_some_and(|known| known == item))
+                .for_each(CstObjectProp::remove)
         }
     }
 }

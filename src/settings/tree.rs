@@ -58,9 +58,11 @@ pub fn read_text(file: &Path) -> Result<String> {
     Ok(text.into())
 }
 
-/// `_note` and `$schema` are comments, but `_JAVA_OPTIONS` is the name of a variable.
-fn is_comment(key: &str) -> bool {
-    let is_variable = !key.contains(char::is_lowercase) && !key.starts_with("_COMMENT") && key.len() > 1;
+/// `_note` and `$schema` are comments, but under `Env`, `_JAVA_OPTIONS` is the name of a variable.
+fn is_comment(section: &str, key: &str) -> bool {
+    let is_env = section.rsplit(':').next().is_some_and(|name| name.eq_ignore_ascii_case("env"));
+    let is_variable =
+        is_env && !key.contains(char::is_lowercase) && !key.starts_with("_COMMENT") && key.len() > 1;
     key.starts_with('$') || key.starts_with("//") || (key.starts_with('_') && !is_variable)
 }
 
@@ -84,12 +86,12 @@ impl Node {
         let origin = |offset| format!("{name}:{}", line_ends.partition_point(|end| *end < offset) + 1).into();
         match parsed.value {
             None => Ok(Self::empty()),
-            Some(object @ Ast::Object(_)) => Self::convert(object, &origin),
+            Some(object @ Ast::Object(_)) => Self::convert("", object, &origin),
             Some(other) => bail!("{}: expected an object", origin(other.start())),
         }
     }
 
-    fn convert(ast: Ast, origin_at: &dyn Fn(usize) -> Arc<str>) -> Result<Self> {
+    fn convert(name: &str, ast: Ast, origin_at: &dyn Fn(usize) -> Arc<str>) -> Result<Self> {
         let origin = origin_at(ast.start());
         let value = match ast {
             Ast::NullKeyword(_) => Content::Null,
@@ -99,15 +101,16 @@ impl Node {
             Ast::Array(list) => {
                 let items = list.elements.into_iter().enumerate();
                 let items =
-                    items.map(|(index, item)| Ok((index.to_string(), Self::convert(item, origin_at)?)));
+                    items.map(|(index, item)| Ok((index.to_string(), Self::convert("", item, origin_at)?)));
                 Content::Section(items.collect::<Result<_>>()?)
             }
             Ast::Object(object) => {
                 let mut entries = Entries::new();
                 for property in object.properties {
                     let key = property.name.into_string();
-                    if !is_comment(&key) {
-                        merge(&mut entries, key, Self::convert(property.value, origin_at)?)?;
+                    if !is_comment(name, &key) {
+                        let node = Self::convert(&key, property.value, origin_at)?;
+                        merge(&mut entries, key, node)?;
                     }
                 }
                 Content::Section(entries)

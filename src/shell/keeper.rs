@@ -16,7 +16,7 @@ use libc::{SIGCHLD, SIGKILL, SIGTERM, c_int, pid_t};
 
 /// How long what a program has started may outlast it, to finish its output.
 const LINGER: Duration = Duration::from_millis(150);
-/// Between the polite signal and the final one, once ork has gone.
+/// Between the polite signal and the final one, once ork or the program has gone.
 const AT_DEATH: Duration = Duration::from_millis(300);
 /// The unit of the one byte that ork sends.
 const TICK: Duration = Duration::from_millis(10);
@@ -130,22 +130,12 @@ impl Keeper {
                 signal(-self.program, SIGKILL);
                 self.exit()
             }
-            (None, Kept::Command) => self.wait_for(LINGER, true),
-            (None, Kept::Server) => {}
-            (Some(grace), kept) => {
-                if kept == Kept::Bubblewrap {
-                    // Told itself, bubblewrap would leave at once, and the command have no time to tidy up.
-                    each_child(self.program, |child| signal(-child, SIGTERM));
-                } else {
-                    signal(-self.program, SIGTERM);
-                    // SAFETY: takes no pointer.
-                    each_child(
-                        own,
-                        |child| unsafe { libc::getpgid(child) } != self.program && signal(child, SIGTERM),
-                    );
-                }
-                self.wait_for(grace, true);
+            (None, Kept::Command) => {
+                self.wait_for(LINGER, true);
+                self.ask_to_end(AT_DEATH);
             }
+            (None, Kept::Server) => {}
+            (Some(grace), _) => self.ask_to_end(grace),
         }
         signal(-self.program, SIGKILL);
         // The children of each that dies are adopted in their turn.
@@ -153,6 +143,22 @@ impl Keeper {
             wait(false);
         }
         self.exit()
+    }
+
+    fn ask_to_end(&mut self, grace: Duration) {
+        let own = std::process::id() as pid_t;
+        if self.kept == Kept::Bubblewrap {
+            // Told itself, bubblewrap would leave at once, and the command have no time to tidy up.
+            each_child(self.program, |child| signal(-child, SIGTERM));
+        } else {
+            signal(-self.program, SIGTERM);
+            // SAFETY: takes no pointer.
+            each_child(
+                own,
+                |child| unsafe { libc::getpgid(child) } != self.program && signal(child, SIGTERM),
+            );
+        }
+        self.wait_for(grace, true);
     }
 
     /// Whether any child is left.

@@ -112,7 +112,7 @@ impl Store {
     }
 
     /// Rewrites the file and empties its log, which may both still hold values that were replaced.
-    async fn erase_leftovers(&self) -> Result<()> {
+    pub async fn erase_leftovers(&self) -> Result<()> {
         let path = self.path.clone();
         let erase = move || {
             Ok(open(&path, schema::MIGRATIONS)?.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)

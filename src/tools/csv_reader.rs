@@ -16,7 +16,7 @@ const MAX_ROW_BYTES: u64 = 8 << 20;
 /// As in a spreadsheet.
 const MAX_COLUMNS: usize = 16_384;
 /// Each row repeats the columns' names, so a result can be far larger than its file.
-const MAX_CELLS: usize = 4_000_000;
+const MAX_CELLS: usize = 8_000_000;
 const MAX_NAME_BYTES: usize = 256 << 20;
 /// The delimiter and any title are looked for in this much.
 const HEAD_BYTES: u64 = 256 << 10;
@@ -68,7 +68,9 @@ impl Table {
     }
 
     fn add_row(&mut self, record: &csv::ByteRecord) {
-        (self.names.len()..width(record)).for_each(|_| self.add_column(""));
+        // With no header, the first row says how many columns there are.
+        let width = if self.names.is_empty() { record.len() } else { width(record) };
+        (self.names.len()..width).for_each(|_| self.add_column(""));
         let start = self.cells.len();
         record.iter().take(self.names.len()).for_each(|cell| self.cells.push_field(&decode(cell)));
         self.rows.push(start..self.cells.len());
@@ -162,10 +164,12 @@ fn likely_delimiter(head: &[u8], usual: u8) -> Option<u8> {
 }
 
 /// The number of lines above the first row of several cells, if each has only its first cell.
-fn title_lines(head: &[u8]) -> Option<usize> {
+fn title_lines(head: &[u8], given: Option<u8>) -> Option<usize> {
     let mut rest = head;
     for (above, line) in head.lines_with_terminator().enumerate().take(SAMPLED_ROWS) {
-        if let Some(delimiter) = likely_delimiter(rest, b',').filter(|_| !line.trim_ascii().is_empty()) {
+        if let Some(delimiter) =
+            given.or_else(|| likely_delimiter(rest, b',')).filter(|_| !line.trim_ascii().is_empty())
+        {
             let rows = sample(rest, delimiter);
             let is_table = rows.len() > 1 && rows.iter().take(3).all(|row| row.len() == rows[0].len());
             if filled(&sample(line, delimiter).pop().unwrap_or_default()) > 1 && (is_table || above == 0) {
@@ -201,7 +205,9 @@ impl CsvReader {
             && self.has_header != Some(false)
             && filled(&first) == 1
             && !first[0].is_empty();
-        if let Some(above) = may_be_title.then(|| title_lines(table)).flatten() {
+        if let Some(above) =
+            may_be_title.then(|| title_lines(table, self.delimiter.as_ref().map(|_| delimiter))).flatten()
+        {
             bail!(
                 "{name} seems to have a title above its header; set skip_lines to {}, or to 0 if it has none",
                 lines + above

@@ -438,6 +438,8 @@ fn a_deny_rule_holds_however_it_or_the_call_is_spelled() {
         ("file_read(x{1,2})", "file_read", "x{1,2}", "x3"),
         ("file_read(in/secret??.txt)", "file_read", "in/secret12.txt", "in/open12.txt"),
         ("Bash(rm \"a b\")", "shell_command", "true; rm 'a b'", "rm a"),
+        ("Bash(*\"*)", "shell_command", "ls \"a\"", "ls a"),
+        ("fetch(a.example/in/*)", "web_scrape", "https://a.example/in/x", "https://a.example/in%2Fx"),
         ("Bash(git push *)", "shell_command", "git --attr-source x push", "git --attr-source push log"),
     ] {
         let verdict = |main: &str| {

@@ -38,13 +38,18 @@ fn a_table_is_the_same_however_it_was_saved() {
     }
     assert_eq!(csv("note\nx\na; b\nc\n", json!({})).json()["rows"][1], json!({ "note": "a; b" }));
     csv("a,b\n1,2\n3,\"x\n4,y\n", json!({})).exits(2).says("never closed, from line 3");
+    assert_eq!(
+        csv("tags\na;b\nc;d\n", json!({ "delimiter": "," })).json()["rows"][0],
+        json!({ "tags": "a;b" })
+    );
+    assert_eq!(csv("1,2,\n3,4,\n", json!({ "has_header": false })).json()["column_count"], 3);
     csv("PK\x03\x04\0\0", json!({})).exits(2).says("is not text");
 }
 
 #[test]
 fn a_small_table_cannot_give_a_huge_result() {
     let wide = format!("{}\n{}", "c,".repeat(10_000), "1\n".repeat(10_000));
-    csv(&wide, json!({})).exits(2).says("more than 4000000 cells");
+    csv(&wide, json!({})).exits(2).says("more than 8000000 cells");
     assert_eq!(csv(&wide, json!({ "max_rows": 1 })).json()["truncated"], true);
     csv(format!("{},b\n{}", "x".repeat(100_000), "1,2\n".repeat(10_000)), json!({}))
         .exits(2)

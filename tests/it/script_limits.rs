@@ -84,6 +84,11 @@ fn source_that_nests_too_deeply_is_refused_alone() {
 fn a_markdown_command_loses_no_argument_and_no_narrowing() {
     let project = Project::new();
     let ask = |line| project.ork(&["--llm-mock", "-p", line]);
+    project.write(
+        "~/commands/tag.md",
+        "---\nusage: a\n...\npermissions:\n- shell_command(echo *), file_read\n---\nTag !`echo $1.0`",
+    );
+    ask("/tag v2").ok().says("Tag v2.0").hides("permissions");
     project.write("~/commands/price.md", "It costs $5, or $1.50.");
     ask("/price cheap").ok().says("It costs $5, or $1.50.\n\ncheap");
     let narrowed = [

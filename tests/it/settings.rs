@@ -243,3 +243,25 @@ fn the_model_is_told_what_the_start_script_printed() {
     let label = std::fs::read_to_string(project.database().with_file_name("project.json")).unwrap();
     contains(label, project.root.to_str().unwrap());
 }
+
+#[test]
+fn an_import_keeps_what_the_user_has_set() {
+    let project = Project::new();
+    project.settings(json!({
+        "_TODO": "a comment",
+        "Llm": { "Profiles": { "_DOC": "another" } },
+        "orkeonCode": { "permissions.fallback": "plan" },
+        "Orkeon": { "Security": { "PermissionGate": { "Deny": { "0": "Bash(rm *)" } } } },
+    }));
+    let permissions = json!({ "autoApproveModerate": true, "denyPatterns": ["Bash(mv *)"] });
+    let config = json!({ "lmStudio": { "baseUrl": "http://127.0.0.1:1/v1", "model": "m" }, "permissions": permissions });
+    project.write("orca.json", config.to_string());
+    project
+        .ork(&["setup", "--import", "orca.json", "--no-check"])
+        .ok()
+        .says("permissions.fallback was not imported");
+    contains(project.read("~/appsettings.json"), r#""permissions.fallback":"plan""#);
+    project.print("/permissions").ok().says("Bash(rm *)").says("Bash(mv *)");
+    project.print("/permissions remove Bash(rm *)").ok();
+    project.print("/permissions").ok().hides("Bash(rm *)").says("Bash(mv *)");
+}

@@ -97,3 +97,13 @@ fn git_in_a_subfolder_says_why_it_cannot_reach_the_repository() {
     let ran = project.ork_command(&["-p", "/diff"]).current_dir(project.path("s")).output().unwrap();
     Ran::from(ran).exits(2).says("begins above the project");
 }
+
+#[test]
+fn what_a_command_leaves_behind_may_tidy_up() {
+    let project = Project::new();
+    project.settings(json!({ "Orkeon": { "Tools": { "Shell": { "Confinement": { "Mode": "None" } } } } }));
+    let line =
+        "(trap ': >tidy; exit' TERM; : >ready; sleep 60 & wait) & until [ -e ready ]; do sleep 0.01; done";
+    project.tool(&["--mode", "bypassPermissions"], "shell_command", json!({ "command": line })).ok();
+    assert!(project.has("tidy"));
+}

@@ -279,6 +279,9 @@ proptest! {
 fn an_answer_about_thinking_is_whole() {
     let answer = "Some models write `<think>` first, and then answer.";
     assert_eq!(read_text(answer), Some((answer.into(), vec![])));
+    let rejected =
+        r#"So. <think>Maybe <tool_call>{"name":"write","arguments":{}}</tool_call>? No.</think>Done."#;
+    assert_eq!(read_text(rejected), Some(("So. Done.".into(), vec![])));
 }
 
 /// At these sizes, work that grew with the square would take hours.

@@ -197,6 +197,12 @@ fn a_page_is_read_in_its_encoding_and_says_each_thing_once() {
 }
 
 #[test]
+fn a_label_in_a_page_does_not_garble_utf8() {
+    let site = Server::new([Reply::of(200, "text/html", "<!-- <meta charset=latin1> --><p>café")]);
+    allowed(&Project::new(), &site, "web_scrape", json!({ "url": site.url })).ok().says("café");
+}
+
+#[test]
 fn a_search_that_failed_in_part_says_so() {
     let site = Server::new(
         [

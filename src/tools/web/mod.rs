@@ -188,7 +188,9 @@ impl Incoming {
         };
         // A page may name its encoding itself. One that could be read so far is not UTF-16, whatever it says.
         let in_page = || named(&self.body[..self.body.len().min(1024)]).map(|named| named.output_encoding());
-        let encoding = named(self.content_type().as_bytes()).or_else(|| self.is_html().then(in_page)?);
+        // Such a label may be stale, or only talked about, so it does not overrule good UTF-8.
+        let may_name_it = || self.is_html() && str::from_utf8(&self.body).is_err();
+        let encoding = named(self.content_type().as_bytes()).or_else(|| may_name_it().then(in_page)?);
         encoding.unwrap_or(encoding_rs::UTF_8).decode(&self.body).0.into_owned()
     }
 

@@ -119,7 +119,10 @@ impl Project {
 
     pub fn piped(&self, args: &[&str], input: &str) -> Ran {
         let mut child = self.ork_command(args).stdin(Stdio::piped()).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        // It may have ended already, without reading.
+        if let Err(error) = child.stdin.take().unwrap().write_all(input.as_bytes()) {
+            assert_eq!(error.kind(), std::io::ErrorKind::BrokenPipe);
+        }
         child.wait_with_output().unwrap().into()
     }
 
