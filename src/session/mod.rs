@@ -24,7 +24,7 @@ pub struct Session {
     store: Arc<Store>,
     persists: bool,
     /// How many sessions are kept.
-    keep: u32,
+    keep: Option<u32>,
     current: Mutex<Current>,
     /// What the user typed during a turn, for the turn's next request.
     steering: Mutex<Vec<String>>,
@@ -59,7 +59,7 @@ impl Current {
 
 impl Session {
     pub fn new(store: Arc<Store>, settings: &crate::settings::Session) -> Self {
-        let (persists, keep) = (settings.persist, settings.keep.0);
+        let (persists, keep) = (settings.persist, settings.keep.as_ref().map(|count| count.0));
         let (steering, asides, turn) = Default::default();
         Self { store, persists, keep, current: Mutex::new(Current::fresh()), steering, asides, turn }
     }

@@ -26,12 +26,17 @@ pub struct Summary {
     pub parent: Option<String>,
 }
 
+const USUALLY_KEPT: u32 = 50;
+/// Unless a count is set, a loop of `ork -p` does not push out last week's work.
+const SPARED_MS: i64 = 30 * 86_400_000;
+
 /// Spares the sessions that are open, and those that the user has named.
-pub fn prune(db: &Connection, folder: &Path, keep: u32) -> Result<()> {
+pub fn prune(db: &Connection, folder: &Path, keep: Option<u32>) -> Result<()> {
     const OLD: &str =
-        "SELECT id FROM (SELECT id FROM sessions ORDER BY updated DESC, rowid DESC LIMIT -1 OFFSET ?)
-        WHERE NOT EXISTS (SELECT 1 FROM session_state WHERE session = id AND key = 'named')";
-    let old: Vec<String> = db.prepare(OLD)?.query_map([keep], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        "SELECT id FROM (SELECT id, updated FROM sessions ORDER BY updated DESC, rowid DESC LIMIT -1 OFFSET ?)
+        WHERE updated < ? AND NOT EXISTS (SELECT 1 FROM session_state WHERE session = id AND key = 'named')";
+    let bounds = keep.map_or((USUALLY_KEPT, crate::store::now() - SPARED_MS), |keep| (keep, i64::MAX));
+    let old: Vec<String> = db.prepare(OLD)?.query_map(bounds, |row| row.get(0))?.collect::<Result<_, _>>()?;
     for (id, claim) in old.iter().filter_map(|id| Some((id, Claim::take(folder, id).ok()??))) {
         db.execute("DELETE FROM sessions WHERE id = ?", [id])?;
         claim.remove();

@@ -87,8 +87,8 @@ section! {
     }
     Session {
         persist: bool = true,
-        /// How many saved sessions a project keeps.
-        keep: Count = Count(50),
+        /// How many saved sessions a project keeps. Unless set: the newest 50, and all of the last 30 days.
+        keep: Option<Count>,
         /// A `.ork.ts` file to run when the REPL starts.
         start_script: Option<String>,
         sessions_directory: Unused,

@@ -52,6 +52,22 @@ fn sessions_continue_resume_and_fork() {
 }
 
 #[test]
+fn many_new_sessions_push_out_only_old_ones() {
+    let project = Project::new();
+    project.ork(&["--llm-mock", "-p", "last year"]).ok();
+    rusqlite::Connection::open(project.database())
+        .unwrap()
+        .execute("UPDATE sessions SET updated = 1", [])
+        .unwrap();
+    project.ork(&["--llm-mock", "-p", "this morning"]).ok();
+    project.piped(&["--llm-mock"], &"more\n/clear\n".repeat(55)).ok();
+    let count = "SELECT count(*), min(updated) > 1 FROM sessions";
+    let kept =
+        rusqlite::Connection::open(project.database()).unwrap().query_row(count, [], |row| row.try_into());
+    assert_eq!(kept, Ok((56, true)));
+}
+
+#[test]
 fn a_session_that_is_open_elsewhere_is_copied() {
     let project = Project::new();
     let first = Pty::start(&project, &["--llm-mock"]);
