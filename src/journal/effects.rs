@@ -13,8 +13,9 @@ use crate::{store, words};
 /// Tells an effect from others at its place, and stands for it in a timeline.
 #[derive(Clone)]
 pub struct Label {
-    pub(super) who: String,
-    pub(super) what: String,
+    who: String,
+    agent: Option<String>,
+    what: String,
     subject: String,
     content: Key,
     is_costly: bool,
@@ -23,9 +24,19 @@ pub struct Label {
 
 impl Label {
     pub fn new(caller: &Caller, what: &str, subject: &str) -> Self {
-        let who = caller.chain().find(|step| step.kind() != Kind::Step).unwrap_or(caller).name().into();
+        let who = caller.chain().find(|step| step.kind() != Kind::Step).unwrap_or(caller).name();
+        let agent =
+            caller.within(Kind::Agent).map(Caller::name).filter(|name| *name != who).map(String::from);
         let subject = words::brief(&crate::privacy::LOGS.mask_start(subject, 800), 200);
-        Self { who, what: what.into(), subject, content: Key::default(), is_costly: false, at: store::now() }
+        Self {
+            who: who.into(),
+            agent,
+            what: what.into(),
+            subject,
+            content: Key::default(),
+            is_costly: false,
+            at: store::now(),
+        }
     }
 
     /// For effects that may start in any order.
@@ -38,12 +49,18 @@ impl Label {
         Self { is_costly: true, ..self }
     }
 
+    /// Whether this may be that effect again, with other arguments.
+    pub(super) fn is_like(&self, done: &Done) -> bool {
+        self.who == done.who && self.what == done.what && (done.agent.is_none() || done.agent == self.agent)
+    }
+
     pub(super) fn done<T: Serialize>(&self, key: Key, outcome: Result<&T, &Fault>) -> Done {
         Done {
             key,
             at: self.at,
             ms: (store::now() - self.at).try_into().unwrap_or(0),
             who: self.who.clone(),
+            agent: self.agent.clone(),
             what: self.what.clone(),
             subject: self.subject.clone(),
             outcome: outcome

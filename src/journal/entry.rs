@@ -73,6 +73,9 @@ pub struct Done {
     pub at: i64,
     pub ms: u64,
     pub who: String,
+    /// The agent above `who`, if that is a tool or a hook, which several may share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
     pub what: String,
     pub subject: String,
     pub outcome: Result<Box<RawValue>, Fault>,

@@ -171,9 +171,7 @@ Do that too?",
             return (history.tries.get(&self.key).copied(), None);
         }
         let local = self.local.lock();
-        let is_alike = |done: &Done| {
-            local.label.as_ref().is_some_and(|own| own.who == done.who && own.what == done.what)
-        };
+        let is_alike = |done: &Done| local.label.as_ref().is_some_and(|own| own.is_like(done));
         let found = history.strays.values().position(is_alike);
         (None, found.and_then(|place| history.strays.shift_remove_index(place)).map(|(_, done)| done))
     }
