@@ -72,6 +72,8 @@ fn is_sound(node: Node, parts: &[Node], source: &str) -> bool {
         kind if !node.is_named() => text == kind,
         // These are spelled from their text.
         "string" | "heredoc_body" => true,
+        // To the shell, what touches a value is part of it.
+        "variable_assignment" if source[node.end_byte()..].starts_with('\\') => false,
         "concatenation" | "variable_assignment" | "simple_expansion" | "expansion" | "brace_expression" => {
             gaps().all(|(end, start)| end == start)
         }
