@@ -496,6 +496,40 @@ fn work_beside_a_reply_that_was_cut_off_is_not_repeated() {
 }
 
 #[test]
+fn after_a_reply_was_cut_off_one_agents_change_is_not_taken_for_anothers() {
+    let is_resumed = Arc::new(AtomicBool::new(false));
+    let answers_all = is_resumed.clone();
+    let model = Server::with(move |seen, _| match seen.last().as_str() {
+        "streamer" | "second" if !answers_all.load(SeqCst) => stall("ha "),
+        who @ ("first" | "second") => call("note", json!({ "who": who })),
+        _ => text("done"),
+    });
+    let project = Project::with_model(&model);
+    // `first` has made its note by the kill. In the replay it waits again, and `second` overtakes it.
+    project.write(FILE, "
+        const note = toolBuilder().name('note').description('d').withSchema({ type: 'object' }).access('edit')
+            .execute(async ({ who }) => (await tools.fileWrite({ path: 'log', content: `${who} `, append: true })).path).build();
+        const [begun, overtaken] = [Promise.withResolvers(), Promise.withResolvers()];
+        const bodies = {
+            streamer: async (ctx) => { for await (const _ of ctx.llm.stream('streamer')) begun.resolve(); },
+            first: async (ctx) => {
+                await begun.promise;
+                await Promise.race([overtaken.promise, new Promise((done) => setTimeout(done, 300))]);
+                await ctx.llm.act('first', { tools: [note] });
+                await tools.fileWrite({ path: 'noted', content: '' });
+            },
+            second: async (ctx) => overtaken.resolve(await ctx.llm.act('second', { tools: [note] })),
+        };
+        const agents = Object.entries(bodies).map(([name, work]) => agentBuilder().name(name).role('r').goal('g').body((_, ctx) => work(ctx)).build());
+        const team = crewBuilder().withAgents(agents).build();
+        await Promise.all(agents.map((agent) => team.runAgent(agent)));");
+    kill_when(start(&project, &["--mode", "acceptEdits"]), || project.has("noted"));
+    is_resumed.store(true, SeqCst);
+    resume(&project, &[]).ok();
+    assert_eq!(project.read("log"), "first second ");
+}
+
+#[test]
 fn a_tool_that_runs_again_with_other_arguments_asks_first() {
     let project = Project::new();
     project.write(
