@@ -84,7 +84,7 @@ struct State {
     arrivals: u64,
     has_model_failed: bool,
     unsaved: Vec<u8>,
-    /// Whether `unsaved` tells of an effect that cannot be looked for after a power cut.
+    /// Whether `unsaved` tells of an effect that must not be repeated after a power cut.
     must_last: bool,
     entries: u64,
     /// The streams whose workers have gone.

@@ -105,7 +105,9 @@ pub async fn hold_files(caller: &Caller, what: impl FnOnce() -> String) -> Start
 pub async fn intend<T: Serialize>(changes: Vec<Change>, outcome: &T) {
     let Some(place) = Place::current() else { return };
     let done = place.local.lock().label.as_ref().map(|label| label.done(place.key, Ok(outcome)));
-    place.begin(done.map(|done| Intent { changes, done }), false).await;
+    // To make a new file twice does no harm. To edit or append twice does.
+    let must_last = changes.iter().any(|change| change.before != Mark::Absent);
+    place.begin(done.map(|done| Intent { changes, done }), must_last).await;
 }
 
 /// For a question that nobody is there to answer. In a journaled run it resolves only with the answer
