@@ -151,9 +151,10 @@ impl Setup {
         for (list, rule) in &imported.rules {
             changes.push((vec!["Orkeon", "Security", "PermissionGate", list], Change::AddToList(rule)));
         }
+        let is_set = edit::holds(file)?;
         for (path, value) in &imported.others {
             let path: Vec<_> = path.iter().map(String::as_str).collect();
-            if edit::holds(file, &path)? {
+            if is_set(&path) {
                 said.push(format!("{} was not imported: you have set it already.", path.join(":")));
             } else {
                 changes.push((path, Change::Set(value.clone())));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
 use super::tree::{MAX_FILE_BYTES, read_text, syntax};
@@ -33,10 +33,10 @@ pub fn change_all<'a>(
     disk::replace(file, text.as_bytes(), true)
 }
 
-/// Whether the file gives that key.
-pub fn holds(file: &Path, path: &[&str]) -> Result<bool> {
+/// Tells whether the file gives a key.
+pub fn holds(file: &Path) -> Result<impl Fn(&[&str]) -> bool> {
     let root = open(file)?;
-    Ok(!places(&root.object_value_or_set(), path).is_empty())
+    Ok(move |path: &[&str]| !places(&root.object_value_or_set(), path).is_empty())
 }
 
 fn open(file: &Path) -> Result<CstRootNode> {
@@ -50,13 +50,6 @@ fn places(root: &CstObject, path: &[&str]) -> Vec<CstObjectProp> {
 
 fn apply(root: &CstObject, path: &[&str], change: Change) {
     let mut found = places(root, path);
-    let holding = |property: &CstObjectProp, item: &str| {
-        let items = property.array_value().map(|list| list.elements()).unwrap_or_default();
-        items
-            .into_iter()
-            .filter(|known| known.to_serde_value().is_some_and(|known| known == item))
-            .collect::<Vec<_>>()
-    };
     match change {
         Change::Set(value) => {
             found.pop().unwrap_or_else(|| make(root, path)).set_value(input(value));
@@ -64,26 +57,33 @@ fn apply(root: &CstObject, path: &[&str], change: Change) {
         }
         Change::Remove => found.into_iter().for_each(CstObjectProp::remove),
         Change::AddToList(item) => {
-            let property = found.pop().unwrap_or_else(|| make(root, path));
-            // As in .NET, a list may be an object whose keys are numbers.
-            if let Some(numbered) = property.object_value() {
-                let number =
-                    |entry: &CstObjectProp| entry.name()?.decoded_value().ok()?.parse::<usize>().ok();
-                let next = numbered.properties().iter().filter_map(number).max().map_or(0, |last| last + 1);
-                numbered.append(&next.to_string(), item.into());
-            } else if holding(&property, item).is_empty() {
-                property.array_value_or_set().append(item.into());
+            let list = found.pop().unwrap_or_else(|| make(root, path));
+            if entries(&list, item).is_empty() {
+                append(&list, item);
             }
         }
         Change::RemoveFromList(item) => {
-            found.iter().flat_map(|property| holding(property, item)).for_each(|known| known.remove());
-            let numbered =
-                found.iter().filter_map(CstObjectProp::object_value).flat_map(|list| list.properties());
-            numbered
-                .filter(|entry| entry.to_serde_value().is_some_and(|known| known == item))
-                .for_each(CstObjectProp::remove)
+            found.iter().flat_map(|list| entries(list, item)).for_each(CstNode::remove)
         }
     }
+}
+
+/// Where a list holds `item`. As in .NET, a list may also be an object whose keys are numbers.
+fn entries(list: &CstObjectProp, item: &str) -> Vec<CstNode> {
+    let all = match list.object_value() {
+        Some(numbered) => numbered.properties().into_iter().map(CstNode::from).collect(),
+        None => list.array_value().map(|array| array.elements()).unwrap_or_default(),
+    };
+    all.into_iter().filter(|entry| entry.to_serde_value().is_some_and(|known| known == item)).collect()
+}
+
+fn append(list: &CstObjectProp, item: &str) {
+    let Some(numbered) = list.object_value() else {
+        return drop(list.array_value_or_set().append(item.into()));
+    };
+    let number = |entry: &CstObjectProp| entry.name()?.decoded_value().ok()?.parse::<usize>().ok();
+    let next = numbered.properties().iter().filter_map(number).max().map_or(0, |last| last + 1);
+    numbered.append(&next.to_string(), item.into());
 }
 
 fn parts(key: &str) -> Vec<String> {

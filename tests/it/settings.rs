@@ -253,7 +253,7 @@ fn an_import_keeps_what_the_user_has_set() {
         "orkeonCode": { "permissions.fallback": "plan" },
         "Orkeon": { "Security": { "PermissionGate": { "Deny": { "0": "Bash(rm *)" } } } },
     }));
-    let permissions = json!({ "autoApproveModerate": true, "denyPatterns": ["Bash(mv *)"] });
+    let permissions = json!({ "autoApproveModerate": true, "denyPatterns": ["Bash(mv *)", "Bash(rm *)"] });
     let config = json!({ "lmStudio": { "baseUrl": "http://127.0.0.1:1/v1", "model": "m" }, "permissions": permissions });
     project.write("orca.json", config.to_string());
     project
@@ -261,6 +261,7 @@ fn an_import_keeps_what_the_user_has_set() {
         .ok()
         .says("permissions.fallback was not imported");
     contains(project.read("~/appsettings.json"), r#""permissions.fallback":"plan""#);
+    assert_eq!(project.read("~/appsettings.json").matches("Bash(rm *)").count(), 1);
     project.print("/permissions").ok().says("Bash(rm *)").says("Bash(mv *)");
     project.print("/permissions remove Bash(rm *)").ok();
     project.print("/permissions").ok().hides("Bash(rm *)").says("Bash(mv *)");
