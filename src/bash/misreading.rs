@@ -1,5 +1,6 @@
 //! The grammar was made for editors, and ends some words and commands where bash does not.
-//! A tree is trusted only if it cuts the text as bash would.
+//! A tree is trusted only if it shows none of the ways in which that happens. Random lines, held against
+//! bash itself, find them (`tests/it/command_lines.rs`).
 
 use tree_sitter::Node;
 
@@ -50,7 +51,7 @@ pub fn misreading(root: Node, source: &str) -> Option<String> {
 
 fn is_sound(node: Node, parts: &[Node], source: &str) -> bool {
     let text = &source[node.byte_range()];
-    let gaps = || parts.windows(2).map(|pair| (pair[0].end_byte(), pair[1].start_byte()));
+    let pairs = || parts.windows(2).map(|pair| (pair[0], pair[1]));
     match node.kind() {
         // Digits before `>` name a descriptor.
         "word" | "number" if text.parse::<u64>().is_ok() => {
@@ -72,31 +73,44 @@ fn is_sound(node: Node, parts: &[Node], source: &str) -> bool {
         kind if !node.is_named() => text == kind,
         // These are spelled from their text.
         "string" | "heredoc_body" => true,
-        // To the shell, what touches a value is part of it.
-        "variable_assignment" if source[node.end_byte()..].starts_with('\\') => false,
         "concatenation" | "variable_assignment" | "simple_expansion" | "expansion" | "brace_expression" => {
-            gaps().all(|(end, start)| end == start)
+            pairs().all(|(left, right)| left.end_byte() == right.start_byte())
         }
         kind => {
             let is_blank = |gap: &str| {
                 let is_space = |c| c == ' ' || c == '\t' || (c == '\n' && !ONE_LINE.contains(&kind));
                 gap.split("\\\n").all(|part| part.chars().all(is_space))
             };
-            let parts_words = |(end, start): (usize, usize)| {
-                // A command joins its own adjacent words.
-                let touches = end == start && !matches!(kind, "command" | "command_substitution");
-                is_blank(&source[end..start])
-                    && (!touches
-                        || source[..end].ends_with(OPERATORS)
-                        || source[end..].starts_with(OPERATORS))
+            let stand_apart = |(left, right): (Node, Node)| match &source[left.end_byte()..right.start_byte()]
+            {
+                "" => may_touch(kind, left, right),
+                gap => is_blank(gap),
             };
             let is_whole = kind != "program"
                 || parts.first().zip(parts.last()).is_none_or(|(first, last)| {
                     is_blank(&source[..first.start_byte()]) && is_blank(&source[last.end_byte()..])
                 });
-            is_whole && gaps().all(parts_words)
+            is_whole && pairs().all(stand_apart)
         }
     }
+}
+
+/// To the shell, parts that touch are one word, unless an operator stands between them.
+fn may_touch(parent: &str, left: Node, right: Node) -> bool {
+    // A command joins its own adjacent words.
+    let is_word = |part: Node| part.kind() != "variable_assignment" && !part.kind().ends_with("redirect");
+    (parent == "command" && is_word(left) && is_word(right))
+        || [left.kind(), right.kind()].contains(&"`")
+        || edge(left, |part| part.children(&mut part.walk()).last()).ends_with(OPERATORS)
+        || edge(right, |part| part.child(0)).starts_with(OPERATORS)
+}
+
+/// The kind of the token at one end of `part`. A substitution is one token, as its brackets part no words.
+fn edge<'t>(mut part: Node<'t>, inwards: impl Fn(Node<'t>) -> Option<Node<'t>>) -> &'t str {
+    while let Some(inner) = inwards(part).filter(|_| !part.kind().ends_with("substitution")) {
+        part = inner;
+    }
+    part.kind()
 }
 
 /// Its text starts on the next line, and ends at the first line that is the delimiter.

@@ -2,8 +2,9 @@
 //! line opaque, and an opaque line is asked about.
 
 use std::ops::{ControlFlow, Range};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use rustix::time::{ClockId, clock_gettime};
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::misreading::misreading;
@@ -132,30 +133,38 @@ const INERT: [&str; 15] = [
 pub fn parse(text: &str) -> Line {
     let mut line = Line { text: text.trim().into(), ..Line::default() };
     let source = line.text.clone();
-    let allowance = &mut Allowance { scripts: MAX_SCRIPTS, until: Instant::now() + MAX_TIME };
-    Walk { source: &source, line: &mut line, allowance, depth: 0, nested: false }.script();
+    let grammar = &mut Grammar { scripts_left: MAX_SCRIPTS, until: processor_time() + MAX_TIME };
+    Walk { source: &source, line: &mut line, grammar, depth: 0, nested: false }.script();
     if line.commands.is_empty() {
         line.opaque.get_or_insert("it holds no command".into());
     }
     line
 }
 
-struct Allowance {
-    scripts: usize,
-    until: Instant,
+/// Unlike the clock's, it does not pass while a busy machine keeps this thread waiting.
+fn processor_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
-impl Allowance {
+/// Parses the scripts of one line, within the limits that they share.
+struct Grammar {
+    scripts_left: usize,
+    until: Duration,
+}
+
+impl Grammar {
     fn parse(&mut self, source: &str) -> Result<Tree, String> {
         if source.len() > MAX_LINE_BYTES {
             return Err(format!("is longer than {MAX_LINE_BYTES} bytes"));
         }
-        self.scripts =
-            self.scripts.checked_sub(1).ok_or(format!("hands more than {MAX_SCRIPTS} scripts to shells"))?;
+        self.scripts_left = self
+            .scripts_left
+            .checked_sub(1)
+            .ok_or(format!("hands more than {MAX_SCRIPTS} scripts to shells"))?;
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar fits the parser");
         let mut go_on = |_: &ParseState| {
-            if Instant::now() < self.until { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if processor_time() < self.until { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
         let options = ParseOptions::new().progress_callback(&mut go_on);
         // The grammar loses this dash. Words are spelled from the real text.
@@ -168,7 +177,7 @@ impl Allowance {
 struct Walk<'a> {
     source: &'a str,
     line: &'a mut Line,
-    allowance: &'a mut Allowance,
+    grammar: &'a mut Grammar,
     depth: usize,
     nested: bool,
 }
@@ -191,7 +200,7 @@ impl Walk<'_> {
     }
 
     fn script(&mut self) {
-        match self.allowance.parse(self.source) {
+        match self.grammar.parse(self.source) {
             Err(excess) => {
                 self.give_up(format!("it {excess}"));
                 self.line.excess.get_or_insert(excess);
@@ -207,8 +216,8 @@ impl Walk<'_> {
 
     fn inner_script(&mut self, source: &str) {
         if self.line.excess.is_none() {
-            let Self { line, allowance, depth, .. } = self;
-            Walk { source, line, allowance, depth: *depth + 20, nested: true }.script();
+            let Self { line, grammar, depth, .. } = self;
+            Walk { source, line, grammar, depth: *depth + 20, nested: true }.script();
         }
     }
 

@@ -152,6 +152,7 @@ fn lines_that_the_grammar_misreads_are_not_trusted() {
         "ls # c\n\\rm x",
         "! { rm x; }",
         "v=$(ls)\\ls rm x",
+        "echo $(v=$(ls)\\ls rm x)",
         "ls 1# $(rm x)",
         "find . -delete<<E\nE",
         "echo `ls` `rm x`",
