@@ -29,7 +29,7 @@ impl Turn<'_> {
                 .is_ok_and(|tool| tool.access() == Access::Read && tool.name() != "human_input")
         };
         let batches: Vec<_> = calls.chunk_by(|a, b| reads(a) && reads(b)).collect();
-        self.must_save = !calls.iter().all(reads);
+        self.must_save |= !calls.iter().all(reads);
         let host = self.host;
         let caller = self.caller;
         let origin = Origin::Model(self.mode);

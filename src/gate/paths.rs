@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use parking_lot::RwLock;
 
@@ -9,6 +10,8 @@ use super::pattern::PathPattern;
 use crate::mounts::{Located, Mounts, inside};
 use crate::settings::config::Config;
 use crate::settings::{Settings, trust};
+
+static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::home_dir()?.canonicalize().ok());
 
 /// Under the home directory. They matter when a mount holds that directory.
 const HOME_SECRETS: [&str; 16] = [
@@ -35,7 +38,7 @@ pub fn in_virtual_terms(text: &str, mounts: &Mounts) -> String {
     let from_home = text.split_once("~/").filter(|(before, _)| {
         before.is_empty() || before.trim_end_matches([' ', '"', '\'']).ends_with(['(', '='])
     });
-    match from_home.and_then(|parts| Some((parts, std::env::home_dir()?.canonicalize().ok()?))) {
+    match from_home.and_then(|parts| Some((parts, HOME.as_ref()?))) {
         Some(((before, rest), home)) => mounts.virtualise(&format!("{before}{}", home.join(rest).display())),
         None => mounts.virtualise(text),
     }
@@ -72,9 +75,8 @@ impl Paths {
         let allow = lists
             .map(|list| list.iter().map(|pattern| PathPattern::new(&virtualise(pattern))).collect())
             .collect();
-        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
         let mut private: Vec<_> =
-            home.iter().flat_map(|home| HOME_SECRETS.map(|secret| home.join(secret))).collect();
+            HOME.iter().flat_map(|home| HOME_SECRETS.map(|secret| home.join(secret))).collect();
         private.extend(
             ["ork.db", "ork.db-wal", "code.db", "code.db-wal", "collections", "llm-logs"]
                 .map(|name| settings.state().join(name)),

@@ -258,8 +258,10 @@ impl UrlPattern {
         self.host.matches(url.host_str().unwrap_or("").trim_end_matches('.'))
             && fits(&self.scheme, url.scheme())
             && fits(&self.port, &url.port_or_known_default().unwrap_or(0).to_string())
-            && (fits(&self.path, &decoded(url.path()))
-                || fits(&self.path, &decoded(&url[url::Position::BeforePath..url::Position::AfterQuery])))
+            && self.path.as_ref().is_none_or(|path| {
+                let with_query = &url[url::Position::BeforePath..url::Position::AfterQuery];
+                [url.path(), with_query].iter().any(|text| path.matches(&decoded(text)))
+            })
     }
 
     pub fn names_host(&self) -> bool {

@@ -1,5 +1,7 @@
 //! What a set of rules says about a call. Deny wins, and the order of the rules never matters.
 
+use std::cell::LazyCell;
+
 use anyhow::Result;
 
 use super::pattern::Wildcard;
@@ -57,15 +59,7 @@ impl Rules {
                 .iter()
                 .find(|rule| matches!(&rule.target, Target::Url(pattern) if pattern.matches(url))),
             Effect::Shell(shell) => {
-                let forms: Vec<_> = shell
-                    .line
-                    .commands
-                    .iter()
-                    .flat_map(programs::plain_forms)
-                    .chain([shell.line.text.clone()])
-                    .map(|form| bare_words(&form))
-                    .chain([shell.line.text.clone()])
-                    .collect();
+                let forms = LazyCell::new(|| spellings(&shell.line));
                 let refuses = |rule: &&Rule| {
                     matches!(&rule.target, Target::Command(pattern)
                         if forms.iter().any(|form| pattern.matches_command(form)))
@@ -196,6 +190,12 @@ impl Rules {
         }
         Ok(used)
     }
+}
+
+/// All that a deny rule is held against: each command and the line without quotes, and the line as it was written.
+fn spellings(line: &Line) -> Vec<String> {
+    let forms = line.commands.iter().flat_map(programs::plain_forms).chain([line.text.clone()]);
+    forms.map(|form| bare_words(&form)).chain([line.text.clone()]).collect()
 }
 
 /// The narrowest sensible rules that would allow an effect.
