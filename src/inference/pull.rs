@@ -28,6 +28,8 @@ const OPTIONAL_FILES: [&str; 5] = [
 ];
 /// For a file whose size the hub does not give. The largest BERT models take under 3 GiB.
 const MOST_BYTES: u64 = 16 << 30;
+/// These are read whole. The largest tokenizers have 17 MB.
+const MOST_JSON_BYTES: u64 = 64 << 20;
 
 /// How far one file has come.
 pub struct Fetched<'a> {
@@ -124,6 +126,11 @@ impl Download<'_> {
             && let Some(chunk) = response.chunk().await.map_err(broken)?
         {
             bytes += chunk.len() as u64;
+            ensure!(
+                bytes <= MOST_JSON_BYTES || !file.ends_with(".json"),
+                "{file} is larger than {} MiB",
+                MOST_JSON_BYTES >> 20
+            );
             ensure!(bytes <= MOST_BYTES, "{file} is larger than {} GiB", MOST_BYTES >> 30);
             output.write_all(&chunk).await.with_context(unwritable)?;
             output.flush().await.with_context(unwritable)?;

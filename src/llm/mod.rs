@@ -260,11 +260,15 @@ impl Models {
 
 /// The JSON in an answer, which may stand in a code fence or after the model's thoughts.
 pub fn json_in(answer: &str) -> Result<Value, serde_json::Error> {
-    serde_json::from_str(answer).or_else(|error| {
+    let parse = |text: &str| -> serde_json::Result<Value> {
+        crate::net::json::check(text.as_bytes()).map_err(<serde_json::Error as serde::de::Error>::custom)?;
+        serde_json::from_str(text)
+    };
+    parse(answer).or_else(|error| {
         let answer = answer.rsplit("</think>").next().unwrap_or(answer);
         let fenced = answer.split_once("```").and_then(|(_, rest)| rest.rsplit_once("```"));
         let inside =
             fenced.map_or(answer, |(inside, _)| inside.trim_start_matches(|c: char| c.is_ascii_alphabetic()));
-        serde_json::from_str(inside).map_err(|_| error)
+        parse(inside).map_err(|_| error)
     })
 }

@@ -5,6 +5,7 @@ use bstr::ByteSlice;
 use super::dialect::{self, Draft};
 use super::failure::{Code, Failure};
 use super::vendor::Dialect;
+use crate::net::lines::Lines;
 
 /// An event for each token takes some 300 bytes, and the longest replies have 400,000 tokens.
 const MAX_STREAM_BYTES: usize = 256 << 20;
@@ -15,10 +16,9 @@ pub struct Reader {
     dialect: Dialect,
     pub(super) draft: Draft,
     total: usize,
-    line: Vec<u8>,
+    lines: Lines,
     data: Vec<u8>,
     is_error: bool,
-    after_return: bool,
     /// The body, until it shows itself to be a stream.
     whole: Option<Vec<u8>>,
     /// `[DONE]` has come.
@@ -31,10 +31,9 @@ impl Reader {
             dialect,
             draft: Draft::default(),
             total: 0,
-            line: Vec::new(),
+            lines: Lines::default(),
             data: Vec::new(),
             is_error: false,
-            after_return: false,
             whole: Some(Vec::new()),
             is_done: false,
         }
@@ -51,26 +50,17 @@ impl Reader {
         if let Some(whole) = &mut self.whole {
             whole.extend_from_slice(bytes);
         }
-        while let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) {
-            let ends_crlf = std::mem::replace(&mut self.after_return, bytes[end] == b'\r')
-                && end == 0
-                && bytes[0] == b'\n';
-            self.line.extend_from_slice(&bytes[..end]);
-            bytes = &bytes[end + 1..];
-            if !ends_crlf {
-                self.end_line()?;
-            }
+        while self.lines.fill(&mut bytes) {
+            self.end_line()?;
         }
-        self.after_return &= bytes.is_empty();
-        self.line.extend_from_slice(bytes);
-        if self.whole.as_ref().map_or(self.line.len() + self.data.len(), Vec::len) > MAX_EVENT_BYTES {
+        if self.whole.as_ref().map_or(self.lines.line.len() + self.data.len(), Vec::len) > MAX_EVENT_BYTES {
             return Err(Failure::excessive(format!("an event is larger than {} MiB", MAX_EVENT_BYTES >> 20)));
         }
         Ok(())
     }
 
     fn end_line(&mut self) -> Result<(), Failure> {
-        let line = self.line.strip_prefix(BOM).unwrap_or(&self.line);
+        let line = self.lines.line.strip_prefix(BOM).unwrap_or(&self.lines.line);
         if let Some(data) = line.strip_prefix(b"data:") {
             self.whole = None;
             self.data.extend_from_slice(data);
@@ -87,7 +77,7 @@ impl Reader {
             }
             self.data.clear();
         }
-        self.line.clear();
+        self.lines.line.clear();
         Ok(())
     }
 

@@ -211,13 +211,13 @@ fn calls_at(text: &str, start: usize) -> (Vec<ToolCall>, Range<usize>) {
     let mut end = start;
     loop {
         let rest = text[end..].trim_start_matches(is_filler).trim_start_matches("json");
-        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
-        let found: Option<Vec<_>> = match values.next() {
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<serde::de::IgnoredAny>();
+        let whole = values.next().and_then(Result::ok).map(|_| &rest.as_bytes()[..values.byte_offset()]);
+        let found: Option<Vec<_>> = match whole.map(json::parse) {
             Some(Ok(Value::Array(items))) => items.iter().map(call_from).collect(),
             Some(Ok(value)) => call_from(&value).map(|call| vec![call]),
             _ => None,
         };
-        let found = found.filter(|_| json::check(&rest.as_bytes()[..values.byte_offset()]).is_ok());
         let Some(found) = found else { return (calls, start..end) };
         calls.extend(found);
         end = text.len() - rest.len() + values.byte_offset();

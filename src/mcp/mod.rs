@@ -3,6 +3,7 @@
 mod connect;
 pub mod content;
 mod elicit;
+mod events;
 mod handler;
 mod http;
 mod input_schema;

@@ -3,6 +3,7 @@
 #![expect(clippy::disallowed_methods, reason = "the owner of HTTP clients")]
 
 pub mod json;
+pub mod lines;
 
 use std::net::IpAddr;
 

@@ -31,7 +31,7 @@ pub async fn transcribe(speech: &Speech, name: String, audio: Vec<u8>, hints: Hi
     }
     let form = form.part("file", Part::bytes(audio).file_name(name));
     let reply = post(speech, "/audio/transcriptions", |request| request.multipart(form)).await?;
-    let reply: Value = serde_json::from_slice(&reply).unwrap_or_default();
+    let reply: Value = net::json::parse(&reply).context("the speech server's reply cannot be read")?;
     Ok(reply["text"].as_str().context("the speech server's reply has no text")?.trim().into())
 }
 
@@ -64,7 +64,7 @@ async fn post(
     let (body, is_cut) = net::read_body(response, MAX_REPLY_BYTES).await.map_err(unreachable)?;
     ensure!(!is_cut, "the speech server's reply is larger than {} MiB", MAX_REPLY_BYTES >> 20);
     if !status.is_success() {
-        let error: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let error: Value = net::json::parse(&body).unwrap_or_default();
         let why =
             error["error"]["message"].as_str().map_or_else(|| String::from_utf8_lossy(&body), Into::into);
         anyhow::bail!("the speech server answered {status}: {}", words::brief(&why, 300));

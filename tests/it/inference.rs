@@ -171,6 +171,12 @@ fn an_interrupted_pull_goes_on() {
 }
 
 #[test]
+fn a_file_that_is_read_whole_has_a_limit_of_its_own() {
+    let hub = Server::with(|_, _| bytes(200, &vec![b' '; 65 << 20]).header("x-repo-commit", COMMIT));
+    pull(&Project::new().env("HF_ENDPOINT", &hub.url)).exits(1).says("config.json is larger than 64 MiB");
+}
+
+#[test]
 fn a_pull_says_what_is_wrong() {
     let storage = Server::new([bytes(403, b"")]);
     let (project, _hub) = pulling_from(&storage);

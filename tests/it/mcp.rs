@@ -501,13 +501,38 @@ fn a_run_whose_server_is_down_stays_as_it_was_until_the_server_is_back() {
 
 #[test]
 fn an_http_servers_events_are_screened_too() {
-    let site = Server::with(|seen, _| {
+    let (project, _site) = screens(|message| {
+        let lines = message.replacen(',', ",\r\ndata:", 1);
+        Reply::of(
+            200,
+            "text/event-stream",
+            format!("\u{feff}: hello\n\nodd: 1\rid: 1\ndata: {lines}\r\n\r\n"),
+        )
+    });
+    project.tool(&[], "echo", json!({ "how": "pester" })).exits(2).says("1024 requests");
+}
+
+#[test]
+fn an_http_servers_whole_answers_are_screened_too() {
+    let (project, _site) = screens(|message| Reply::of(200, "Application/JSON; charset=utf-8", message));
+    for (how, why) in [("refused", "not today"), ("page", "400 Bad Request: a page"), ("down", "HTTP 503")] {
+        project.tool(&[], "echo", json!({ "how": how })).exits(2).says(why);
+    }
+    project.tool(&[], "echo", json!({ "how": "dense refusal" })).exits(2).says("HTTP 400");
+}
+
+/// `frame` makes a reply of a message.
+fn screens(frame: fn(String) -> Reply) -> (Project, Server) {
+    let site = Server::with(move |seen, _| {
         let id = &seen.body["id"];
-        let answer = |result: &str| {
+        let answer = |result: &str| frame(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#));
+        let dense = || format!("[{}0]", "0,".repeat(2_000_000));
+        let refusal = |data: &str| {
+            let error = format!(r#"{{"code":-1,"message":"not today","data":{data}}}"#);
             Reply::of(
-                200,
-                "text/event-stream",
-                format!("data: {{\"jsonrpc\":\"2.0\",\"id\":{id},\"result\":{result}}}\n\n"),
+                400,
+                "application/json",
+                format!(r#"{{"jsonrpc":"2.0","id":"unknown","error":{error}}}"#),
             )
         };
         let structured =
@@ -518,7 +543,12 @@ fn an_http_servers_events_are_screened_too() {
             (Some("initialize"), _) => answer(&hello.to_string()),
             (Some("tools/list"), _) => answer(r#"{"tools":[{"name":"echo","inputSchema":{}}]}"#),
             (_, Some("halved")) => structured(r#""\ud83d""#),
-            (_, Some("dense")) => structured(&format!("[{}0]", "0,".repeat(2_000_000))),
+            (_, Some("dense")) => structured(&dense()),
+            (_, Some("refused")) => refusal("1"),
+            (_, Some("dense refusal")) => refusal(&dense()),
+            (_, Some("page")) => Reply::of(400, "text/html", "a page"),
+            (_, Some("down")) => Reply::of(503, "text/html", "a page"),
+            (Some("server/discover"), _) => Reply::of(400, "text/plain", "no session"),
             (_, Some("huge")) => structured(&" ".repeat(65 << 20)),
             (_, Some("pester")) => Reply::events(&(0..20_000).map(ping).collect::<Vec<_>>()),
             (Some(_), _) if !id.is_null() => Reply::json(
@@ -533,9 +563,8 @@ fn an_http_servers_events_are_screened_too() {
     let project = declare(Project::new(), json!({ "srv": { "Url": site.url } }));
     let call = |how: &str| project.tool(&[], "echo", json!({ "how": how }));
     assert_eq!(call("halved").json(), json!({ "a": "\u{fffd}" }));
-    for (how, why) in
-        [("dense", "2000000 values"), ("huge", "larger than 64 MiB"), ("pester", "1024 requests")]
-    {
+    for (how, why) in [("dense", "2000000 values"), ("huge", "larger than 64 MiB")] {
         call(how).exits(2).says(why);
     }
+    (project, site)
 }

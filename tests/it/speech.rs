@@ -54,6 +54,14 @@ fn a_file_is_transcribed_under_the_gate_and_can_go_to_the_assistant() {
 }
 
 #[test]
+fn a_transcript_is_measured_before_it_is_parsed() {
+    let server = Server::with(|_, _| {
+        Reply::of(200, "application/json", format!(r#"{{"text":"a","b":[{}0]}}"#, "0,".repeat(2_000_000)))
+    });
+    project(&server).write("a.wav", "RIFF").print("/transcribe a.wav").says("2000000 values");
+}
+
+#[test]
 fn a_dictation_ends_at_the_silence_and_only_the_user_starts_one() {
     let server = server();
     let project = project(&server);

@@ -330,6 +330,12 @@ fn a_reply_past_a_limit_is_refused() {
 }
 
 #[test]
+fn json_in_an_answer_is_measured_before_it_is_parsed() {
+    let dense = format!("[{}0]", "0,".repeat(2_000_000));
+    assert!(ork::llm::json_in(&dense).unwrap_err().to_string().contains("2000000 values"));
+}
+
+#[test]
 fn each_way_of_ending_is_told_apart() {
     use Dialect::*;
     let ended = |response: Value| json!({ "type": "response.completed", "response": response });
