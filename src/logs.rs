@@ -15,6 +15,23 @@ const KEPT_DAYS: usize = 14;
 const MAX_DAY_BYTES: u64 = 64 << 20;
 
 static VERBOSE: AtomicBool = AtomicBool::new(false);
+static IS_ENCRYPTED: AtomicBool = AtomicBool::new(false);
+
+/// What the log may hold of a text that can quote a message, a file or a memory. The log is a plain file.
+pub fn quoted(text: &str) -> &str {
+    if IS_ENCRYPTED.load(Relaxed) { "(not logged, since encryption is on)" } else { text }
+}
+
+pub fn folder(state: &Path) -> PathBuf {
+    state.join("logs")
+}
+
+/// For the days before encryption.
+pub fn erase(state: &Path) -> anyhow::Result<()> {
+    let days = folder(state).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    days.filter(|day| day.extension().is_some_and(|kind| kind == "log"))
+        .try_for_each(|day| crate::disk::remove(&day))
+}
 
 pub fn is_verbose() -> bool {
     VERBOSE.load(Relaxed)
@@ -28,8 +45,9 @@ pub fn today() -> String {
 /// Takes spans elsewhere. None is ever entered, so the log does not show them.
 pub type Exporter = Box<dyn tracing_subscriber::Layer<tracing_subscriber::Registry> + Send + Sync>;
 
-pub fn start(folder: PathBuf, verbose: bool, exporter: Option<Exporter>) {
+pub fn start(folder: PathBuf, verbose: bool, is_encrypted: bool, exporter: Option<Exporter>) {
     VERBOSE.store(verbose, Relaxed);
+    IS_ENCRYPTED.store(is_encrypted, Relaxed);
     let writer = move || {
         open(&folder).map_or(Box::new(std::io::sink()) as Box<dyn Write>, |file| Box::new(Masked(file)))
     };

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use rusqlite::{Connection, OpenFlags, named_params};
 
 use super::{Row, Trail};
-use crate::store::Vault;
+use crate::store::{Locked, Vault};
 
 /// Which verdicts. What is not given does not narrow.
 #[derive(Clone, Default)]
@@ -67,17 +67,22 @@ impl Trail {
 }
 
 impl Snapshot {
-    /// Oldest first.
+    /// Oldest first. A damaged row is an error, once all the others have been taken.
     pub fn each(&self, filter: &Filter, mut take: impl FnMut(Row) -> Result<()>) -> Result<()> {
-        let whole =
-            |id, row: Result<Row>| row.with_context(|| format!("row {id} of the audit trail is damaged"));
-        let Some(text) = &filter.contains else {
-            return self.each_stored(filter, |id, row| take(whole(id, row)?));
-        };
         // SQLite cannot look into sealed text, and so cannot count the matches either.
+        let stored = Filter { count: filter.count.filter(|_| filter.contains.is_none()), ..filter.clone() };
         let mut latest = VecDeque::new();
-        self.each_stored(&Filter { count: None, ..filter.clone() }, |id, row| {
-            let row = whole(id, row)?;
+        let mut damaged = Vec::new();
+        self.each_stored(&stored, |id, row| {
+            let row = match row {
+                Ok(row) => row,
+                Err(error) if error.is::<Locked>() => return Err(error),
+                Err(_) => {
+                    damaged.push(id);
+                    return Ok(());
+                }
+            };
+            let Some(text) = &filter.contains else { return take(row) };
             match filter.count {
                 _ if !row.subject.contains(text) && !row.reason.contains(text) => {}
                 None => take(row)?,
@@ -88,7 +93,12 @@ impl Snapshot {
             }
             Ok(())
         })?;
-        latest.into_iter().rev().try_for_each(take)
+        latest.into_iter().rev().try_for_each(take)?;
+        match damaged[..] {
+            [] => Ok(()),
+            [id] => bail!("row {id} of the audit trail is damaged"),
+            [id, ..] => bail!("{} rows of the audit trail are damaged, from row {id} on", damaged.len()),
+        }
     }
 
     /// It does not apply `contains`.

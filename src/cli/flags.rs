@@ -12,6 +12,8 @@ use crate::mounts::{Mount, follow};
 use crate::scripts::{Roots, Spares};
 use crate::settings::Settings;
 
+const LLM_LOGS: &str = "llm-logs";
+
 /// Stopped on every way out.
 pub static HOST: OnceLock<&'static Host> = OnceLock::new();
 
@@ -110,9 +112,17 @@ impl Flags {
         let mut settings = Settings::load(self.settings.as_deref())?;
         crate::privacy::start(&settings)?;
         let exporter = crate::telemetry::start(&mut settings);
+        let is_encrypted = settings.orkeon.encryption.is_on();
+        if let Some(old) = is_encrypted.then(|| settings.state().join(LLM_LOGS)).filter(|old| old.exists()) {
+            settings.warnings.push(format!(
+                "{} holds conversations that are not encrypted; move it or delete it",
+                old.display()
+            ));
+        }
         crate::logs::start(
-            settings.state().join("logs"),
+            crate::logs::folder(&settings.state()),
             self.verbose.is_some_and(|level| level > 0),
+            is_encrypted,
             exporter,
         );
         Ok(settings)
@@ -140,8 +150,12 @@ impl Flags {
         ] {
             list.extend(given.iter().map(|given| folder(flag, given)).collect::<Result<Vec<_>>>()?);
         }
+        anyhow::ensure!(
+            !(self.llm_log && self.llm_log_path.is_none() && settings.orkeon.encryption.is_on()),
+            "--llm-log would keep conversations in plain text beside the encrypted ones; name a folder for them with --llm-log-path"
+        );
         let log_folder =
-            self.llm_log_path.clone().or_else(|| self.llm_log.then(|| settings.state().join("llm-logs")));
+            self.llm_log_path.clone().or_else(|| self.llm_log.then(|| settings.state().join(LLM_LOGS)));
         Ok(Options {
             roots,
             mounts: self

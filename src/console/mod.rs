@@ -58,7 +58,7 @@ impl Caller {
 
     pub fn notice(&self, level: Level, text: &str) {
         let text = &*crate::privacy::LOGS.entry(text);
-        tracing::info!(caller = self.name(), ?level, "{text:?}");
+        tracing::info!(caller = self.name(), ?level, "{:?}", crate::logs::quoted(text));
         self.show(Event::Notice(level, text));
     }
 

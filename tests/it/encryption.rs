@@ -42,6 +42,7 @@ fn fill(project: &Project, key: &str) {
         const session = services.get('session');
         if (args.raw[0] === 'fill') {
             await ctx.storage.set('key', 'marker-stored');
+            console.log('marker-log');
             session.rename('marker-title');
             session.setState('key', 'marker-state');
         }
@@ -179,6 +180,30 @@ fn a_database_that_was_encrypted_without_its_trail_has_that_sealed_too() {
     ork(&project, &key, &["audit"]).ok().says("Which colour?");
     ork(&project, &key, &["audit", "verify"]).ok();
     assert!(!holds(&project, "Which colour?"));
+}
+
+#[test]
+fn conversations_are_logged_only_to_a_folder_that_is_named() {
+    let project = Project::new();
+    let say =
+        |key, flags: &[&str]| ork(&project, key, &[&["--llm-mock", "-p", "marker-said"], flags].concat());
+    say(OLD, &["--llm-log"]).exits(1).says("--llm-log-path");
+    say(OLD, &["--llm-log-path", "plain"]).ok().hides("not encrypted");
+    assert!(project.has("plain") && !holds_plain_text(&project));
+    ork(&project, OLD, &["keys", "decrypt"]).ok();
+    say("", &["--llm-log"]).ok();
+    say(OLD, &[]).ok().says("llm-logs holds conversations that are not encrypted");
+}
+
+#[test]
+fn a_damaged_verdict_hides_no_other() {
+    let project = Project::new();
+    for name in ["first", "second"] {
+        ork(&project, OLD, &["-p", &format!(r#"/debug-tool-call file_read {{"path":"{name}"}}"#)]);
+    }
+    let damage = "UPDATE audit SET subject = char(1) || 'ork:1:AAAA' WHERE id = 1";
+    rusqlite::Connection::open(project.database()).unwrap().execute_batch(damage).unwrap();
+    ork(&project, OLD, &["audit"]).exits(1).says("second").says("row 1 of the audit trail is damaged");
 }
 
 #[test]
