@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Call, answer, unknown};
 use crate::gate::{Access, Effect, Origin};
+use crate::knowledge::damage;
 use crate::knowledge::memory::{Embedding, Entry, Memory, Shelf};
 use crate::knowledge::memory_table::Table;
 use crate::settings::Settings;
@@ -24,7 +25,7 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     authorise(call, name, &scope).await?;
     match &services.settings.orkeon.memory.provider {
         Some(prefix) => perform(call, name, Provider { call, prefix, scope: &scope }).await,
-        None => perform(call, name, Table { services, scope: &scope }).await,
+        None => perform(call, name, Table { services, caller: &call.caller, scope: &scope }).await,
     }
 }
 
@@ -71,7 +72,7 @@ struct Provider<'a> {
 
 #[derive(Deserialize)]
 struct Found {
-    entries: Vec<Offered>,
+    entries: Vec<Value>,
 }
 
 #[derive(Deserialize)]
@@ -109,7 +110,10 @@ impl Shelf for Provider<'_> {
             embedding: model.zip(embedding).map(|(model, values)| Embedding::new(model, &values)),
             ..entry
         };
-        Ok(found.entries.into_iter().map(entry).collect())
+        let sifted =
+            damage::sift(found.entries, |offered| Ok(serde_json::from_value(offered).ok().map(entry)))?;
+        let place = format!("what {}_find gave", self.prefix);
+        Ok(sifted.reported(&self.call.caller, &place, "it must give each entry as it was saved"))
     }
 
     async fn save(&self, entry: &Entry) -> Result<()> {

@@ -1,15 +1,16 @@
 //! ork's own store of long-term memories, in the project's database or the shared one. All that tells
 //! what a memory says, its vector too, is in the one column `content`, which no statement looks into.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::aside;
 use super::memory::{Embedding, Entry, Shelf};
 use super::vectors::Vector;
+use super::{aside, damage};
+use crate::caller::Caller;
 use crate::services::Services;
 use crate::store::Vault;
 
@@ -20,6 +21,7 @@ const MS_PER_THOUSANDTH: i64 = 30_000_000;
 
 pub struct Table<'a> {
     pub services: &'a Services,
+    pub caller: &'a Caller,
     pub scope: &'a str,
 }
 
@@ -46,23 +48,26 @@ fn content_of(entry: &Entry, vault: &Vault) -> Result<Value> {
     Ok(vault.seal(serde_json::to_string(&content)?)?.into())
 }
 
-fn entry_of(Row { id, content, importance, updated }: Row) -> Result<Entry> {
-    let Content { text, stored, embedding } =
-        serde_json::from_str(&content).with_context(|| format!("the memory {id} is damaged; forget it"))?;
+fn entry_of(Row { id, content, importance, updated }: Row) -> Option<Entry> {
+    let Content { text, stored, embedding } = serde_json::from_str(&content).ok()?;
     let decode =
         |(model, text)| Some(Embedding { model, vector: Vector(BASE64_STANDARD.decode(text).ok()?) });
     let embedding = embedding.and_then(decode);
-    Ok(Entry { id, text, importance: importance as f64 / WHOLE, updated_at: updated, stored, embedding })
+    Some(Entry { id, text, importance: importance as f64 / WHOLE, updated_at: updated, stored, embedding })
 }
 
 impl Shelf for Table<'_> {
     async fn find(&self, _: &str, _: Option<&Embedding>) -> Result<Vec<Entry>> {
-        const ALL: &str = "SELECT * FROM recollections WHERE scope = $1 ORDER BY updated DESC, id";
+        const ALL: &str = "SELECT id, content AS sealed, importance, updated FROM recollections
+            WHERE scope = $1 ORDER BY updated DESC, id";
         if !self.services.database.exists() {
             return Ok(Vec::new());
         }
-        let rows: Vec<Row> = self.services.database.query(ALL, vec![self.scope.into()]).await?;
-        aside(move || rows.into_iter().map(entry_of).collect()).await?
+        let rows = self.services.database.query(ALL, vec![self.scope.into()]).await?;
+        let vault = self.services.database.vault.clone();
+        let read = move |row| Ok(damage::open(row, &vault)?.and_then(entry_of));
+        let sifted = aside(move || damage::sift(rows, read)).await??;
+        Ok(sifted.reported(self.caller, &format!("the memory of {}", self.scope), "forget(id) removes one"))
     }
 
     async fn save(&self, entry: &Entry) -> Result<()> {

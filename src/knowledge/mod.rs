@@ -3,6 +3,7 @@
 
 mod chunking;
 mod collection;
+pub mod damage;
 mod embedder;
 pub mod ingest;
 mod keywords;

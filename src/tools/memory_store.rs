@@ -1,10 +1,11 @@
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Call, Main, Tool};
 use crate::gate::{Access, Effect};
+use crate::knowledge::damage;
 use crate::store::now;
 
 /// Keeps notes about this project across sessions.
@@ -74,14 +75,24 @@ impl Tool for MemoryStore {
             return Ok(Output { success: true, ..Output::default() });
         }
         let (sql, parameters) = self.statement(operation, &database.vault)?;
-        let rows: Vec<Row> = database.query(sql, parameters).await?;
-        let mut entries: Vec<_> = rows.into_iter().map(Entry::from).collect();
+        let rows =
+            database.query(&sql.replace('*', "id, category, content AS sealed, created"), parameters).await?;
+        let is_found = !rows.is_empty();
+        let sifted =
+            damage::sift(rows, |row| Ok(damage::open::<Row>(row, &database.vault)?.map(Entry::from)))?;
         let mut output = Output { success: true, id: self.id.clone(), ..Output::default() };
         ensure!(
-            operation == Operation::List || !entries.is_empty(),
+            operation == Operation::List || is_found,
             "memory {:?} was not found",
             self.id.unwrap_or_default()
         );
+        let mut entries = match (operation, sifted.damaged.first()) {
+            (Operation::List, _) => {
+                sifted.reported(&call.caller, "the project's notes", "/memory delete ID removes one")
+            }
+            (Operation::Get, Some(id)) => bail!("memory {id} is damaged; replace it or delete it"),
+            _ => sifted.whole,
+        };
         if self.newest_first {
             entries.reverse();
         }

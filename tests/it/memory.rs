@@ -69,6 +69,40 @@ fn a_memory_of_format_4_is_read() {
 }
 
 #[test]
+fn a_damaged_memory_is_named_and_kept_and_the_rest_are_used() {
+    let project =
+        Project::new().env("ORKEON_Orkeon__Encryption__KeyEnvVar", "KEY").env("KEY", &"ab".repeat(32));
+    result(
+        &project,
+        "for (const id of ['cut', 'sealed', 'bytes', 'weight', 'whole']) {
+           await crew.remember(`vpn ${id}`, { id });
+           await tools.memoryStore({ operation: 'add', content: id });
+         }",
+    );
+    let db = rusqlite::Connection::open(project.database()).unwrap();
+    db.execute_batch(
+        "UPDATE recollections SET content = '{' WHERE id = 'cut';
+         UPDATE recollections SET content = substr(content, 1, 30) WHERE id = 'sealed';
+         UPDATE recollections SET content = x'ff' WHERE id = 'bytes';
+         UPDATE recollections SET importance = 'much' WHERE id = 'weight';
+         UPDATE memories SET content = substr(content, 1, 30) WHERE id < 5",
+    )
+    .unwrap();
+    let ran = run(&project, "", "await crew.remember('other'); return texts('vpn')", &[]);
+    assert_eq!(ran.json()["result"], json!(["vpn whole"]));
+    for id in ["cut", "sealed", "bytes", "weight"] {
+        ran.says("damaged").says(&format!("{id:?}"));
+    }
+    assert_eq!(result(&project, "return crew.forget('sealed')"), true);
+    let notes = |input: Value| project.tool(&[], "memory_store", input);
+    notes(json!({ "operation": "get", "id": "1" })).exits(2).says("memory 1 is damaged");
+    project.print("/memory delete 1").ok();
+    let listed = notes(json!({}));
+    assert_eq!(listed.says("left out: 2, 3, 4;").json()["entries"][0]["content"], "whole");
+    assert_eq!(db.query_row("SELECT count(*) FROM recollections", [], |row| row.get(0)), Ok(5));
+}
+
+#[test]
 fn processes_share_it_on_postgres() {
     let Some(postgres) = Postgres::start() else { return };
     let [writer, reader] =
@@ -158,6 +192,11 @@ fn an_mcp_server_can_be_the_store() {
     project.settings(json!({ "MCP": { "Servers": { "notes": server } } }));
     remembers(&project, &project);
     contains(project.read("notes.json"), "bay 7");
+    std::fs::remove_file(project.path("notes.json")).unwrap();
+    result(&project, "for (const id of ['first', 'second']) await crew.remember(id, { id })");
+    project.write("notes.json", project.read("notes.json").replacen("importance", "lost", 1));
+    let ran = run(&project, "", "return texts('')", &[]);
+    assert_eq!(ran.says("left out: \"first\"").json()["result"], json!(["second"]));
 }
 
 struct Chroma(Child);
