@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::declaration::children;
 use super::facts::{Facts, Kind, Span, Symbol};
+use super::line_ends::{self, with_feeds, with_line_ends};
 use super::selector::Selector;
 use super::{Language, extract};
 use crate::privacy::Guard;
@@ -54,13 +55,6 @@ impl From<&Symbol> for Node {
 
 fn indent_of(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
-}
-
-/// The text with the line ends of `file`.
-pub fn with_line_ends(text: &str, file: &str) -> String {
-    let uses_crlf = file.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
-    let text = text.replace("\r\n", "\n");
-    if uses_crlf { text.replace('\n', "\r\n") } else { text }
 }
 
 impl Document {
@@ -137,7 +131,7 @@ impl Document {
         Ok(Node {
             selector: format!("@ts:{steps}"),
             kind: node.kind().into(),
-            span: Span::of(node),
+            span: Span::within(&self.text, node.byte_range()),
             lead: node.start_byte(),
             body: Some(node.child_by_field_name("body").unwrap_or(node).byte_range()),
         })
@@ -145,7 +139,7 @@ impl Document {
 
     pub(super) fn line_start(&self, byte: usize) -> usize {
         let first = self.text.len() - self.text.trim_start_matches('\u{feff}').len();
-        self.text[..byte].rfind('\n').map_or(first.min(byte), |at| at + 1)
+        self.text[..byte].rfind(['\r', '\n']).map_or(first.min(byte), |at| at + 1)
     }
 
     /// Before its line break.
@@ -160,6 +154,7 @@ impl Document {
     /// The text as it goes after `indent`. It may be written for column 0, or as `node_read` gives
     /// it: with only the first line bare.
     fn indented(&self, text: &str, indent: &str) -> String {
+        let text = &*line_ends::for_editing(text, &self.text);
         let blank = text.len() - text.trim_start().len();
         let text = text[text[..blank].rfind('\n').map_or(0, |at| at + 1)..].trim_end();
         let mut later = text.lines().skip(1).filter(|line| !line.trim().is_empty());
@@ -221,7 +216,8 @@ impl Document {
         if text.trim().is_empty() {
             let lines = self.line_start(node.lead)..self.line_end(bytes.end);
             let is_alone = self.text[lines.clone()].trim() == self.text[node.lead..bytes.end].trim();
-            let next_line = self.text[lines.end..].find('\n').map_or(lines.end, |at| lines.end + at + 1);
+            let ending = ["\r\n", "\r", "\n"].into_iter().find(|end| self.text[lines.end..].starts_with(end));
+            let next_line = lines.end + ending.map_or(0, str::len);
             bytes = if is_alone { lines.start..next_line } else { node.lead..bytes.end };
         }
         let text = self.indented(text, self.indent_at(bytes.start));
@@ -231,9 +227,9 @@ impl Document {
     pub fn insert(&mut self, node: &Node, position: Position, text: &str) -> Result<Span> {
         ensure!(!text.trim().is_empty(), "text is empty");
         let indent = self.indent_at(node.span.bytes().start).to_owned();
-        let is_block = self.language == Language::Markdown || text.trim().contains('\n');
-        let gap =
-            if is_block || (position != Position::Inside && node.span.lines() > 1) { "\n\n" } else { "\n" };
+        let is_block = self.language == Language::Markdown || text.trim().contains(['\r', '\n']);
+        let is_tall = self.text[node.span.bytes()].trim_end().contains(['\r', '\n']);
+        let gap = if is_block || (position != Position::Inside && is_tall) { "\n\n" } else { "\n" };
         let end = node.span.bytes().end;
         match position {
             Position::Before => {
@@ -269,7 +265,8 @@ impl Document {
             );
             return self.add_after(body.end, gap, &inner, text);
         }
-        let content = self.text[body.start..body.end - 1].trim_end();
+        let fed = with_feeds(&self.text);
+        let content = fed[body.start..body.end - 1].trim_end();
         let deeper = |lines: &str, than: &str| {
             let indents =
                 lines.lines().filter(|line| !line.trim_start().starts_with('*') && !line.trim().is_empty());
@@ -277,7 +274,7 @@ impl Document {
         };
         let usual = if self.language == Language::Go { "\t" } else { "    " };
         let inner = deeper(content, indent)
-            .unwrap_or_else(|| format!("{indent}{}", deeper(&self.text, "").as_deref().unwrap_or(usual)));
+            .unwrap_or_else(|| format!("{indent}{}", deeper(&fed, "").as_deref().unwrap_or(usual)));
         let gap = if content.ends_with('{') { "\n" } else { gap };
         // The last field of a Rust struct, or the last member of an enum, may lack its comma.
         let is_list = node.kind == Kind::Enum.name()

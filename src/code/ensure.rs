@@ -4,8 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::document::{Document, Node, Position, with_line_ends};
+use super::document::{Document, Node, Position};
 use super::facts::{Import, Kind, Span, Symbol};
+use super::line_ends::{with_feeds, with_line_ends};
 use super::{Language, markdown};
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -112,8 +113,10 @@ impl Document {
             let end = import.end_byte as usize;
             self.line_start(end)..self.line_end(end)
         };
+        // Its line numbers tell the lines apart, however they end.
+        let fed = Self::new(&self.path, with_feeds(&self.text).into())?;
         let present: Vec<_> =
-            self.facts.imports.iter().filter(|import| import.line > 0 && import.from == 0).collect();
+            fed.facts.imports.iter().filter(|import| import.line > 0 && import.from == 0).collect();
         let covering = |new: &Import| {
             let is_same =
                 |old: &Import| old.alias == new.alias && (old.name == new.name || old.name == "default");
@@ -123,7 +126,7 @@ impl Document {
         if let Some(found) = asked.imports.iter().map(covering).collect::<Option<Vec<_>>>() {
             return Ok((false, Span::within(&self.text, line_of(found[0]))));
         }
-        let lines: Vec<_> = self.text.trim_start_matches('\u{feff}').lines().collect();
+        let lines: Vec<_> = fed.text.trim_start_matches('\u{feff}').lines().collect();
         let is_statement = |import: &&&Import| {
             let line = lines.get(import.line as usize - 1).unwrap_or(&"");
             self.language == Language::Go
@@ -226,13 +229,14 @@ impl Document {
         let start = section.bytes().start;
         let own = self.text[start..next.map_or(self.text.len(), |next| next.span.bytes().start)].trim_end();
         let is_whole_lines = |at: &usize| {
-            own[..*at].ends_with('\n') && self.line_end(start + at + text.len()) == start + at + text.len()
+            own[..*at].ends_with(['\r', '\n'])
+                && self.line_end(start + at + text.len()) == start + at + text.len()
         };
         if let Some(at) = own.match_indices(&text).map(|(at, _)| at).find(is_whole_lines) {
             return Ok((false, Span::within(&self.text, start + at..start + at + text.len())));
         }
-        let continues_list =
-            text.starts_with("- ") && own.lines().last().is_some_and(|line| line.starts_with("- "));
+        let continues_list = text.starts_with("- ")
+            && own.rsplit(['\r', '\n']).next().is_some_and(|line| line.starts_with("- "));
         let end = start + own.len();
         Ok((true, self.add_after(end, if continues_list { "\n" } else { "\n\n" }, "", &text)?))
     }
@@ -240,8 +244,9 @@ impl Document {
     fn replace_mermaid(&mut self, wanted: &Wanted) -> Result<Ensured> {
         let within = wanted.selector.as_ref().map(|selector| self.select(selector)).transpose()?;
         let within = within.map_or(0..self.text.len(), |section| section.span.bytes());
-        let blocks: Vec<_> =
-            markdown::mermaid_blocks(&self.text).filter(|block| within.contains(&block.start)).collect();
+        let blocks: Vec<_> = markdown::mermaid_blocks(&with_feeds(&self.text))
+            .filter(|block| within.contains(&block.start))
+            .collect();
         let index = wanted.index.unwrap_or(0);
         let block = blocks.get(index).with_context(|| {
             format!("there is no Mermaid block {index}: it has {}, counted from 0", blocks.len())

@@ -11,12 +11,21 @@ use super::facts::{
     EdgeKind, Facts, Import, Kind, Names, Reference, Span, Statement, StatementKind, Symbol, UNKNOWN_RECEIVER,
 };
 use super::grammar::{Role, roles};
-use super::{Language, imports, markdown, selector};
+use super::{Language, imports, line_ends, markdown, selector};
 
 /// Declarations that are nested until their path is this long are left out. A qualifier is cut to it.
 const MAX_PATH_BYTES: usize = 1000;
 
 pub fn facts(text: &str, language: Language) -> Result<Facts> {
+    let fed = line_ends::with_feeds(text);
+    let mut facts = read(&fed, language)?;
+    if fed != text {
+        line_ends::renumber(&mut facts, text);
+    }
+    Ok(facts)
+}
+
+fn read(text: &str, language: Language) -> Result<Facts> {
     let mut facts = Facts::default();
     facts.symbols.push(Symbol { span: Span::within(text, 0..text.len()), ..Symbol::default() });
     if language == Language::Markdown {

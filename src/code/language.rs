@@ -87,6 +87,7 @@ impl Language {
     pub fn parse(self, text: &str) -> Result<Tree> {
         thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
         let grammar = self.grammar().context("Markdown has no syntax tree")?;
+        let text = super::line_ends::with_feeds(text);
         let started = Instant::now();
         let mut in_time = |_: &ParseState| {
             if started.elapsed() < PARSE_LIMIT { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

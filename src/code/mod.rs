@@ -13,6 +13,7 @@ mod graph;
 mod imports;
 mod index;
 mod language;
+mod line_ends;
 mod links;
 mod markdown;
 mod modules;

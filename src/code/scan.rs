@@ -153,7 +153,8 @@ impl<'a> Walk<'a> {
 
 fn package_name(path: &str, manifest: &str) -> String {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)(?:^name *= *"|"name" *: *"|^module +)([^" \r\n]+)"#).expect("the pattern is valid")
+        Regex::new(r#"(?mR)(?:^name *= *"|"name" *: *"|^module +)([^" \r\n]+)"#)
+            .expect("the pattern is valid")
     });
     let project = path.rsplit('/').next().and_then(|name| name.strip_suffix(".csproj"));
     project.or_else(|| Some(NAME.captures(manifest)?.get(1)?.as_str())).unwrap_or("").into()

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Language;
+use super::line_ends::with_feeds;
 use crate::mounts::Located;
 
 pub const MAX_BYTES: u64 = 2 << 20;
@@ -47,7 +48,7 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, Skipped> {
 pub fn text(file: &Located) -> Result<String, Skipped> {
     let text = decode(bytes(file)?)?;
     let in_long_lines =
-        || text.lines().map(str::len).filter(|length| *length > LONG_LINE_BYTES).sum::<usize>();
+        || with_feeds(&text).lines().map(str::len).filter(|length| *length > LONG_LINE_BYTES).sum::<usize>();
     let is_prose = Language::of(&file.shown).is_none_or(|language| language == Language::Markdown);
     let is_minified = file.shown.ends_with(".min.js") || (!is_prose && in_long_lines() > text.len() / 4 * 3);
     if is_minified { Err(Skipped::Minified) } else { Ok(text) }

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::store::Vault;
 
 /// Raise it when the same file would give other facts. Each release has its own as well.
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 const SCHEMA: &str = "
     PRAGMA journal_mode = WAL;

@@ -15,8 +15,9 @@ use serde_json::{Value, json};
 
 use super::Language;
 use super::bounded::Bounded;
-use super::document::{Document, with_line_ends};
+use super::document::Document;
 use super::language::LANGUAGES;
+use super::line_ends::{for_editing, with_line_ends};
 use crate::caller::Caller;
 
 /// ast-grep recurses over a rule and over the code that it is compared with.
@@ -179,9 +180,11 @@ impl Rules {
     pub fn search(&self, caller: &Caller, path: &str, text: &str, limit: usize) -> Result<Vec<Match>> {
         let (language, rule) = self.for_file(path).context("the rule is for another language")?;
         let root = AstGrep::doc(Bounded::new(parse(text, *language, MAX_DEPTH)?, caller));
+        // The tree's rows count lone carriage returns too.
+        let feeds: Vec<_> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         let describe = |found: NodeMatch<_>| Match {
             byte: found.range().start,
-            line: found.start_pos().line() + 1,
+            line: feeds.partition_point(|at| *at < found.range().start) + 1,
             column: found.start_pos().column(&found) + 1,
             text: found.text().into(),
             captures: captures(&found, text),
@@ -195,7 +198,7 @@ impl Rules {
     pub fn rewrite(&self, caller: &Caller, path: &str, text: &str) -> Result<(String, usize)> {
         let (language, rule) = self.for_file(path).context("the rule is for another language")?;
         let fixer = rule.fixer.first().context("the rule has no fix")?;
-        let root = AstGrep::doc(Bounded::new(parse(text, *language, MAX_DEPTH)?, caller));
+        let root = AstGrep::doc(Bounded::new(parse(&for_editing(text, text), *language, MAX_DEPTH)?, caller));
         let mut rewritten = String::new();
         let mut copied = 0;
         let mut matches = 0;

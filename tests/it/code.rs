@@ -320,6 +320,53 @@ fn a_node_is_replaced_only_as_it_was_read() {
 }
 
 #[test]
+fn line_ends_and_a_byte_order_mark_change_no_symbol_and_no_edit() {
+    const SCRIPT: &str = r#"
+        const seen = [];
+        for (const { fqn } of (await tools.codebaseMap({ level: "symbol", max_entries: 999 })).entries) {
+          const { source, virtual_file_path: path, start_line, end_line } = await tools.symbolSource({ fqn });
+          const read = await tools.fileRead({ path, offset: start_line, limit: end_line - start_line + 1 });
+          if (!read.content.includes(source)) throw new Error(`${fqn} is not at line ${start_line}`);
+          seen.push([fqn, source.split(/\r\n?|\n/)]);
+        }
+        for (const hit of (await tools.codebaseSearch({ query: "total" })).hits) seen.push([hit.signature, hit.summary_short]);
+        for (const { path, line, text } of (await tools.structuralSearch({ pattern: "total()", language: "python" })).matches) {
+          seen.push((await tools.fileRead({ path, offset: line, limit: 1 })).content.includes(text));
+        }
+        await tools.nodeEnsure({ path: "py/pay.py", op: "ensure_import", module: "os" });
+        await tools.nodeInsert({ path: "py/cart.py", selector: "Cart", position: "inside", text: "def b(self):\n    pass" });
+        await tools.nodeInsert({ path: "ts/cart.ts", selector: "Cart", position: "inside", text: "b() {}" });
+        const add = { path: "java/Cart.java", selector: "add" };
+        await tools.nodeReplace({ ...add, expected_hash: (await tools.nodeRead(add)).sha256, text: "" });
+        await tools.nodeEnsure({ path: "a.md", op: "insert_under_heading", selector: "One", text: "- b" });
+        await tools.nodeEnsure({ path: "a.md", op: "replace_mermaid", text: "pie" });
+        await tools.structuralRewrite({ pattern: "return 1", fix: "return (\n2)", paths: ["py"], dry_run: false });
+        export default seen;"#;
+    let more = [
+        ("a.md", "# One\n\n- a\n\n## Two\n\n```mermaid\ngraph\n```\n"),
+        ("rs/src/noted.rs", "// A note.\n\n/// The total of all.\nfn all() {}\n"),
+    ];
+    let outcome = |mark: &str, end: &str| {
+        let project = Project::new();
+        let saved = |text: &str| format!("{mark}{}", text.replace('\n', end));
+        let files = || SHOP.iter().chain(&more);
+        for (path, text) in files() {
+            project.write(path, saved(text));
+        }
+        project.write("~/x.ork.ts", SCRIPT);
+        let ran =
+            project.ork(&["run", project.path("~/x.ork.ts").to_str().unwrap(), "--mode", "acceptEdits"]);
+        (ran.json()["result"].take(), files().map(|(path, _)| project.read(path)).collect::<Vec<_>>())
+    };
+    let (symbols, edited) = outcome("", "\n");
+    assert!(symbols.as_array().unwrap().len() > 30);
+    for (mark, end) in [("", "\r"), ("\u{feff}", "\r\n")] {
+        let edited = edited.iter().map(|text| format!("{mark}{}", text.replace('\n', end))).collect();
+        assert_eq!(outcome(mark, end), (symbols.clone(), edited), "{end:?}");
+    }
+}
+
+#[test]
 fn ensuring_twice_edits_once() {
     let project = Project::new();
     let import = |module, name| json!({ "op": "ensure_import", "module": module, "name": name });
