@@ -242,6 +242,35 @@ fn the_assistant_is_told_of_the_project_in_the_same_words_each_turn() {
 }
 
 #[test]
+fn a_sub_agent_is_stopped_at_its_time_and_the_turn_goes_on() {
+    let model = Server::with(|seen, _| match seen.last().as_str() {
+        "go" => call("explore", json!({ "agent": "explore", "task": "look" })),
+        "look" => stall(""),
+        last => text(last),
+    });
+    let ran = Project::with_model(&model).piped(&[], "/config set agent.timeoutSeconds 1\ngo\n");
+    ran.ok().says("the agent was stopped after 1 s");
+    contains(model.last().last(), "agent.timeoutSeconds");
+}
+
+#[test]
+fn the_advisor_is_the_sessions_choice_or_else_that_of_the_configuration() {
+    let model = Server::with(|_, _| text("Fine."));
+    let choices = [
+        "/config set advisor.model big",
+        "/config set advisor.model OFF",
+        "/config set advisor.model ''",
+        "/advisor other",
+        "/advisor Off",
+    ];
+    let lines = choices.map(|choice| format!("{choice}\n/advisor\n")).concat();
+    Project::with_model(&model).piped(&[], &format!("hello\n{lines}")).ok();
+    let asked: Vec<_> = model.seen().iter().map(|seen| seen.body["model"].clone()).collect();
+    let own = &asked[0];
+    assert_eq!(json!(asked), json!([own, "big", own, own, "other", own]));
+}
+
+#[test]
 fn read_only_sub_agents_run_at_once_and_cannot_write() {
     let both = std::sync::Arc::new(std::sync::Barrier::new(2));
     let model = Server::with(move |seen, _| match seen.last().as_str() {

@@ -112,6 +112,16 @@ fn ctrl_c_stops_the_running_thing_and_the_conversation_goes_on() {
 }
 
 #[test]
+fn the_spinner_shows_the_users_word() {
+    let (model, release) = held(text("Done."));
+    let project = Project::with_model(&model).env("ORKEON_orkeonCode__spinnerVerbs", ", brewing,");
+    let terminal = Pty::start(&project, &[]);
+    terminal.enter("go").shows("s brewing");
+    release.send(()).unwrap();
+    terminal.shows("Done.");
+}
+
+#[test]
 fn typing_during_a_turn_steers_it() {
     let (model, release) = held(text("First."));
     let project = Project::with_model(&model);
