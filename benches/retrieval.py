@@ -23,7 +23,7 @@ HERE = Path(__file__).parent
 DIMENSIONS = 384
 CHUNKS_IN_A_FILE = 100
 # The pages that the questions were written about. The page on retrieval would quote them.
-PAGES = "architecture crews differences gate installing mcp models performance runs scripting settings telemetry tutorial usage"
+PAGES = "architecture crews differences gate installing limits mcp models performance runs scripting settings telemetry tutorial usage"
 
 # The time of each query. An embedding's own round trip is measured beside it, and taken off.
 TIMED = """
@@ -104,6 +104,9 @@ def quality(embedder=None, reranker=None):
         shutil.copy(HERE / "questions.jsonl", project.root)
         for page in PAGES.split():
             project.write(f"docs/{page}.md", (HERE.parent / f"docs/{page}.md").read_text())
+        for line in (HERE / "questions.jsonl").read_text().splitlines():
+            for place in json.loads(line)["relevant"]:
+                assert place["contains"] in (project.root / place["source"]).read_text(), f"the manual no longer has {place}"
         for strategy in ["sentence", "structural", "semantic", "recursive"]:
             ingest = {"collection": strategy, "sources": ["docs"], "chunkingStrategy": strategy}
             chunks = project.script(f"export default await rag.ingest({json.dumps(ingest)})")["chunksCreated"]
