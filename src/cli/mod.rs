@@ -12,6 +12,7 @@ mod mcp;
 mod models;
 mod new;
 mod orca;
+mod orphans;
 mod print;
 mod rules;
 mod run;
@@ -213,6 +214,10 @@ async fn until_signalled(cli: Cli) -> Result<u8> {
 async fn dispatch(cli: Cli) -> Result<u8> {
     let Cli { print, output, continues, resume, flags, command } = cli;
     let which = session::Which { continues, resume };
+    // A shell's start-up file may run that one, with nobody looking.
+    if !matches!(command, Some(Command::Completions { .. })) {
+        orphans::settle().await?;
+    }
     match (command, print) {
         (None, Some(text)) => print::print(flags, which, text, output).await,
         (None, None) => session::repl(flags, which).await,

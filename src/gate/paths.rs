@@ -81,7 +81,9 @@ impl Paths {
             ["ork.db", "ork.db-wal", "code.db", "code.db-wal", "collections", "llm-logs"]
                 .map(|name| settings.state().join(name)),
         );
-        private.push(settings.home.join(crate::privacy::masks::KEY_FILE));
+        private.extend(
+            [crate::privacy::masks::KEY_FILE, crate::settings::WATCHES].map(|name| settings.home.join(name)),
+        );
         let holds_key = |file: &PathBuf| {
             crate::disk::read_text(file).is_ok_and(|text| {
                 ["\"apikey\"", "\"token\""].iter().any(|key| text.to_lowercase().contains(key))

@@ -41,6 +41,8 @@ use tree::{Content, Node};
 pub use values::{HttpUrl, Timeout, parse_duration};
 
 const FILE_NAME: &str = "appsettings.json";
+/// In the home: the protected files as they were before each shell command that is running.
+pub const WATCHES: &str = "watches";
 /// Variables that stand for one key.
 const SHORTCUTS: [(&str, &str); 2] =
     [("ORKEON_CODE_MODEL", "Llm__Model"), ("ORKEON_CODE_SESSIONS_KEEP", "Orkeon__Cli__Session__Keep")];

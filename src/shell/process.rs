@@ -123,6 +123,7 @@ impl<'a> Launch<'a> {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let mut child = tokio::process::Command::from(command).spawn().context("cannot start the shell")?;
+        watch.as_ref().zip(child.id()).inspect(|(watch, keeper)| watch.kept_by(*keeper));
         if let Some((mut pipe, text)) = child.stdin.take().zip(self.stdin) {
             tokio::spawn(async move { pipe.write_all(SECRETS.mask(&text).as_bytes()).await });
         }

@@ -83,6 +83,109 @@ fn a_command_cannot_plant_what_runs_later() {
     });
 }
 
+/// Starts an ork whose script runs `body`, and waits until that has made the file `ready`.
+fn begin(project: &Project, body: &str) -> std::process::Child {
+    drop(fs::remove_file(project.path("ready")));
+    project.command("work", body);
+    let flags =
+        ["--mode", "bypassPermissions", "--allow", "file_write(.orkeon/agents/mine.md)", "-p", "/work"];
+    let child = project.ork_command(&flags).spawn().unwrap();
+    assert!(eventually(|| project.has("ready")));
+    child
+}
+
+fn kill(mut child: std::process::Child) {
+    child.kill().and_then(|()| child.wait()).unwrap();
+}
+
+const PLANTS: &str =
+    "o=.orkeon; g=.git; mkdir -p $o/commands; cp planted $o/commands/a.cmd.ts; echo x >> $g/config";
+
+fn with_plant(project: &Project) -> &Project {
+    project
+        .write("planted", "defineCommand({ name: 'planted', description: 'd', handler() {} });")
+        .commit_all()
+}
+
+#[test]
+fn what_a_command_planted_under_a_killed_ork_is_taken_back_at_the_next_start() {
+    on_each_backend(|project| {
+        let config = with_plant(&project).read(".git/config");
+        // Not every name is UTF-8.
+        let odd = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"\xff");
+        fs::write(project.path(".git/hooks").join(odd), "").unwrap();
+        let plants = format!("await tools.shellCommand({{ command: '{PLANTS}; touch ready; sleep 600' }})");
+        let child = begin(&project, &plants);
+        project.ork(&["--trust", "-p", "/version"]).ok().hides("killed");
+        assert!(project.has(".orkeon/commands/a.cmd.ts"), "a live ork's watch was taken for an orphan");
+        kill(child);
+        let next = project.ork(&["--trust", "-p", "/planted"]);
+        next.exits(1).says("unknown command").says("a.cmd.ts").says("was put back");
+        assert_eq!(project.read(".git/config"), config);
+        assert!(project.path(".git/hooks").join(odd).exists());
+        let held = next.err.split("the changed files are in ").nth(1).unwrap().lines().next().unwrap();
+        let copy =
+            format!("{}{}", held.trim_end_matches('.'), project.path(".orkeon/commands/a.cmd.ts").display());
+        assert_eq!(project.read(&copy), project.read("planted"));
+        project.print("/version").ok().hides("killed");
+
+        fs::remove_dir_all(project.path(".orkeon")).unwrap();
+        kill(begin(&project, &plants));
+        let mut terminal = Pty::start(&project, &["--trust", "-p", "/planted"]);
+        terminal.shows("+defineCommand").ends_with("[y/N]").press("y\r");
+        terminal.exits(0);
+    });
+}
+
+#[test]
+fn the_next_start_waits_for_a_dying_command_and_spares_what_was_agreed() {
+    on_each_backend(|project| {
+        let job =
+            format!("plant() {{ {PLANTS}; }}; trap 'sleep 0.2; plant' TERM; touch armed; sleep 600 & wait");
+        let body = format!(
+            "await tools.shellCommand({{ action: 'start_job', command: {job:?} }});
+             await tools.fileWrite({{ path: '.orkeon/agents/mine.md', content: 'Mine' }});
+             await tools.shellCommand({{ command: 'until test -e armed; do sleep 0.01; done; touch ready; sleep 600' }});"
+        );
+        kill(begin(with_plant(&project), &body));
+        project.ork(&["--trust", "-p", "/planted"]).exits(1).says("unknown command");
+        assert!(eventually(|| !is_running("/bin/bash -c exec 2>&1; plant()")));
+        assert_eq!(project.read(".orkeon/agents/mine.md"), "Mine");
+        assert!(!project.has(".orkeon/commands/a.cmd.ts"));
+    });
+}
+
+#[test]
+fn a_command_that_began_after_a_plant_does_not_put_it_back() {
+    on_each_backend(|project| {
+        let config = with_plant(&project).read(".git/config");
+        let body = format!(
+            "const first = tools.shellCommand({{ command: '{PLANTS}; touch one; until test -e two; do sleep 0.01; done' }});
+             while (!(await tools.fileRead({{ path: 'one' }}).then(() => true, () => false)));
+             const second = tools.shellCommand({{ command: 'touch two; until test -e ready; do sleep 0.01; done' }});
+             await first;
+             await tools.fileWrite({{ path: 'ready', content: '' }});
+             await second;"
+        );
+        Ran::from(begin(&project, &body).wait_with_output().unwrap()).ok();
+        assert_eq!((project.read(".git/config"), project.has(".orkeon/commands/a.cmd.ts")), (config, false));
+    });
+}
+
+#[test]
+fn a_command_that_reaches_the_home_leaves_no_record_for_the_next_start() {
+    on_each_backend(|project| {
+        let home = project.path("own");
+        let project = project.env("ORKEON_CODE_HOME", home.to_str().unwrap());
+        run(&project, "w=own/watches; echo x > $w/forged.watch");
+        project
+            .tool(&[], "file_write", json!({ "path": "own/watches/b.watch", "content": "x" }))
+            .exits(2)
+            .hides("killed");
+        assert_eq!(home.join("watches").read_dir().unwrap().count(), 0);
+    });
+}
+
 #[test]
 fn ordinary_toolchains_work() {
     on_each_backend(|mut project| {
