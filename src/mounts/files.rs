@@ -2,7 +2,7 @@
 //! link swapped in after the check still cannot lead out of it.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read, Seek, Write};
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
@@ -83,7 +83,8 @@ impl Located {
     }
 
     /// The file has its old content or the new, never a part, even after a power cut. `mode` is for a file that is new.
-    pub fn replace(&self, mut content: impl Read + Seek, mode: Option<u32>) -> Result<()> {
+    /// One with several hard links can be left with a part, and then has the whole beside it.
+    pub fn replace(&self, mut content: impl Read, mode: Option<u32>) -> Result<()> {
         let mut write = || {
             let old = self.real.symlink_metadata().ok();
             ensure!(old.as_ref().is_none_or(|old| old.is_file()), "it is not a regular file");
@@ -99,14 +100,15 @@ impl Located {
             if let Some(mode) = old.as_ref().map(MetadataExt::mode).or(mode) {
                 fresh.as_file().set_permissions(permissions(mode))?;
             }
-            let length = std::io::copy(&mut content, &mut fresh)?;
-            // A rename would cut the file off from its other names. The copy above has shown that there is room.
-            if let Some(mut file) = in_place.filter(|_| old.as_ref().is_some_and(|old| old.nlink() > 1)) {
-                drop(fresh);
-                content.rewind()?;
-                std::io::copy(&mut content, &mut file)?;
-                file.set_len(length)?;
-                return Ok(file.sync_data()?);
+            std::io::copy(&mut content, &mut fresh)?;
+            // A rename would cut the file off from its other names.
+            if let Some(file) = in_place.filter(|_| old.as_ref().is_some_and(|old| old.nlink() > 1)) {
+                let spare = format!("{:.40}.ork-whole-{}", name.to_string_lossy(), crate::store::new_id());
+                fresh.as_file().sync_data()?;
+                crate::disk::put_in_place(fresh, &self.root, spare.as_ref())?;
+                // Some file systems cannot sync a folder.
+                drop(folder.open(".").and_then(|folder| folder.sync_all()));
+                return overwrite(file, &folder, &spare);
             }
             // The rename may reach the disk before the content does. A network's disk may also be found full only now.
             if old.is_some_and(|old| old.len() > 0) {
@@ -182,6 +184,27 @@ impl Located {
         }
         Ok(())
     }
+}
+
+/// Gives `file` the content of `spare`, which is removed unless `file` is left with a mixture.
+fn overwrite(mut file: File, folder: &Dir, spare: &str) -> Result<()> {
+    let mut whole = folder.open(spare)?.into_std();
+    let (before, after) = (file.metadata()?.len(), whole.metadata()?.len());
+    let mut copy = |from, count| {
+        whole.seek(SeekFrom::Start(from))?;
+        file.seek(SeekFrom::Start(from))?;
+        std::io::copy(&mut (&whole).take(count), &mut file).and_then(|_| file.sync_data())
+    };
+    // What it grows by goes first: that is where a disk runs out, and it can be cut off again.
+    if let Some(Err(error)) = (after > before).then(|| copy(before, after - before)) {
+        drop(file.set_len(before).and_then(|()| folder.remove_file(spare)));
+        return Err(error.into());
+    }
+    copy(0, before)
+        .and_then(|()| file.set_len(after))
+        .and_then(|()| file.sync_data())
+        .with_context(|| format!("it is half written, and its whole new content is beside it, in {spare}"))?;
+    Ok(folder.remove_file(spare)?)
 }
 
 fn permissions(mode: u32) -> cap_std::fs::Permissions {

@@ -67,6 +67,8 @@ fn links_and_modes_survive_a_write() {
     assert!(project.path("link").is_symlink());
     assert_eq!(fs::metadata(project.path("script")).unwrap().permissions().mode() & 0o777, 0o751);
     assert_eq!(["script", "other", "twin.bak"].map(|path| project.read(path)), ["two", "2", "one"]);
+    edit(&project, "twin", "2", "longer").ok();
+    assert_eq!((project.read("other"), project.root.read_dir().unwrap().count()), ("longer".into(), 5));
 }
 
 #[test]
@@ -221,4 +223,52 @@ fn data_tools_read_files_as_people_save_them() {
     );
     project.tool(&[], "human_input", json!({ "prompt": "?" })).exits(2).says("nobody answered");
     project.tool(&[], "progress_report", json!({ "label": "Half", "done": true })).ok().says("Half done");
+}
+
+#[test]
+fn a_file_with_two_names_has_its_whole_content_beside_it_while_it_is_written() {
+    use std::os::unix::fs::FileExt;
+    const SIZE: usize = 16 << 20;
+    let project = Project::new();
+    project.write("a", vec![b'a'; SIZE]).write("b", vec![b'b'; SIZE]).write("f", vec![b'b'; SIZE]);
+    fs::hard_link(project.path("f"), project.path("twin")).unwrap();
+    let copy =
+        |path| format!("await tools.copyFile({{ path: '{path}', destination: 'f', overwrite: true }});");
+    project.command("churn", &format!("for (;;) {{ {} {} }}", copy("a"), copy("b")));
+    let file = fs::File::open(project.path("twin")).unwrap();
+    let is_mixed = || {
+        let [mut first, mut last] = [[0]; 2];
+        file.read_exact_at(&mut first, 0).and(file.read_exact_at(&mut last, SIZE as u64 - 1)).unwrap();
+        first != last
+    };
+    let mut child = project.ork_command(&["-p", "/churn"]).spawn().unwrap();
+    let caught = eventually(|| (0..10_000).any(|_| is_mixed()));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert!(caught);
+    if is_mixed() {
+        let mut names =
+            project.root.read_dir().unwrap().map(|found| found.unwrap().file_name().into_string().unwrap());
+        let spare =
+            names.find(|name| name.starts_with("f.ork-whole-")).expect("nothing has the whole content");
+        assert!(project.read(&spare) == project.read("f")[..1].repeat(SIZE));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_with_two_names_keeps_its_content_on_a_full_disk() {
+    let project = Project::new();
+    project.write("large", vec![b'x'; 600 << 10]).write("small/.keep", "");
+    let small = project.path("small");
+    let on_small_disk = |line: &str| {
+        let flags = ["--dev-bind", "/", "/", "--size", "1048576", "--tmpfs", small.to_str().unwrap()];
+        project.program("bwrap", &flags).args(["sh", "-c", line, &binary()]).output().map(Ran::from)
+    };
+    if !on_small_disk("true").is_ok_and(|ran| ran.code == 0) {
+        return eprintln!("skipped: bubblewrap cannot make a small disk here");
+    }
+    let copy = r#"/debug-tool-call copy_file {"path": "large", "destination": "small/f", "overwrite": true}"#;
+    let line =
+        format!("echo old > small/f; ln small/f small/twin; $0 -p '{copy}'; cat small/twin; ls -A small");
+    on_small_disk(&line).unwrap().says("No space left").prints("old\nf\ntwin");
 }
