@@ -199,7 +199,8 @@ impl Turn<'_> {
             history[*at] = Arc::new(Message { content, images: Vec::new(), ..(*history[*at]).clone() });
         }
         match self.spec.session {
-            true if !cuts.is_empty() => self.host.session.replace(Some(history.len()), history),
+            // Only growth is refused.
+            true if !cuts.is_empty() => drop(self.host.session.replace(Some(history.len()), history)),
             true => {}
             false => self.spec.history = history,
         }

@@ -137,10 +137,10 @@ impl Turn<'_> {
         let said = self.host.hooks.fire(self.caller, Event::Prompt, json!({ "text": text })).await?;
         self.must_save = true;
         let timestamp = Some(jiff::Timestamp::now().to_string());
-        self.add(Message {
+        self.host.session.try_append(Arc::new(Message {
             timestamp,
             ..Message::new(Role::User, said.event["text"].as_str().unwrap_or(&text))
-        });
+        }))?;
         self.host
             .session
             .take_asides()

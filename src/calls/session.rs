@@ -40,9 +40,9 @@ pub async fn serve(call: &Call, name: &str) -> Result<Value> {
     // A turn under way would go on in the other session.
     let _turn = matches!(name, "reset" | "fork" | "resume").then(|| session.open_turn()).transpose()?;
     match name {
-        "replace" => session.replace(call.get("count")?, call.get("messages")?),
+        "replace" => session.replace(call.get("count")?, call.get("messages")?)?,
         "truncate" => {
-            session.replace(None, session.messages().into_iter().take(call.get("count")?).collect())
+            session.replace(None, session.messages().into_iter().take(call.get("count")?).collect())?
         }
         "rename" => session.rename(&call.get::<String>("title")?),
         "reset" => {

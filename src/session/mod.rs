@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, params};
+use serde_json::Value;
 
 use crate::llm::Message;
 use crate::privacy::{CREDENTIALS, Channel, Guard, MEMORY};
@@ -19,6 +20,8 @@ pub use saved::Summary;
 /// A saved session is only ever read back for a model.
 const SAVED: Guard = CREDENTIALS.on(Channel::Memory);
 const MAX_STATE_BYTES: usize = 64 << 20;
+/// Sixty times the text that the largest context window holds.
+const MAX_MESSAGES_BYTES: usize = 256 << 20;
 
 pub struct Session {
     store: Arc<Store>,
@@ -39,6 +42,7 @@ struct Current {
     id: String,
     title: Option<String>,
     messages: Vec<Arc<Message>>,
+    messages_bytes: usize,
     state: BTreeMap<String, String>,
     state_bytes: usize,
     /// Whether the database has it.
@@ -76,15 +80,24 @@ impl Session {
         self.current.lock().messages.clone()
     }
 
+    /// For what a script or the user adds.
+    pub fn try_append(&self, message: Arc<Message>) -> anyhow::Result<()> {
+        ensure_fits(self.current.lock().messages_bytes + message_bytes(&message))?;
+        self.append(message);
+        Ok(())
+    }
+
+    /// For the rest of a turn that has begun: a tool call must not be left without its result.
     pub fn append(&self, message: Arc<Message>) {
         let mut current = self.current.lock();
+        current.messages_bytes += message_bytes(&message);
         current.messages.push(message);
         let from = current.messages.len() - 1;
         self.save(&mut current, from);
     }
 
     /// Replaces the first `count` messages, or all of them. Later ones are kept.
-    pub fn replace(&self, count: Option<usize>, messages: Vec<Arc<Message>>) {
+    pub fn replace(&self, count: Option<usize>, messages: Vec<Arc<Message>>) -> anyhow::Result<()> {
         let mut current = self.current.lock();
         let count = count.unwrap_or(usize::MAX).min(current.messages.len());
         let same = current.messages[..count]
@@ -92,8 +105,15 @@ impl Session {
             .zip(&messages)
             .take_while(|(old, new)| Arc::ptr_eq(old, new))
             .count();
+        let (old, new) = (messages_bytes(&current.messages[same..count]), messages_bytes(&messages[same..]));
+        let total = current.messages_bytes - old + new;
+        if new > old {
+            ensure_fits(total)?;
+        }
+        current.messages_bytes = total;
         current.messages.splice(..count, messages);
         self.save(&mut current, same);
+        Ok(())
     }
 
     pub fn rename(&self, title: &str) {
@@ -139,8 +159,9 @@ impl Session {
     /// Goes on in a copy. The original stays as it is.
     pub fn fork(&self) {
         let mut current = self.current.lock();
-        let Current { id: from, title, messages, state, state_bytes, .. } = std::mem::take(&mut *current);
-        *current = Current { title, messages, state, state_bytes, ..Current::fresh() };
+        let Current { id: from, title, messages, messages_bytes, state, state_bytes, .. } =
+            std::mem::take(&mut *current);
+        *current = Current { title, messages, messages_bytes, state, state_bytes, ..Current::fresh() };
         self.save(&mut current, 0);
         const COPY: &str = "INSERT INTO checkpoints SELECT id, turn, path, before, mode, after \
              FROM checkpoints, sessions WHERE session = ? AND id = ?";
@@ -218,6 +239,41 @@ impl Session {
             if is_new { saved::prune(db, &folder, keep) } else { Ok(()) }
         });
     }
+}
+
+fn ensure_fits(bytes: usize) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        bytes <= MAX_MESSAGES_BYTES,
+        "a session's messages have at most {} MiB, so this was not added; /clear starts a new session, and keeps this one",
+        MAX_MESSAGES_BYTES >> 20
+    );
+    Ok(())
+}
+
+fn messages_bytes(messages: &[Arc<Message>]) -> usize {
+    messages.iter().map(|message| message_bytes(message)).sum()
+}
+
+/// With what an empty one costs.
+fn message_bytes(message: &Message) -> usize {
+    fn json(value: &Value) -> usize {
+        size_of::<Value>()
+            + match value {
+                Value::String(text) => text.len(),
+                Value::Array(items) => items.iter().map(json).sum(),
+                Value::Object(fields) => fields.iter().map(|(key, value)| key.len() + json(value)).sum(),
+                _ => 0,
+            }
+    }
+    let Message { content, name, images, tool_calls, tool_call_id, echo, timestamp, .. } = message;
+    let texts = [name, tool_call_id, timestamp].into_iter().flatten().chain([content]);
+    let texts = texts
+        .chain(images.iter().flat_map(|image| [&image.media_type, &image.data]))
+        .chain(tool_calls.iter().flat_map(|call| [&call.id, &call.name]))
+        .chain(echo.iter().flat_map(|echo| echo.prefix.iter().chain([&echo.owner])));
+    let values = tool_calls.iter().map(|call| &call.arguments).chain(echo.iter().map(|echo| &echo.data));
+    size_of::<Message>()
+        + texts.map(|text| size_of::<String>() + text.len()).chain(values.map(json)).sum::<usize>()
 }
 
 /// With what an entry of a map costs.

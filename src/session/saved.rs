@@ -138,7 +138,8 @@ fn load(db: &Connection, vault: &Vault, id: String) -> Result<(Current, usize)> 
     let bodies: Vec<_> =
         rows.query_and_then([&id], |row| read_message(vault, row.get_ref(0)?))?.collect::<Result<_>>()?;
     let damaged = bodies.iter().filter(|body| body.is_none()).count();
-    let messages = bodies.into_iter().flatten().map(Arc::new).collect();
+    let messages: Vec<_> = bodies.into_iter().flatten().map(Arc::new).collect();
+    let messages_bytes = super::messages_bytes(&messages);
     let title: Option<String> =
         db.query_row("SELECT title FROM sessions WHERE id = ?", [&id], |row| row.get(0))?;
     let title = title.map(|title| vault.open(title)).transpose()?;
@@ -147,5 +148,17 @@ fn load(db: &Connection, vault: &Vault, id: String) -> Result<(Current, usize)> 
         .query_and_then([&id], |row| Ok((row.get(0)?, vault.open(row.get(1)?)?)))?
         .collect::<Result<_>>()?;
     let state_bytes = state.iter().map(|(key, value)| super::state_bytes(key, value)).sum();
-    Ok((Current { id, title, messages, state, state_bytes, stored: true, ..Current::default() }, damaged))
+    Ok((
+        Current {
+            id,
+            title,
+            messages,
+            messages_bytes,
+            state,
+            state_bytes,
+            stored: true,
+            ..Current::default()
+        },
+        damaged,
+    ))
 }

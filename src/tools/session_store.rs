@@ -117,14 +117,15 @@ impl Tool for SessionStore {
                 session.replace(
                     None,
                     self.messages.with_context(|| needs("messages"))?.into_iter().map(whole).collect(),
-                );
+                )?;
             }
-            Operation::AppendMessage => session.append(Arc::new(Message::new(
+            Operation::AppendMessage => session.try_append(Arc::new(Message::new(
                 self.role.unwrap_or_default(),
                 self.content.with_context(|| needs("content"))?,
-            ))),
-            Operation::AppendNote => session
-                .append(Arc::new(Message::aside(self.note.or(self.content).with_context(|| needs("note"))?))),
+            )))?,
+            Operation::AppendNote => session.try_append(Arc::new(Message::aside(
+                self.note.or(self.content).with_context(|| needs("note"))?,
+            )))?,
             Operation::GetMetadata => {
                 let messages = session.messages();
                 let available_models = call.services.settings.llm.available_models.clone();
@@ -142,7 +143,7 @@ impl Tool for SessionStore {
                 });
             }
             Operation::SetTitle => session.rename(&self.title.with_context(|| needs("title"))?),
-            Operation::Truncate => output.removed_count = Some(snip(session, self.retain_count)),
+            Operation::Truncate => output.removed_count = Some(snip(session, self.retain_count)?),
             Operation::Reset => session.reset(),
             Operation::GetState => {
                 output.value = self.key.and_then(|key| session.state(&key));
@@ -188,17 +189,17 @@ impl Tool for SessionSnip {
     }
 
     async fn run(self, call: &Call) -> Result<Snipped> {
-        let removed_count = snip(&call.services.session, self.retain_count);
+        let removed_count = snip(&call.services.session, self.retain_count)?;
         Ok(Snipped { removed_count, retained_count: call.services.session.messages().len() })
     }
 }
 
-fn snip(session: &Session, turns: Option<usize>) -> usize {
+fn snip(session: &Session, turns: Option<usize>) -> Result<usize> {
     let messages = session.messages();
     let starts = (0..messages.len())
         .filter(|at| messages[*at].role == Role::User && !messages[*at].aside)
         .chain([messages.len()]);
     let cut = starts.rev().nth(turns.unwrap_or(3)).unwrap_or(0);
-    session.replace(Some(cut), messages[..cut.min(1)].to_vec());
-    cut.saturating_sub(1)
+    session.replace(Some(cut), messages[..cut.min(1)].to_vec())?;
+    Ok(cut.saturating_sub(1))
 }

@@ -285,3 +285,24 @@ fn an_export_does_not_replace_a_file_unasked() {
         assert_eq!(project.read("notes"), "precious");
     }
 }
+
+#[test]
+fn a_full_session_refuses_more_and_keeps_what_it_has() {
+    let model = Server::new([text("Fresh.")]);
+    let project = Project::with_model(&model).env("ORKEON_Orkeon__Cli__Session__Persist", "false");
+    project.command(
+        "fill",
+        "const add = (content) => tools.sessionStore({ operation: 'append_message', role: 'user', content });
+         let added = 0;
+         for (let size = 8 << 20; size > 0; size >>= 3) {
+           while (added < 100 && await add('x'.repeat(size)).then(() => true, () => false)) added++;
+         }
+         await add('x').catch((error) => ctx.writeLine(error.message));
+         const { metadata } = await tools.sessionStore({ operation: 'get_metadata' });
+         ctx.writeLine(`kept all: ${metadata.messageCount === added}`);",
+    );
+    let ran = project.piped(&[], "/fill\nrefused\n/clear\nwelcome\n");
+    ran.ok().says("kept all: true").says("Fresh.");
+    assert_eq!(format!("{}{}", ran.out, ran.err).matches("at most 256 MiB").count(), 2, "{ran}");
+    assert_eq!(model.seen().iter().map(said).collect::<Vec<_>>(), [["welcome"]]);
+}
