@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::flags::{self, Flags};
 use super::{Exit, ask, say, trust};
-use crate::caller::Kind;
-use crate::console::{Capture, Console, Format, Level, Plain, Tee, Terminal, style};
+use crate::caller::{Caller, Kind};
+use crate::console::{Capture, Console, Entered, Format, Level, Plain, Tee, Terminal, style};
 use crate::hooks::Event;
 use crate::host::Host;
 use crate::repl;
@@ -82,15 +82,21 @@ pub async fn repl(flags: Flags, which: Which) -> Result<u8> {
     open(host, which).await?;
     let script = start_script(host);
     let has_script = !matches!(script, Ok(None));
+    let step = host.user.child(Kind::Step, "start").start();
     let start = async {
-        if let Err(error) = run_start_script(host, script).await {
+        if let Err(error) = run_start_script(host, &step, script).await {
             host.user.notice(Level::Error, &format!("Orkeon:Cli:Session:StartScript: {error:#}"));
         }
     };
     let code = match (has_terminal, has_script) {
         (true, false) => repl::interactive(host, &terminal).await,
         (true, true) => {
-            terminal.attend(start, |_| {}).await;
+            let entered = |entered| {
+                if matches!(entered, Entered::Cancel) {
+                    step.end();
+                }
+            };
+            terminal.attend(repl::cancellable(&step, start), entered).await.0?;
             repl::interactive(host, &terminal).await
         }
         (false, _) => {
@@ -116,11 +122,11 @@ fn start_script(host: &Host) -> Result<Option<Crew>> {
     Ok(Some(Crew { name: "start".into(), url: imports::url_of(&file), ..Crew::default() }))
 }
 
-async fn run_start_script(host: &'static Host, script: Result<Option<Crew>>) -> Result<()> {
+async fn run_start_script(host: &'static Host, step: &Caller, script: Result<Option<Crew>>) -> Result<()> {
     let Some(crew) = script? else { return Ok(()) };
     host.scripts.protect_imports_of(&crew.url).await;
     let tee = Arc::new(Tee { outer: host.user.clone(), kept: Capture::default() });
-    let caller = host.user.child(Kind::Step, "start").with::<Arc<dyn Console>>(tee.clone()).start();
+    let caller = step.child(Kind::Step, "script").with::<Arc<dyn Console>>(tee.clone()).start();
     crew.run(host.scripts, &caller, None).await.map_err(|fault| anyhow::anyhow!(report::describe(&fault)))?;
     let printed = tee.kept.output.lock();
     let told = &printed[..printed.floor_char_boundary(MAX_START_BYTES)];

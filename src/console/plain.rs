@@ -17,7 +17,7 @@ use super::style::safe;
 use super::{Answer, Console, Event, Level, Question, lines, output};
 use crate::caller::Caller;
 
-/// Of one piped line, or of all that is piped to `-p`.
+/// Of one line, typed or piped, or of all that is piped to `-p`.
 pub const MAX_INPUT_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::caller::Caller;
 use crate::console::style::{DIM, paint};
-use crate::console::{Entered, Event, Level, Plain, Terminal};
+use crate::console::{Entered, Event, Level, MAX_INPUT_BYTES, Plain, Terminal};
 use crate::gate::Mode;
 use crate::host::Host;
 use crate::scripts::command::{self, Line};
@@ -127,6 +127,7 @@ pub async fn interactive(host: &'static Host, terminal: &Terminal) -> anyhow::Re
                 text
             }
             None => match editor.read(terminal, prompt(host), std::mem::take(&mut draft)).await {
+                Typed::Line(text, _) if refuses(host, &text) => continue,
                 Typed::Line(text, begun) if terminal.answer(&text, begun) || text.trim().is_empty() => {
                     continue;
                 }
@@ -167,6 +168,7 @@ pub async fn interactive(host: &'static Host, terminal: &Terminal) -> anyhow::Re
         let caller = builder.start();
         let entered = |entered| match entered {
             Entered::Cancel => caller.end(),
+            Entered::Line(text) if refuses(host, &text) => {}
             // While a question waits, a command may be what the user needs to answer it.
             Entered::Line(text) if text.starts_with('/') && terminal.is_asking() => {
                 drop(tokio::spawn(async move {
@@ -183,6 +185,19 @@ pub async fn interactive(host: &'static Host, terminal: &Terminal) -> anyhow::Re
         }
         queue.extend(host.session.take_steering());
     }
+}
+
+/// Says so if the input is too long.
+fn refuses(host: &Host, text: &str) -> bool {
+    let is_too_long = text.len() > MAX_INPUT_BYTES;
+    if is_too_long {
+        let limit = MAX_INPUT_BYTES >> 20;
+        host.user.notice(
+            Level::Error,
+            &format!("the input is longer than {limit} MiB; save it, and name the file instead"),
+        );
+    }
+    is_too_long
 }
 
 fn next_mode(mode: Mode) -> Mode {

@@ -117,8 +117,12 @@ impl Invocation {
     /// Errors are shown, and marked on the line.
     pub async fn run(mut self, scripts: &'static Scripts, caller: &Caller) {
         let command = self.command.clone();
-        let parsed = || {
-            command.args.as_ref().map_or_else(|| Ok(args::raw(&self.text)), |schema| schema.parse(&self.text))
+        let is_embedded = command.site.unit.file.builtin && scripts.roots().builtin.is_none();
+        let parsed = || match &command.args {
+            Some(schema) => schema.parse(&self.text),
+            // These take the text whole, and the words of a large paste would not fit in a worker.
+            None if command.is_prompt() || (command.name == ASSISTANT && is_embedded) => Ok(args::raw("")),
+            None => Ok(args::raw(&self.text)),
         };
         let arguments = match self.arguments.clone().map_or_else(parsed, Ok) {
             Ok(arguments) => arguments,

@@ -231,12 +231,61 @@ fn ctrl_d_learns_as_exit_does() {
 }
 
 #[test]
-fn a_signal_during_a_turn_cancels_it_as_ctrl_c_does() {
-    let model = Server::new([stall("Begun")]);
+fn a_signal_does_what_ctrl_c_does_in_a_turn_and_at_the_prompt() {
+    let model = Server::new([stall("Begun"), text("Again.")]);
     let project = Project::with_model(&model);
     let mut terminal = Pty::start(&project, &[]);
+    let pid = rustix::process::Pid::from_child(&terminal.child);
+    let interrupt = || rustix::process::kill_process(pid, rustix::process::Signal::INT).unwrap();
     terminal.enter("go").shows("Begun");
-    project.program("kill", &["-INT", &terminal.child.id().to_string()]).status().unwrap();
-    terminal.shows("Cancelled").enter("/exit");
-    terminal.exits(0);
+    interrupt();
+    terminal.shows("Cancelled").enter("on").shows("Again.").ready();
+    // Two must come close together, which a busy machine can prevent.
+    assert!(eventually(|| {
+        interrupt();
+        terminal.child.try_wait().unwrap().is_some()
+    }));
+    terminal.shows("Ctrl-C again");
+    terminal.exits(130);
+    project.ork(&["-c", "-p", "next"]).ok();
+    let sent = model.last().body["messages"].to_string();
+    [r#""go""#, r#""on""#, "Again."].iter().for_each(|said| contains(&sent, said));
+}
+
+#[test]
+fn a_huge_paste_is_refused_and_a_large_one_is_sent() {
+    let (model, release) = held(text("First."));
+    let project = Project::with_model(&model)
+        .env("ORKEON_Llm__ContextWindow", "10000000")
+        .env("ORKEON_Orkeon__Cli__ScriptCommands__Limits__MemoryLimitBytes", "33554432");
+    let terminal = Pty::start(&project, &[]);
+    let paste = |text: &str| terminal.press(&format!("\x1b[200~{text}\x1b[201~\r"));
+    let large = "a ".repeat(1 << 20) + "z";
+    terminal.ready();
+    paste(&large);
+    assert!(eventually(|| model.seen().len() == 1), "{}", terminal.screen());
+    paste(&"x".repeat(33 << 20)).shows("longer than 32 MiB");
+    release.send(()).unwrap();
+    terminal.shows("First.").ready();
+    assert!(model.seen().iter().map(Seen::last).eq([large]));
+}
+
+#[test]
+fn a_start_script_is_stopped_by_a_signal_or_ctrl_c() {
+    let project = Project::new().env("ORKEON_Orkeon__Cli__Session__StartScript", "start.ork.ts");
+    project.write(
+        "~/start.ork.ts",
+        "console.log('starting'); await new Promise((wake) => setTimeout(wake, 1e9));",
+    );
+    for by_signal in [true, false] {
+        let mut terminal = Pty::start(&project, &[]);
+        terminal.shows("starting");
+        if by_signal {
+            project.program("kill", &["-INT", &terminal.child.id().to_string()]).status().unwrap();
+        } else {
+            terminal.press("\x03");
+        }
+        terminal.enter("/exit");
+        terminal.exits(0);
+    }
 }
