@@ -81,6 +81,10 @@ pub fn command(policy: &Policy, folder: &Path, shell: &str) -> Command {
     binds.retain(|(how, path)| *how != "--ro-bind-try" || !path.is_symlink());
     // Outer folders first, so that the inner ones stay on top.
     binds.sort_by(|a, b| a.1.cmp(&b.1));
+    // Each mount takes time. Of those at one place only the last shows.
+    binds.reverse();
+    binds.dedup_by(|a, b| a.1 == b.1 && b.0 != "--ro-bind-try");
+    binds.reverse();
     binds.dedup();
     // The folders that lead to a mount under /tmp are made here, and must not look writable.
     let mut made: Vec<PathBuf> = binds
@@ -94,7 +98,14 @@ pub fn command(policy: &Policy, folder: &Path, shell: &str) -> Command {
         command.arg("--tmpfs").arg(folder);
     }
     for (how, path) in &binds {
-        command.arg(how).args([path, path]);
+        let is_alone = || {
+            let all = binds.iter().map(|(_, path)| path).chain(&policy.hidden);
+            all.filter(|other| other.starts_with(path) || path.starts_with(other)).count() == 1
+        };
+        match link_into_usr(path).filter(|_| *how == "--ro-bind" && is_alone()) {
+            Some(target) => command.arg("--symlink").args([&target, path]),
+            None => command.arg(how).args([path, path]),
+        };
     }
     for path in &policy.hidden {
         command.args(if path.is_dir() { &["--tmpfs"][..] } else { &["--ro-bind", "/dev/null"] }).arg(path);
@@ -104,4 +115,11 @@ pub fn command(policy: &Policy, folder: &Path, shell: &str) -> Command {
     }
     command.arg("--chdir").arg(folder).args(["--", shell]);
     command
+}
+
+/// `/bin` and its like are often such links, and `/usr` is always there.
+fn link_into_usr(path: &Path) -> Option<PathBuf> {
+    let target = Some(path).filter(|path| path.parent() == Some(Path::new("/")))?.canonicalize().ok()?;
+    Some(target.strip_prefix("/").ok()?.to_owned())
+        .filter(|target| target.starts_with("usr") && path != "/usr")
 }
