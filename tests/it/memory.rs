@@ -108,6 +108,16 @@ fn processes_share_it_on_postgres() {
     let [writer, reader] =
         [(); 2].map(|()| Project::new().env("ORKEON_Orkeon__Runs__DatabaseUrl", &postgres.url));
     remembers(&writer, &reader);
+
+    // The server gives the next two writes up as it does a deadlock's loser. A sequence is not rolled back.
+    postgres.sql(
+        "CREATE SEQUENCE ork.tries;
+         CREATE FUNCTION ork.lose() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN IF nextval(''ork.tries'') <= 2 THEN RAISE deadlock_detected; END IF; RETURN NULL; END';
+         CREATE TRIGGER lose AFTER INSERT ON ork.recollections FOR EACH ROW EXECUTE FUNCTION ork.lose()",
+    );
+    assert_eq!(result(&writer, "await crew.remember('A heron'); return texts('heron')"), json!(["A heron"]));
+    assert_eq!(postgres.sql("SELECT last_value FROM ork.tries"), "3");
 }
 
 #[test]
