@@ -6,28 +6,35 @@ use anyhow::{Context, Result};
 
 use super::ask;
 use crate::console::style::{safe, visible};
-use crate::shell::{Orphan, settle_orphans};
+use crate::shell::{Orphan, Undone, settle_orphans};
 
 pub async fn settle() -> Result<()> {
     let Ok(home) = crate::settings::home() else { return Ok(()) };
-    let warn = |text: &str| drop(writeln!(stderr(), "Warning: {}", safe(text)));
     // Oldest first, as they were made.
     for orphan in settle_orphans(&home)?.into_iter().rev() {
-        let Orphan::Undone(undone) = orphan else {
-            warn(
-                "an ork was killed during a shell command, and had not saved how the protected files were; check .orkeon and .git for changes",
-            );
-            continue;
-        };
-        let (names, diff, outcome) =
-            (&undone.taken.names, visible(&undone.taken.diff), &undone.taken.outcome);
-        warn(&format!(
-            "an ork was killed during a shell command. {names} has changed since that began, and was put back; {outcome}"
-        ));
-        let question = format!("{diff}This can run code or widen rights. Keep the change after all? [y/N]");
-        if ask(&question).await.is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str())) {
-            undone.redo().with_context(|| format!("cannot write {names}"))?;
+        match orphan {
+            Orphan::Undone(undone) => offer(&undone).await?,
+            Orphan::Left(names) => {
+                warn(&format!("{names} was written after that had ended, and stays as it is"))
+            }
+            Orphan::Unknown => {
+                warn("It had not saved how the protected files were; check .orkeon and .git for changes")
+            }
         }
+    }
+    Ok(())
+}
+
+fn warn(text: &str) {
+    drop(writeln!(stderr(), "Warning: an ork was killed during a shell command. {}", safe(text)));
+}
+
+async fn offer(undone: &Undone) -> Result<()> {
+    let (names, diff, outcome) = (&undone.taken.names, visible(&undone.taken.diff), &undone.taken.outcome);
+    warn(&format!("{names} has changed since that began, and was put back; {outcome}"));
+    let question = format!("{diff}This can run code or widen rights. Keep the change after all? [y/N]");
+    if ask(&question).await.is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str())) {
+        undone.redo().with_context(|| format!("cannot write {names}"))?;
     }
     Ok(())
 }

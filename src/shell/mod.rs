@@ -19,7 +19,7 @@ use crate::gate::Gate;
 use crate::mounts::Mounts;
 use crate::settings::Settings;
 pub use process::{Finished, Launch};
-pub use watch::{Orphan, settle_orphans};
+pub use watch::{Orphan, Undone, settle_orphans};
 
 pub struct Shell {
     pub settings: Arc<Settings>,

@@ -138,6 +138,19 @@ fn what_a_command_planted_under_a_killed_ork_is_taken_back_at_the_next_start() {
 }
 
 #[test]
+fn what_the_user_writes_after_a_kill_stays() {
+    // Longer than a command can outlast the last sign of life from its ork.
+    const LATER: u64 = 5;
+    let project = Project::new();
+    let late = format!("sleep {LATER}; {PLANTS}; touch ready; sleep 600");
+    kill(begin(with_plant(&project), &format!("await tools.shellCommand({{ command: '{late}' }})")));
+    std::thread::sleep(std::time::Duration::from_secs(LATER));
+    project.write(".orkeon/commands/mine.cmd.ts", project.read("planted").replace("planted", "mine"));
+    project.ork(&["--trust", "-p", "/mine"]).ok().says("mine.cmd.ts was written after");
+    assert!(!project.has(".orkeon/commands/a.cmd.ts"));
+}
+
+#[test]
 fn the_next_start_waits_for_a_dying_command_and_spares_what_was_agreed() {
     on_each_backend(|project| {
         let job =

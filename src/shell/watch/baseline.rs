@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -96,7 +97,7 @@ impl Baseline {
     }
 
     /// Those that nobody has agreed to.
-    pub fn changes(&self) -> Result<Option<Changes>> {
+    pub fn changes(&self) -> Result<Changes> {
         let after = self.look()?;
         let added = after.iter().filter(|(path, entry)| {
             !self.before.contains_key(*path) && !is_from_git_init(Path::new(path), entry)
@@ -109,13 +110,29 @@ impl Baseline {
             .map(|(path, _)| (path.clone(), [self.before.get(path).cloned(), after.get(path).cloned()]))
             .collect();
         changes.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok((!changes.is_empty()).then_some(Changes(changes)))
+        Ok(Changes(changes))
     }
 }
 
 impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Takes out the files that were last written after `time`.
+    pub fn split_off_after(&mut self, time: SystemTime) -> Self {
+        let is_later =
+            |path: &OsString| fs::symlink_metadata(path).is_ok_and(|found| changed_at(&found) > time);
+        Self(self.0.extract_if(.., |(path, [_, after])| after.is_some() && is_later(path)).collect())
+    }
+
+    pub fn names(&self, shown: impl Fn(&str) -> String) -> String {
+        self.0.iter().take(10).map(|(path, _)| shown(&path.to_string_lossy())).collect::<Vec<_>>().join(", ")
+    }
+
     /// `shown` names an absolute path by another.
     pub fn take_back(&self, held: &Path, shown: impl Fn(&str) -> String) -> TakenBack {
+        let names = self.names(&shown);
         let shown = |path: &OsString| shown(&path.to_string_lossy());
         let diff = self.0.iter().map(|(path, sides)| {
             let [before, after] = sides.each_ref().map(|side| side.as_ref().map_or(Vec::new(), Entry::bytes));
@@ -133,7 +150,7 @@ impl Changes {
             format!(" Taking it back failed: {error}. The files as they were are in its folder `before`.")
         });
         TakenBack {
-            names: self.0.iter().take(10).map(|(path, _)| shown(path)).collect::<Vec<_>>().join(", "),
+            names,
             diff: diff.collect(),
             outcome: format!("the changed files are in {}.{failure}", held.display()),
         }
@@ -183,6 +200,11 @@ impl Entry {
             Self::Link(target) => format!("a link to {}\n", target.display()).into(),
         }
     }
+}
+
+/// Unlike the time of modification, no program can set this one.
+pub fn changed_at(file: &fs::Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }
 
 fn is_under(path: &Path, folders: &[OsString]) -> bool {

@@ -9,7 +9,8 @@ mod record;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -21,8 +22,11 @@ use crate::settings::WATCHES;
 use crate::shell::Shell;
 use crate::words;
 use baseline::{Agreed, Baseline, Changes, Note, Side, TakenBack};
-pub use orphans::{Orphan, settle_orphans};
+pub use orphans::{Orphan, Undone, settle_orphans};
 use record::Record;
+
+/// How often a record shows that its ork is alive.
+const PULSE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Watches {
@@ -108,6 +112,7 @@ impl Watch {
             });
         let live = Arc::new(Mutex::new(Live { baseline, record, exposes }));
         shell.watches.live.lock().push(live.clone());
+        tokio::spawn(pulse(Arc::downgrade(&live)));
         Ok(Self { shell, live })
     }
 
@@ -121,18 +126,18 @@ impl Watch {
         let mut changes = compare();
         for _ in 0..100 {
             let Err(_) = changes else { break };
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            tokio::time::sleep(Duration::from_millis(50)).await;
             changes = compare();
         }
-        let changes = changes.unwrap_or_else(|error| {
+        let changes = changes.inspect_err(|error| {
             caller.notice(
                 Level::Error,
                 &format!("cannot tell if the command changed protected files: {error:#}"),
             );
             // Left on the disk, for the next start.
             self.live.lock().record = None;
-            None
         });
+        let changes = changes.ok().filter(|changes| !changes.is_empty());
         let taken = changes.as_ref().map(|changes| self.take_back(changes));
         self.drop_forged_records();
         self.settle(caller, &changes?, taken?).await
@@ -197,5 +202,14 @@ impl Watch {
             "ork: the change to {names} was taken back: it is protected, so \
              change it with a file tool, which asks the user"
         ))
+    }
+}
+
+/// So that the next start can tell when the command ended, and spare what the user has written since.
+async fn pulse(live: Weak<Mutex<Live>>) {
+    loop {
+        tokio::time::sleep(PULSE).await;
+        let Some(live) = live.upgrade() else { return };
+        live.lock().record.as_ref().inspect(|record| record.touch());
     }
 }

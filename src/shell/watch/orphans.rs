@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, test_kill_process};
 
 use super::baseline::{Changes, Side, TakenBack};
-use super::record;
+use super::{PULSE, record};
 use crate::settings::WATCHES;
 
 /// Far more than a keeper needs to end its command. A number that is still in use by then is another's.
@@ -15,6 +15,8 @@ const KEEPER_GONE: Duration = Duration::from_secs(3);
 
 pub enum Orphan {
     Undone(Undone),
+    /// These were written when the command had ended, and so by somebody else.
+    Left(String),
     /// It left no baseline that can be read.
     Unknown,
 }
@@ -41,10 +43,15 @@ pub fn settle_orphans(home: &Path) -> Result<Vec<Orphan>> {
                     .and_then(|id| Pid::from_raw(id.try_into().ok()?))
                     .into_iter()
                     .for_each(outlast);
-                found.extend(baseline.changes()?.map(|changes| {
+                let mut changes = baseline.changes()?;
+                let later = changes.split_off_after(record.last_touched()? + PULSE + KEEPER_GONE);
+                if !later.is_empty() {
+                    found.push(Orphan::Left(later.names(str::to_owned)));
+                }
+                if !changes.is_empty() {
                     let taken = changes.take_back(baseline.held.as_ref(), str::to_owned);
-                    Orphan::Undone(Undone { taken, changes })
-                }));
+                    found.push(Orphan::Undone(Undone { taken, changes }));
+                }
             }
             Some(_) => {}
             None => found.push(Orphan::Unknown),

@@ -5,10 +5,11 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::baseline::{Baseline, Note};
+use super::baseline::{Baseline, Note, changed_at};
 use crate::disk;
 
 const EXTENSION: &str = "watch";
@@ -53,6 +54,15 @@ impl Record {
             rest = after;
         }
         Ok(Some(baseline))
+    }
+
+    /// Notes that its ork is still there.
+    pub fn touch(&self) {
+        drop(self.file.set_modified(SystemTime::now()));
+    }
+
+    pub fn last_touched(&self) -> Result<SystemTime> {
+        Ok(changed_at(&self.file.metadata()?))
     }
 
     pub fn remove(&self) {
