@@ -6,7 +6,10 @@ use std::sync::LazyLock;
 use anyhow::{Result, ensure};
 use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
+/// About what a value takes in memory, beside its text.
+pub const VALUE_BYTES: usize = 64;
 pub const MAX_VALUES: usize = 2_000_000;
 /// serde_json reads 128 levels, and what is kept is read again inside a few more.
 const MAX_DEPTH: usize = 100;
@@ -79,4 +82,15 @@ pub fn mend(text: &[u8]) -> Cow<'_, str> {
 pub fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
     check(text)?;
     Ok(serde_json::from_slice(text).or_else(|_| serde_json::from_str(&mend(text)))?)
+}
+
+/// About the bytes that it takes in memory.
+pub fn size_of(value: &Value) -> usize {
+    VALUE_BYTES
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(size_of).sum(),
+            Value::Object(fields) => fields.iter().map(|(key, value)| key.len() + size_of(value)).sum(),
+            _ => 0,
+        }
 }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, params};
-use serde_json::Value;
 
 use crate::llm::Message;
+use crate::net::json;
 use crate::privacy::{CREDENTIALS, Channel, Guard, MEMORY};
 use crate::store::{Store, Vault, new_id, now};
 pub use checkpoints::{Checkpoint, Original};
@@ -256,15 +256,6 @@ fn messages_bytes(messages: &[Arc<Message>]) -> usize {
 
 /// With what an empty one costs.
 fn message_bytes(message: &Message) -> usize {
-    fn json(value: &Value) -> usize {
-        size_of::<Value>()
-            + match value {
-                Value::String(text) => text.len(),
-                Value::Array(items) => items.iter().map(json).sum(),
-                Value::Object(fields) => fields.iter().map(|(key, value)| key.len() + json(value)).sum(),
-                _ => 0,
-            }
-    }
     let Message { content, name, images, tool_calls, tool_call_id, echo, timestamp, .. } = message;
     let texts = [name, tool_call_id, timestamp].into_iter().flatten().chain([content]);
     let texts = texts
@@ -273,7 +264,7 @@ fn message_bytes(message: &Message) -> usize {
         .chain(echo.iter().flat_map(|echo| echo.prefix.iter().chain([&echo.owner])));
     let values = tool_calls.iter().map(|call| &call.arguments).chain(echo.iter().map(|echo| &echo.data));
     size_of::<Message>()
-        + texts.map(|text| size_of::<String>() + text.len()).chain(values.map(json)).sum::<usize>()
+        + texts.map(|text| size_of::<String>() + text.len()).chain(values.map(json::size_of)).sum::<usize>()
 }
 
 /// With what an entry of a map costs.

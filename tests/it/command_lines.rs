@@ -103,7 +103,7 @@ fn surprise(line: &Line) -> Option<String> {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs bash 4")]
 fn bash_does_only_what_the_gate_read() {
     let count = std::env::var("ORK_FUZZ").map_or(1000, |count| count.parse().unwrap());
     let mut random = Rng::with_seed(count as u64);

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::draft::size_of;
 use super::{Draft, ONLY_JSON, Wire, append, cache_control, legal_name, schema, schema_in_words};
 use crate::llm::failure::Failure;
 use crate::llm::message::{Message, Role, hash_of};
 use crate::llm::request::Format;
 use crate::llm::usage::tokens;
+use crate::net::json::size_of;
 use crate::settings::Effort;
 
 /// The field is required, and counts thinking too.

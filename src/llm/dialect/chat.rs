@@ -3,7 +3,6 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::draft::size_of;
 use super::{
     Draft, ONLY_JSON, Wire, append, cache_control, legal_name, mentions_json, parse, schema, schema_in_words,
 };
@@ -12,6 +11,7 @@ use crate::llm::message::{Image, Message, Role};
 use crate::llm::request::Format;
 use crate::llm::usage::Usage;
 use crate::llm::vendor::Switch;
+use crate::net::json::size_of;
 use crate::settings::{Effort, Provider};
 
 pub fn encode(wire: &Wire) -> String {

@@ -11,8 +11,6 @@ use crate::words::brief;
 
 const MAX_CALLS: usize = 1024;
 const MAX_SIZE: usize = 32 << 20;
-/// About what a value or a piece takes in memory, beside its text.
-const OVERHEAD: usize = 64;
 
 #[derive(Default)]
 pub struct Draft {
@@ -89,16 +87,6 @@ pub fn check_count(calls: usize) -> Result<(), Failure> {
     }
 }
 
-pub fn size_of(value: &Value) -> usize {
-    OVERHEAD
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(size_of).sum(),
-            Value::Object(fields) => fields.iter().map(|(key, value)| key.len() + size_of(value)).sum(),
-            _ => 0,
-        }
-}
-
 impl Draft {
     pub(super) fn check(&self) -> Result<(), Failure> {
         if self.size > MAX_SIZE {
@@ -135,7 +123,7 @@ impl Draft {
         name: &str,
         arguments: &str,
     ) -> Result<&mut DraftCall, Failure> {
-        self.size += OVERHEAD + id.len() + name.len() + arguments.len();
+        self.size += json::VALUE_BYTES + id.len() + name.len() + arguments.len();
         self.check()?;
         let mut is_resent = false;
         let same_index = |call: &DraftCall| index.is_none() || call.index == index;

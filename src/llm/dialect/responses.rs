@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::draft::size_of;
 use super::{Draft, ONLY_JSON, Wire, legal_name, mentions_json, schema};
 use crate::llm::failure::Failure;
 use crate::llm::message::{Message, Role};
 use crate::llm::request::Format;
 use crate::llm::usage::Usage;
+use crate::net::json::size_of;
 use crate::settings::Effort;
 
 /// OpenAI refuses a lower limit.
