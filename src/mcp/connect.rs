@@ -159,6 +159,8 @@ async fn over_http(server: &Server, handler: Handler, lifecycle: ClientLifecycle
 
 fn headers(server: &Server) -> Result<HashMap<HeaderName, HeaderValue>> {
     let header = |name: &str, value: &str| {
+        let is_own = ["accept", "mcp-session-id", "last-event-id"].contains(&name.to_lowercase().as_str());
+        anyhow::ensure!(!is_own, "the protocol sets this header itself; remove it");
         let mut value = HeaderValue::try_from(with_variables(value)?.trim())?;
         value.set_sensitive(true);
         anyhow::Ok((HeaderName::try_from(name)?, value))

@@ -117,7 +117,7 @@ async fn send(
     headers: Headers,
 ) -> Result<Response> {
     request = request.header(ACCEPT, format!("{EVENT_STREAM_MIME_TYPE}, {JSON_MIME_TYPE}"));
-    request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+    request = request.headers(headers.into_iter().collect());
     request = session.into_iter().fold(request, |request, id| request.header(HEADER_SESSION_ID, id));
     let response = token.into_iter().fold(request, RequestBuilder::bearer_auth).send().await?;
     match (response.status(), header(&response, WWW_AUTHENTICATE.as_str())) {
@@ -146,8 +146,11 @@ async fn refused(response: Response, request: Option<RequestId>, is_greeting: bo
     let (body, is_cut) = net::read_body(response, limit).await.unwrap_or_default();
     let page = String::from_utf8_lossy(&body[..body.len().min(MAX_PAGE_BYTES)]);
     let said = format!("HTTP {status}: {}", brief(&page, 1000));
-    let request = request.filter(|_| !matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN));
+    let is_barred = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
     let error = match (&request, parse(&body, is_cut)) {
+        _ if is_barred => return Err(Error::UnexpectedServerResponse(said.into())),
+        // A notification that the server does not know is no reason to leave it.
+        (None, Ok(JsonRpcMessage::Error(_))) => return Ok(Answer::Accepted),
         (Some(_), Ok(JsonRpcMessage::Error(given))) => given.error,
         // This tells rmcp to try the handshake of the older revisions.
         (Some(_), _) if is_greeting && status.is_client_error() => ErrorData::invalid_request(said, None),

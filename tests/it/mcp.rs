@@ -521,6 +521,28 @@ fn an_http_servers_whole_answers_are_screened_too() {
     project.tool(&[], "echo", json!({ "how": "dense refusal" })).exits(2).says("HTTP 400");
 }
 
+#[test]
+fn a_configured_header_replaces_the_usual_one_and_a_notification_may_be_refused() {
+    const KIND: &str = "application/json; charset=utf-8";
+    let site = Server::with(|seen, _| {
+        let answer =
+            |result| Reply::json(200, json!({ "jsonrpc": "2.0", "id": seen.body["id"], "result": result }));
+        let refusal = json!({ "jsonrpc": "2.0", "id": null, "error": { "code": -32601, "message": "no" } });
+        match seen.body["method"].as_str() {
+            Some(_) if seen.headers["content-type"] != KIND => Reply::of(415, "text/plain", ""),
+            Some("initialize") => answer(
+                json!({ "protocolVersion": "2025-11-25", "capabilities": { "tools": {} }, "serverInfo": { "name": "a", "version": "1" } }),
+            ),
+            Some("tools/list") => answer(json!({ "tools": [{ "name": "echo", "inputSchema": {} }] })),
+            Some("tools/call") => answer(json!({ "content": [{ "type": "text", "text": "heard" }] })),
+            _ => Reply::json(400, refusal),
+        }
+    });
+    let with = |headers| declare(Project::new(), json!({ "srv": { "Url": site.url, "Headers": headers } }));
+    with(json!({ "Content-Type": KIND })).tool(&[], "echo", json!({})).ok().says("heard");
+    with(json!({ "Accept": "*/*" })).ork(&["mcp", "list"]).says("sets this header itself");
+}
+
 /// `frame` makes a reply of a message.
 fn screens(frame: fn(String) -> Reply) -> (Project, Server) {
     let site = Server::with(move |seen, _| {

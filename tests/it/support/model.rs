@@ -165,11 +165,15 @@ fn serve(mut stream: TcpStream, connection: usize, respond: impl Fn(Seen) -> Rep
     loop {
         let mut head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let line = head.next()?.replace(" HTTP/1.1", "");
-        let headers: HashMap<_, _> = head
-            .filter_map(|line| {
-                line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
-            })
-            .collect();
+        let mut headers = HashMap::<_, String>::new();
+        for line in head {
+            let Some((name, value)) = line.split_once(": ") else { continue };
+            // As in HTTP, a header that is sent twice is a list.
+            headers
+                .entry(name.to_lowercase())
+                .and_modify(|all| all.extend([", ", value]))
+                .or_insert(value.into());
+        }
         let mut bytes = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut bytes).ok()?;
         let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
