@@ -13,6 +13,8 @@ use tracing_subscriber::prelude::*;
 
 const KEPT_DAYS: usize = 14;
 const MAX_DAY_BYTES: u64 = 64 << 20;
+/// Ends the name of a day's file that quotes nothing.
+const BARE: &str = ".bare.log";
 
 static VERBOSE: AtomicBool = AtomicBool::new(false);
 static IS_ENCRYPTED: AtomicBool = AtomicBool::new(false);
@@ -26,11 +28,15 @@ pub fn folder(state: &Path) -> PathBuf {
     state.join("logs")
 }
 
-/// For the days before encryption.
-pub fn erase(state: &Path) -> anyhow::Result<()> {
+/// Deletes the days that were logged without encryption.
+pub fn erase_quoting(state: &Path) -> anyhow::Result<()> {
+    let quotes =
+        |day: &PathBuf| day.to_str().is_some_and(|day| day.ends_with(".log") && !day.ends_with(BARE));
     let days = folder(state).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    days.filter(|day| day.extension().is_some_and(|kind| kind == "log"))
-        .try_for_each(|day| crate::disk::remove(&day))
+    // Another ork may be deleting them too.
+    days.filter(quotes).try_for_each(|day| {
+        crate::disk::remove(&day).or_else(|error| if day.exists() { Err(error) } else { Ok(()) })
+    })
 }
 
 pub fn is_verbose() -> bool {
@@ -80,7 +86,7 @@ impl Write for Masked {
 }
 
 fn open(folder: &Path) -> Option<File> {
-    let path = folder.join(format!("{}.log", today()));
+    let path = folder.join(today() + if IS_ENCRYPTED.load(Relaxed) { BARE } else { ".log" });
     if !path.exists() {
         crate::disk::create_private_folder(folder).ok()?;
         let mut days: Vec<_> = folder.read_dir().ok()?.flatten().map(|entry| entry.path()).collect();

@@ -57,10 +57,7 @@ pub async fn unlock(settings: &Settings, store: &Arc<Store>, database: &Database
         }
         database.vault.fill(keys.open.clone(), seals);
         match (seals, keys.is_complete()) {
-            (true, false) => {
-                database.folder().map(crate::logs::erase).transpose()?;
-                keys.reseal(&mut Resealed::default()).await?;
-            }
+            (true, false) => keys.reseal(&mut Resealed::default()).await?,
             // What is now stored plain must be sealed if encryption comes on again.
             (false, true) => drop(database.touches("UPDATE keys SET complete = 0", vec![]).await?),
             _ => {}

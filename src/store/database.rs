@@ -102,8 +102,12 @@ impl Database {
         }
     }
 
+    /// Also deletes the logs that would hold in the clear what is now sealed.
     pub fn mark_encrypted(&self, is_encrypted: bool) -> Result<()> {
         let Backend::Sqlite(store, _) = &self.backend else { return Ok(()) };
+        if is_encrypted {
+            crate::logs::erase_quoting(store.folder())?;
+        }
         match store.encryption_mark() {
             mark if mark.exists() == is_encrypted => Ok(()),
             mark if is_encrypted => crate::disk::replace(&mark, b"", false),

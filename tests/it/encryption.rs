@@ -196,6 +196,18 @@ fn conversations_are_logged_only_to_a_folder_that_is_named() {
 }
 
 #[test]
+fn no_plain_log_outlives_encryption() {
+    let project = Project::new();
+    ork(&project, "", &["--llm-mock", "-p", "hello"]).ok();
+    let day = project.database().with_file_name("logs/2020-01-01.log");
+    for args in [&ROTATE[..], &["-p", "/version"]] {
+        project.write(day.to_str().unwrap(), "marker-log");
+        ork(&project, NEW, args).ok();
+        assert!(!day.exists(), "{args:?}");
+    }
+}
+
+#[test]
 fn a_damaged_verdict_hides_no_other() {
     let project = Project::new();
     for name in ["first", "second"] {
