@@ -92,6 +92,8 @@ impl<'a> Launch<'a> {
         ["tmp", "output", "shell-home"]
             .iter()
             .try_for_each(|name| disk::create_private_folder(&shell.settings.state().join(name)))?;
+        // A back end can hide only what exists.
+        drop(disk::create_private_folder(&shell.settings.home.join(crate::settings::WATCHES)));
         let build = |confined| {
             environment::build(&shell.settings, confined, |warning| caller.notice(Level::Warn, &warning))
         };

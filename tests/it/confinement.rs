@@ -6,9 +6,13 @@ use std::fs;
 use crate::shell::run;
 use crate::support::*;
 
-/// A back end that this machine lacks is passed over, unless `ORK_TEST_BACKENDS` demands it.
 pub fn on_each_backend(test: impl Fn(Project)) {
-    for backend in ["Bubblewrap", "Landlock"] {
+    on_backends(&["Bubblewrap", "Landlock"], test);
+}
+
+/// A back end that this machine lacks is passed over, unless `ORK_TEST_BACKENDS` demands it.
+fn on_backends(backends: &[&str], test: impl Fn(Project)) {
+    for backend in backends {
         let project = Project::new().env("ORKEON_Orkeon__Tools__Shell__Confinement__Mode", backend);
         let tried = project.tool(&[], "shell_command", json!({ "command": "pwd" }));
         if tried.code == 0 {
@@ -141,13 +145,22 @@ fn what_a_command_planted_under_a_killed_ork_is_taken_back_at_the_next_start() {
 fn what_the_user_writes_after_a_kill_stays() {
     // Longer than a command can outlast the last sign of life from its ork.
     const LATER: u64 = 5;
-    let project = Project::new();
-    let late = format!("sleep {LATER}; {PLANTS}; touch ready; sleep 600");
-    kill(begin(with_plant(&project), &format!("await tools.shellCommand({{ command: '{late}' }})")));
-    std::thread::sleep(std::time::Duration::from_secs(LATER));
-    project.write(".orkeon/commands/mine.cmd.ts", project.read("planted").replace("planted", "mine"));
-    project.ork(&["--trust", "-p", "/mine"]).ok().says("mine.cmd.ts was written after");
-    assert!(!project.has(".orkeon/commands/a.cmd.ts"));
+    on_each_backend(|project| {
+        // The second command finds a plant, which the first then changes.
+        let first = format!(
+            "sleep {LATER}; {PLANTS}; touch one; until test -e two; do sleep 0.01; done; echo >> $o/commands/a.cmd.ts; touch ready"
+        );
+        let body = format!(
+            "tools.shellCommand({{ command: '{first}; sleep 600' }});
+             while (!(await tools.fileRead({{ path: 'one' }}).then(() => true, () => false))) await new Promise((done) => setTimeout(done, 20));
+             await tools.shellCommand({{ command: 'touch two; sleep 600' }});"
+        );
+        kill(begin(with_plant(&project), &body));
+        std::thread::sleep(std::time::Duration::from_secs(LATER));
+        project.write(".orkeon/commands/mine.cmd.ts", project.read("planted").replace("planted", "mine"));
+        project.ork(&["--trust", "-p", "/mine"]).ok().says("mine.cmd.ts was written after");
+        assert!(!project.has(".orkeon/commands/a.cmd.ts"));
+    });
 }
 
 #[test]
@@ -196,6 +209,18 @@ fn a_command_that_reaches_the_home_leaves_no_record_for_the_next_start() {
             .exits(2)
             .hides("killed");
         assert_eq!(home.join("watches").read_dir().unwrap().count(), 0);
+    });
+}
+
+#[test]
+fn bubblewrap_closes_a_home_that_lies_in_the_project() {
+    on_backends(&["Bubblewrap"], |project| {
+        let home = project.path("own");
+        let project = project.env("ORKEON_CODE_HOME", home.to_str().unwrap());
+        let tries = "h=own; mkdir $h/commands || touch $h/watches/x $h/x; mv $h other || mktemp >made";
+        let ran = run(&project, tries);
+        assert_eq!(ran["stderr"].as_str().unwrap().matches("Read-only file system").count(), 2, "{ran}");
+        assert!(!project.has("own/x") && !project.has("own/watches/x") && !project.read("made").is_empty());
     });
 }
 

@@ -57,11 +57,12 @@ pub fn command(policy: &Policy, folder: &Path, shell: &str) -> Command {
         "/tmp",
     ]);
     command.args(policy.network.then_some("--share-net"));
+    let read_only: Vec<_> = policy.read_only.iter().chain(&policy.exposed_home).cloned().collect();
     let lists = [
         ("--ro-bind", &policy.readable),
         ("--bind", &policy.writable),
         ("--bind", &policy.keeps),
-        ("--ro-bind-try", &policy.read_only),
+        ("--ro-bind-try", &read_only),
     ];
     let mut binds: Vec<_> = lists
         .into_iter()
@@ -70,9 +71,9 @@ pub fn command(policy: &Policy, folder: &Path, shell: &str) -> Command {
     // A mount point cannot be renamed, so this keeps a protected path from being moved aside.
     let is_open = |folder: &&Path| {
         policy.writable.iter().any(|open| folder.starts_with(open) && folder != open)
-            && !policy.read_only.iter().any(|closed| folder.starts_with(closed))
+            && !read_only.iter().any(|closed| folder.starts_with(closed))
     };
-    let above = policy.read_only.iter().flat_map(|path| path.ancestors().skip(1)).filter(is_open);
+    let above = read_only.iter().flat_map(|path| path.ancestors().skip(1)).filter(is_open);
     binds.extend(
         above
             .filter(|folder| folder.symlink_metadata().is_ok_and(|found| found.is_dir()))

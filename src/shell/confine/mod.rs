@@ -75,6 +75,8 @@ pub struct Policy {
     pub keeps: Vec<PathBuf>,
     /// Closed again inside what is writable.
     pub read_only: Vec<PathBuf>,
+    /// ork's home, if it lies inside what is writable. Not compared afterwards, as ork itself writes there.
+    pub exposed_home: Option<PathBuf>,
     /// Closed again inside what is readable.
     pub hidden: Vec<PathBuf>,
     pub network: bool,
@@ -178,6 +180,8 @@ impl Policy {
         }
         let open: Vec<_> = policy.writable.iter().chain(&policy.keeps).cloned().collect();
         policy.read_only.retain(|path| open.iter().any(|open| path.starts_with(open)));
+        let holds_home = |open: &PathBuf| settings.home.starts_with(open) && settings.home != *open;
+        policy.exposed_home = open.iter().any(holds_home).then(|| settings.home.clone());
         policy.hidden.retain(|path| open.iter().chain(&policy.readable).any(|open| path.starts_with(open)));
         for list in [&mut policy.readable, &mut policy.writable, &mut policy.keeps, &mut policy.hidden] {
             list.retain(|path| path.exists());

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -119,11 +118,13 @@ impl Changes {
         self.0.is_empty()
     }
 
-    /// Takes out the files that were last written after `time`.
-    pub fn split_off_after(&mut self, time: SystemTime) -> Self {
-        let is_later =
-            |path: &OsString| fs::symlink_metadata(path).is_ok_and(|found| changed_at(&found) > time);
-        Self(self.0.extract_if(.., |(path, [_, after])| after.is_some() && is_later(path)).collect())
+    pub fn paths(&self) -> impl Iterator<Item = &OsString> {
+        self.0.iter().map(|(path, _)| path)
+    }
+
+    /// Takes out the files that exist, and of which that holds.
+    pub fn split_off(&mut self, holds: impl Fn(&OsString) -> bool) -> Self {
+        Self(self.0.extract_if(.., |(path, [_, after])| after.is_some() && holds(path)).collect())
     }
 
     pub fn names(&self, shown: impl Fn(&str) -> String) -> String {
@@ -200,11 +201,6 @@ impl Entry {
             Self::Link(target) => format!("a link to {}\n", target.display()).into(),
         }
     }
-}
-
-/// Unlike the time of modification, no program can set this one.
-pub fn changed_at(file: &fs::Metadata) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }
 
 fn is_under(path: &Path, folders: &[OsString]) -> bool {

@@ -1,5 +1,6 @@
 //! Makes the comparisons that a killed ork did not, before anything is loaded.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -35,6 +36,8 @@ impl Undone {
 /// Of every project: git runs a hook, and one project may be mounted in another.
 pub fn settle_orphans(home: &Path) -> Result<Vec<Orphan>> {
     let mut found = Vec::new();
+    // A newer baseline may hold what an older command had planted. To put that back makes it no work of the user's.
+    let mut put_back = HashSet::new();
     let settled = record::each_orphan(&home.join(WATCHES), |mut record| {
         match record.read()? {
             Some(baseline) if Path::new(&baseline.project).is_dir() => {
@@ -44,7 +47,14 @@ pub fn settle_orphans(home: &Path) -> Result<Vec<Orphan>> {
                     .into_iter()
                     .for_each(outlast);
                 let mut changes = baseline.changes()?;
-                let later = changes.split_off_after(record.last_touched()? + PULSE + KEEPER_GONE);
+                let ended = record.last_touched()? + PULSE + KEEPER_GONE;
+                let later = changes.split_off(|path| {
+                    !put_back.contains(path)
+                        && Path::new(path)
+                            .symlink_metadata()
+                            .is_ok_and(|file| record::changed_at(&file) > ended)
+                });
+                put_back.extend(changes.paths().cloned());
                 if !later.is_empty() {
                     found.push(Orphan::Left(later.names(str::to_owned)));
                 }

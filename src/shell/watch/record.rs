@@ -5,11 +5,11 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use super::baseline::{Baseline, Note, changed_at};
+use super::baseline::{Baseline, Note};
 use crate::disk;
 
 const EXTENSION: &str = "watch";
@@ -68,6 +68,11 @@ impl Record {
     pub fn remove(&self) {
         drop(fs::remove_file(&self.path));
     }
+}
+
+/// Unlike the time of modification, no program can set this one.
+pub fn changed_at(file: &fs::Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }
 
 /// Visits the newest first, so that the oldest baseline has the last word. Other orks wait meanwhile.
