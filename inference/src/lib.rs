@@ -6,9 +6,9 @@ mod recipe;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow};
 use candle_core::Tensor;
-use tokenizers::{Encoding, PostProcessor, Tokenizer, TruncationParams, truncate_encodings};
+use tokenizers::{EncodeOptions, Inputs, Tokenizer, TruncationParams};
 
 use bert::{Bert, Tokens};
 use recipe::{Pooling, Recipe};
@@ -36,10 +36,8 @@ pub struct Model {
 impl Model {
     pub fn load(folder: &Path) -> Result<Self> {
         let recipe = Recipe::read(folder)?;
-        let mut tokenizer = Tokenizer::from_file(folder.join("tokenizer.json"))
+        let tokenizer = tokenizers::from_file(folder.join("tokenizer.json"))
             .map_err(|error| anyhow!("cannot read tokenizer.json: {error}"))?;
-        // The reference also overrides what the file says of these.
-        tokenizer.with_padding(None).with_truncation(None).map_err(Error::from_boxed)?;
         let bert = Bert::load(&folder.join("model.safetensors"), &recipe.shape)
             .context("cannot read model.safetensors")?;
         Ok(Self { recipe, tokenizer, bert })
@@ -49,7 +47,7 @@ impl Model {
     pub fn embed(&self, texts: &[String], stopped: Stopped) -> Result<Vec<Vec<f32>>> {
         let tokens = |text: &str| {
             let text = self.recipe.prompt.clone() + self.clipped(text);
-            self.tokens(self.encode(&text)?, None)
+            self.tokens(self.prepared(&text))
         };
         self.run(texts, stopped, tokens, |states| {
             let pooled = match self.recipe.pooling {
@@ -69,8 +67,7 @@ impl Model {
         let head = self.bert.head.as_ref().context(
             "it is not a cross-encoder with one score; name one such as cross-encoder/ms-marco-MiniLM-L6-v2",
         )?;
-        let query = self.encode(query)?;
-        let tokens = |passage: &str| self.tokens(query.clone(), Some(self.encode(passage)?));
+        let tokens = |passage: &str| self.tokens((self.prepared(query), self.prepared(passage)));
         self.run(passages, stopped, tokens, |states| {
             let logit = head.score(states)?;
             Ok(if self.recipe.gives_logits { logit } else { 1.0 / (1.0 + (-logit).exp()) })
@@ -81,24 +78,22 @@ impl Model {
         &text[..text.floor_char_boundary(self.recipe.most_tokens * BYTES_PER_TOKEN)]
     }
 
-    fn encode(&self, text: &str) -> Result<Encoding> {
+    fn prepared(&self, text: &str) -> String {
         let text = self.clipped(text);
-        let text = if self.recipe.lowers_case { text.to_lowercase() } else { text.into() };
-        self.tokenizer.encode_fast(text, false).map_err(Error::from_boxed)
+        if self.recipe.lowers_case { text.to_lowercase() } else { text.into() }
     }
 
     /// Truncates, the longer of a pair first, and adds the special tokens.
-    fn tokens(&self, first: Encoding, second: Option<Encoding>) -> Result<Tokens> {
-        let special = self.tokenizer.get_post_processor().map_or(0, |it| it.added_tokens(second.is_some()));
-        let max_length = self.recipe.most_tokens.saturating_sub(special);
-        let limit = TruncationParams { max_length, ..Default::default() };
-        let (mut first, mut second) = truncate_encodings(first, second, &limit).map_err(Error::from_boxed)?;
-        // The tokenizer would pair every dropped piece with every other.
-        first.take_overflowing();
-        second.as_mut().map(Encoding::take_overflowing);
-        let whole = self.tokenizer.post_process(first, second, true).map_err(Error::from_boxed)?;
-        ensure!(!whole.is_empty(), "tokenizer.json gives no tokens for an empty text");
-        Ok(Tokens { ids: whole.get_ids().into(), segments: whole.get_type_ids().into() })
+    fn tokens(&self, texts: impl Into<Inputs>) -> Result<Tokens> {
+        // The reference also overrides what the file says of these.
+        let options = EncodeOptions::default()
+            .without_padding()
+            .with_truncation(TruncationParams::new(self.recipe.most_tokens));
+        let whole = self.tokenizer.encode(texts, &options).wait().map_err(Error::from_boxed)?.pop();
+        let whole = whole.filter(|whole| !whole.is_empty());
+        let whole = whole.context("tokenizer.json gives no tokens for an empty text")?;
+        let segments = whole.type_ids().map(|ids| ids.iter().copied().map(u32::from).collect());
+        Ok(Tokens { ids: whole.ids().into(), segments: segments.unwrap_or_else(|| vec![0; whole.len()]) })
     }
 
     /// Gives `finish` the last layer's states for each text. The answers keep the order of the texts.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, Zoned, civil};
+use jiff::{Span, Timestamp, ZonedDateTime, civil};
 
 use super::flags::Flags;
 use super::say;
@@ -84,8 +84,8 @@ struct Which {
 }
 
 fn moment(text: &str) -> Result<i64> {
-    let local = || text.parse::<civil::DateTime>().ok()?.to_zoned(TimeZone::system()).ok();
-    let ago = || Zoned::now().checked_sub(text.parse::<Span>().ok()?.abs()).ok();
+    let local = || text.parse::<civil::DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok();
+    let ago = || ZonedDateTime::now().checked_sub(text.parse::<Span>().ok()?.abs()).ok();
     let at = text.parse::<Timestamp>().ok().or_else(|| Some(local().or_else(ago)?.timestamp()));
     Ok(at.context("write 2030-01-31, 2030-01-31T09:00Z, 2h or 7d")?.as_millisecond())
 }

@@ -83,7 +83,7 @@ fn summary(run: &Run) -> Value {
 
 fn row(run: &Run) -> String {
     let end = if run.state == State::Running { Timestamp::now() } else { run.updated };
-    let started = run.created.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string();
+    let started = run.created.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string();
     let seconds = end.duration_since(run.created).as_secs_f64();
     format!("{}  {:11}  {started}  {seconds:7.1} s  {}", run.id, run.state, brief(&run.crew, 80))
 }

@@ -53,7 +53,7 @@ async fn choose(host: &Host) -> Result<String> {
     let saved = host.session.list().await?;
     anyhow::ensure!(!saved.is_empty(), "this project has no saved session");
     for (place, each) in saved.iter().enumerate() {
-        let time = each.updated.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M");
+        let time = each.updated.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M");
         say(&format!("{:>3}. {time}  {}  {} messages  {}", place + 1, each.id, each.messages, each.title));
     }
     let answer = ask("Which one? [1]")

@@ -30,7 +30,7 @@ fn checksum(key: &str, bytes: &[u8]) -> [u8; 8] {
 
 /// A value with a checksum, which also covers its key and the version.
 pub fn seal(key: &str, value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = postcard::to_stdvec(value).unwrap_or_default();
+    let mut bytes = postcard::to_vec(value).unwrap_or_default();
     bytes.extend(checksum(key, &bytes));
     bytes
 }

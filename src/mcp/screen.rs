@@ -53,7 +53,7 @@ pub struct Unanswered(Arc<AtomicUsize>);
 impl Unanswered {
     pub fn add(&self) -> Result<()> {
         let added =
-            self.0.fetch_update(Relaxed, Relaxed, |count| (count < MAX_UNANSWERED).then_some(count + 1));
+            self.0.try_update(Relaxed, Relaxed, |count| (count < MAX_UNANSWERED).then_some(count + 1));
         ensure!(added.is_ok(), "it has more than {MAX_UNANSWERED} requests under way");
         Ok(())
     }
@@ -62,6 +62,6 @@ impl Unanswered {
     pub fn settles(&self, message: &ClientJsonRpcMessage) -> impl FnOnce() + use<> {
         let answers = usize::from(matches!(message, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)));
         let count = self.0.clone();
-        move || _ = count.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(answers))
+        move || _ = count.try_update(Relaxed, Relaxed, |count| count.checked_sub(answers))
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::io;
 use std::io::ErrorKind::{NotADirectory, NotFound};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use walkdir::os::unix::MetadataExt;
 use walkdir::{DirEntry, WalkDir};
 
 use super::builtins;
@@ -111,7 +111,7 @@ pub fn is_searched(entry: &DirEntry) -> bool {
 }
 
 /// Links are followed, but a folder is entered once: links to links can make endless paths to it.
-pub fn search(root: &Path, depth: usize) -> impl Iterator<Item = walkdir::Result<DirEntry>> + use<> {
+pub fn search(root: &Path, depth: usize) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> + use<> {
     let mut seen = HashSet::new();
     // At a crew's depth there are few paths, and a link is another name for the crew.
     let mut is_new = move |entry: &DirEntry| {

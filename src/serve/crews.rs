@@ -35,7 +35,7 @@ impl Server {
     }
 
     pub(super) async fn submit(&self, crew: &str, inputs: Value, label: String) -> Result<Run> {
-        let take_room = || self.backlog.0.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(1)).is_ok();
+        let take_room = || self.backlog.0.try_update(Relaxed, Relaxed, |room| room.checked_sub(1)).is_ok();
         if !take_room() {
             self.backlog.0.store(self.room().await?, Relaxed);
             ensure!(take_room(), BUSY);

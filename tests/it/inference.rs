@@ -57,7 +57,8 @@ fn tiny() -> Files {
     let vocabulary: HashMap<_, _> = WORDS.into_iter().zip(0..).collect();
     let tokenizer = json!({
         "normalizer": {
-            "type": "BertNormalizer", "clean_text": true, "handle_chinese_chars": true, "lowercase": true,
+            "type": "BertNormalizer", "clean_text": true, "handle_chinese_chars": true, "strip_accents": null,
+            "lowercase": true,
         },
         "pre_tokenizer": { "type": "BertPreTokenizer" },
         "post_processor": { "type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2] },

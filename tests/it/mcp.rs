@@ -456,7 +456,7 @@ fn a_login_is_kept_privately_and_refreshed() {
     project.tool(&[], "echo", json!({})).ok();
     let files = walkdir::WalkDir::new(project.path("~/mcp")).into_iter().flatten();
     let tokens = files.into_iter().find(|file| file.file_name() == "tokens.json").unwrap();
-    assert_eq!(tokens.metadata().unwrap().permissions().mode() & 0o077, 0);
+    assert_eq!(tokens.path().metadata().unwrap().permissions().mode() & 0o077, 0);
     for _ in 0..2 {
         project.write("expire", "").tool(&[], "echo", json!({})).ok();
     }

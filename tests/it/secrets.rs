@@ -163,7 +163,7 @@ fn nothing_planted_is_in_any_request_or_any_stored_byte() {
     }
     for entry in walkdir::WalkDir::new(project.path("~/projects")).into_iter().map(Result::unwrap) {
         let is_mounted = entry.path().iter().any(|part| part == "output" || part == "jobs");
-        let mode = entry.metadata().unwrap().permissions().mode();
+        let mode = entry.path().symlink_metadata().unwrap().permissions().mode();
         assert!(is_mounted || mode & 0o77 == 0, "others can read {}", entry.path().display());
         if entry.file_type().is_file() {
             places.push((entry.path().display().to_string(), std::fs::read(entry.path()).unwrap()));

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs the client scenarios of the official MCP conformance suite on ork. It needs Node 22 or later.
+# Runs the client scenarios of the official MCP conformance suite on ork. It needs Node 26 or later.
 # Usage: tests/mcp/conformance.sh ORK [the suite's options, such as --scenario tools_call]
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use walkdir::os::unix::PermissionsExt as _;
 
 use crate::{disk, words};
 
@@ -85,7 +86,8 @@ impl Baseline {
             // A link in place of a folder above would lead to anything.
             let mut above = path.ancestors().skip(1).filter(|folder| self.reaches(folder));
             let start = above.find(|folder| folder.is_symlink()).unwrap_or(path);
-            for entry in walkdir::WalkDir::new(start).follow_root_links(false) {
+            // With a descriptor for each level, a command could nest folders until nothing can be compared.
+            for entry in walkdir::WalkDir::new(start).follow_root_links(false).max_open(8) {
                 match entry.map_err(anyhow::Error::new).and_then(Entry::read) {
                     Err(error) if disk::is_shortage(&*error) => return Err(error),
                     entry => found.extend(entry.unwrap_or_default()),

@@ -39,7 +39,7 @@ impl Record {
 
     pub fn add(&mut self, part: &impl serde::Serialize) {
         self.is_cut =
-            self.is_cut || !postcard::to_stdvec(part).is_ok_and(|bytes| self.file.write_all(&bytes).is_ok());
+            self.is_cut || !postcard::to_vec(part).is_ok_and(|bytes| self.file.write_all(&bytes).is_ok());
     }
 
     /// `None` if the disk had no room for it.
