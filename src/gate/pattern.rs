@@ -232,14 +232,13 @@ impl UrlPattern {
             .filter(|(_, port)| !port.ends_with(']'))
             .map_or((authority, None), |(host, port)| (host, Some(port)));
         // `*secret*` is about the whole address.
-        let path = path.or(Some(pattern).filter(|_| {
-            scheme.is_none()
-                && port.is_none()
-                && pattern.len() > 2
-                && pattern.starts_with('*')
-                && pattern.ends_with('*')
-                && !pattern.contains('.')
-        }));
+        let is_about_all = scheme.is_none()
+            && port.is_none()
+            && pattern.len() > 2
+            && pattern.starts_with('*')
+            && pattern.ends_with('*')
+            && !pattern.contains('.');
+        let path = path.or(is_about_all.then_some(pattern));
         let host = if path == Some(pattern) { "*" } else { host };
         let lower = |part: &str| Wildcard::new(&part.to_lowercase());
         Self {

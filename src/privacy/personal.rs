@@ -124,7 +124,8 @@ impl Detectors {
     /// The value whose first digit is at `digit`.
     fn number(&self, text: &[u8], digit: usize) -> Option<(&'static str, Range<usize>)> {
         let from = |start: usize, kind, length: Option<usize>| {
-            Some((kind, start..start + length?)).filter(|_| self.wants(kind) && starts_word(text, start))
+            let found = (kind, start..start + length?);
+            (self.wants(kind) && starts_word(text, start)).then_some(found)
         };
         if let [.., b'A'..=b'Z', b'A'..=b'Z'] | [.., b'A'..=b'Z', b'A'..=b'Z', b' '] = text[..digit] {
             let start = digit - if text[digit - 1] == b' ' { 3 } else { 2 };
