@@ -63,7 +63,7 @@ impl Shelf for Table<'_> {
         if !self.services.database.exists() {
             return Ok(Vec::new());
         }
-        let rows = self.services.database.query(ALL, vec![self.scope.into()]).await?;
+        let rows = self.services.database.rows(ALL, vec![self.scope.into()], false).await?;
         let vault = self.services.database.vault.clone();
         let read = move |row| Ok(damage::open(row, &vault)?.and_then(entry_of));
         let sifted = aside(move || damage::sift(rows, read)).await??;

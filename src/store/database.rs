@@ -148,6 +148,12 @@ impl Database {
         parameters: Vec<Value>,
         must_last: bool,
     ) -> Result<Vec<T>> {
+        let rows = self.rows(sql, parameters, must_last).await?;
+        rows.into_iter().map(|row| Ok(serde_json::from_value(row)?)).collect()
+    }
+
+    /// For a caller that reads each row by itself. As a query for `Value`s, each would be built twice.
+    pub async fn rows(&self, sql: &str, parameters: Vec<Value>, must_last: bool) -> Result<Vec<Value>> {
         let rows = match &self.backend {
             Backend::Postgres(postgres) => postgres.query(sql, &parameters).await?,
             Backend::Sqlite(store, _) => {
@@ -168,7 +174,7 @@ impl Database {
                         .with_context(|| format!("cannot read {}", self.name()))?;
                 }
             }
-            Ok(serde_json::from_value(row.into())?)
+            Ok(row.into())
         };
         rows.into_iter().map(read).collect()
     }

@@ -75,8 +75,9 @@ impl Tool for MemoryStore {
             return Ok(Output { success: true, ..Output::default() });
         }
         let (sql, parameters) = self.statement(operation, &database.vault)?;
-        let rows =
-            database.query(&sql.replace('*', "id, category, content AS sealed, created"), parameters).await?;
+        let rows = database
+            .rows(&sql.replace('*', "id, category, content AS sealed, created"), parameters, false)
+            .await?;
         let is_found = !rows.is_empty();
         let sifted =
             damage::sift(rows, |row| Ok(damage::open::<Row>(row, &database.vault)?.map(Entry::from)))?;
