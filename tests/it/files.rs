@@ -84,6 +84,8 @@ fn a_write_is_whole_even_if_ork_is_killed_or_the_disk_is_full() {
         assert_eq!(project.read("f"), project.read("f")[..1].repeat(300_000));
     }
     project.write("f", "old");
+    // The limit binds the database too, and a run stops if its journal is the first to meet it.
+    let project = project.env("ORKEON_Orkeon__Runs__Journal", "false");
     let limited = format!("trap '' XFSZ; ulimit -f 200; exec {} run churn", binary());
     Ran::from(project.program("sh", &["-c", &limited]).output().unwrap())
         .exits(2)

@@ -16,6 +16,13 @@ fn is_stopped(body: &str, limit: (&str, &str), names: &[&str]) {
     assert!(names.iter().any(|name| ran.err.contains(name)), "{body}: {ran}");
 }
 
+/// Seconds. A worker's start counts against its limits, and unoptimised QuickJS on a busy machine takes several.
+fn patience() -> String {
+    let started = std::time::Instant::now();
+    Project::new().command("quick", "").print("/quick").ok();
+    format!("{:.1}", (started.elapsed().as_secs_f64() * 2.0).max(1.5))
+}
+
 #[test]
 fn endless_work_is_stopped() {
     for body in [
@@ -24,16 +31,16 @@ fn endless_work_is_stopped() {
         "for (;;) await 1",
         "Array.prototype.indexOf.call({ length: 2 ** 53 - 1 }, 1)",
     ] {
-        is_stopped(body, ("BusyTimeout", "1.5"), &["Limits:BusyTimeout"]);
+        is_stopped(body, ("BusyTimeout", &patience()), &["Limits:BusyTimeout"]);
     }
     is_stopped(
         "await new Promise((wake) => setTimeout(wake, 1e9))",
-        ("ExecutionTimeout", "1.5"),
+        ("ExecutionTimeout", &patience()),
         &["Limits:ExecutionTimeout"],
     );
     is_stopped(
         "for (;;) await tools.listMounts()",
-        ("ExecutionTimeout", "1.5"),
+        ("ExecutionTimeout", &patience()),
         &["Limits:ExecutionTimeout"],
     );
 }
@@ -55,7 +62,7 @@ fn endless_memory_is_stopped() {
 fn what_v8_cannot_stop_by_itself_is_stopped() {
     is_stopped(
         "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)",
-        ("BusyTimeout", "1.5"),
+        ("BusyTimeout", &patience()),
         &["Limits:BusyTimeout"],
     );
     for body in [
